@@ -1,0 +1,28 @@
+# Only these files are compiled for particular instructions, and none runs before a CPU check.
+add_library(hashgrove_lanes OBJECT portable.cpp)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  target_sources(hashgrove_lanes PRIVATE x86/avx2.cpp x86/avx512.cpp x86/bmi.cpp x86/sha_ni.cpp)
+  set_source_files_properties(x86/avx2.cpp PROPERTIES COMPILE_OPTIONS -mavx2)
+  set_source_files_properties(x86/avx512.cpp PROPERTIES COMPILE_OPTIONS -mavx512f)
+  set_source_files_properties(x86/bmi.cpp PROPERTIES COMPILE_OPTIONS "-mbmi;-mbmi2")
+  set_source_files_properties(x86/sha_ni.cpp PROPERTIES COMPILE_OPTIONS "-msha;-msse4.1")
+elseif(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  target_sources(hashgrove_lanes PRIVATE arm/neon.cpp arm/sha2.cpp arm/sha3.cpp)
+  set_source_files_properties(arm/sha2.cpp PROPERTIES COMPILE_OPTIONS -march=armv8-a+crypto)
+  set_source_files_properties(arm/sha3.cpp PROPERTIES COMPILE_OPTIONS -march=armv8.2-a+sha3)
+endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # The rounds order their sums for a short critical path, which reassociation would undo.
+  target_compile_options(hashgrove_lanes PRIVATE -fno-tree-reassoc)
+endif()
+
+# A function, because the tests build a second copy with their hooks.
+function(hashgrove_cpu_library name)
+  set(sources cpu_backend.cpp fors.cpp hasher.cpp isa.cpp machine.cpp masked_shake.cpp self_test.cpp
+              sign.cpp thread_pool.cpp verify.cpp wots.cpp xmss.cpp)
+  list(TRANSFORM sources PREPEND "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/")
+  add_library(${name} STATIC ${sources} $<TARGET_OBJECTS:hashgrove_lanes>)
+  target_link_libraries(${name} PUBLIC Threads::Threads)
+endfunction()
+
+hashgrove_cpu_library(hashgrove_cpu)

@@ -1,0 +1,99 @@
+// The Keccak-f[1600] permutation (FIPS 202), over any word type.
+#pragma once
+
+#include <utility>
+
+#include "cpu/core/word_ops.h"
+
+namespace hashgrove {
+namespace {
+
+constexpr int kShake256RateLanes = 17;
+constexpr uint64_t kShakeFirstPad = 0x1f;
+constexpr uint64_t kShakeLastPad = uint64_t{1} << 63;
+
+#ifdef __CUDACC__
+__constant__
+#endif
+    const uint64_t kKeccakRoundConstants[24] = {
+        0x0000000000000001, 0x0000000000008082, 0x800000000000808a, 0x8000000080008000,
+        0x000000000000808b, 0x0000000080000001, 0x8000000080008081, 0x8000000000008009,
+        0x000000000000008a, 0x0000000000000088, 0x0000000080008009, 0x000000008000000a,
+        0x000000008000808b, 0x800000000000008b, 0x8000000000008089, 0x8000000000008003,
+        0x8000000000008002, 0x8000000000000080, 0x000000000000800a, 0x800000008000000a,
+        0x8000000080008081, 0x8000000000008080, 0x0000000080000001, 0x8000000080008008,
+};
+
+template <class Ops>
+class Keccak {
+ public:
+  using Word = typename Ops::Word;
+
+  // The first and last rounds stand outside the loop, where constant inputs fold and unused
+  // outputs drop. Unrolling further overflows the instruction caches.
+  static HG_INLINE void permute(Word (&state)[25]) {
+    Word other[25];
+    round(state, other, 0);
+    HG_NO_UNROLL
+    for (int index = 1; index < 23; index += 2) {
+      round(other, state, index);
+      round(state, other, index + 1);
+    }
+    round(other, state, 23);
+  }
+
+ private:
+  using Effects = typename Ops::ColumnEffect[5];
+
+  // Algorithm 2 of FIPS 202.
+  HG_SHARED static constexpr int rotation(int lane) {
+    int x = 1;
+    int y = 0;
+    for (int t = 0; t < 24; ++t) {
+      if (x + 5 * y == lane) return (t + 1) * (t + 2) / 2 % 64;
+      const int next_y = (2 * x + 3 * y) % 5;
+      x = y;
+      y = next_y;
+    }
+    return 0;
+  }
+
+  template <int X, int Y>
+  static HG_INLINE Word moved_lane(const Word (&in)[25], const Effects& effects) {
+    constexpr int kColumn = (X + 3 * Y) % 5;
+    constexpr int kSource = kColumn + 5 * X;
+    return Ops::template theta_rho<Ops, rotation(kSource)>(in[kSource], effects[kColumn]);
+  }
+
+  template <int Y>
+  static HG_INLINE void plane(const Word (&in)[25], const Effects& effects, Word (&out)[25]) {
+    const Word row[5] = {moved_lane<0, Y>(in, effects), moved_lane<1, Y>(in, effects),
+                         moved_lane<2, Y>(in, effects), moved_lane<3, Y>(in, effects),
+                         moved_lane<4, Y>(in, effects)};
+    HG_UNROLL
+    for (int x = 0; x < 5; ++x)
+      out[x + 5 * Y] = Ops::chi(row[x], row[(x + 1) % 5], row[(x + 2) % 5]);
+  }
+
+  static HG_INLINE void round(const Word (&in)[25], Word (&out)[25], int index) {
+    Word parity[5];
+    HG_UNROLL
+    for (int x = 0; x < 5; ++x) {
+      parity[x] = Ops::xor3(Ops::xor3(in[x], in[x + 5], in[x + 10]), in[x + 15], in[x + 20]);
+    }
+    Effects effects;
+    HG_UNROLL
+    for (int x = 0; x < 5; ++x) {
+      effects[x] = Ops::template column_effect<Ops>(parity[(x + 4) % 5], parity[(x + 1) % 5]);
+    }
+    plane<0>(in, effects, out);
+    plane<1>(in, effects, out);
+    plane<2>(in, effects, out);
+    plane<3>(in, effects, out);
+    plane<4>(in, effects, out);
+    out[0] = out[0] ^ Ops::splat(kKeccakRoundConstants[index]);
+  }
+};
+
+}  // namespace
+}  // namespace hashgrove

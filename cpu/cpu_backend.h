@@ -1,0 +1,56 @@
+// The CPU back end.
+#pragma once
+
+#include "cpu/core/job_queue.h"
+#include "cpu/core/tree_cache.h"
+#include "cpu/isa.h"
+#include "cpu/thread_pool.h"
+
+namespace hashgrove::cpu {
+
+inline constexpr const char* kMaskingNeedsShake = "masking = on allows only SHAKE keys";
+
+struct CpuOptions {
+  Isa isa;
+  unsigned threads = 1;
+  bool considerate = false;  // see ThreadPool
+  size_t cache_bytes = 0;
+  bool masking = false;
+};
+
+class CpuBackend final : public Backend {
+ public:
+  explicit CpuBackend(const CpuOptions& options);
+  ~CpuBackend() override { stop(); }
+
+  void submit(Jobs jobs) noexcept override;
+  void stop() noexcept override;
+  void clear_cache() noexcept override { cache_.clear(); }
+  BackendStats stats() const noexcept override;
+
+  // For a caller that would only wait and has a full-sized stack: the job runs on the calling
+  // thread unless every core is taken, and then it is queued.
+  void run_or_submit(Job& job) noexcept;
+  // Always on the calling thread. The jobs have one set and one operation.
+  void run(Jobs jobs) noexcept;
+
+  bool out_of_service() const { return out_of_service_; }
+  ThreadPool& pool() { return pool_; }
+  const Isa& isa() const { return options_.isa; }
+
+ private:
+  void drain() noexcept;
+  void compute(Jobs jobs, MaskSource* masks);
+
+  const CpuOptions options_;
+  TreeCache cache_;
+  mutable std::mutex mutex_;
+  JobQueue queue_;
+  BackendStats stats_;
+  bool stopped_ = false;
+  std::atomic<bool> tested_[kSuiteCount] = {};
+  std::atomic<bool> out_of_service_{false};
+  ThreadPool pool_;
+};
+
+}  // namespace hashgrove::cpu

@@ -1,0 +1,87 @@
+// A batch as the host describes it and the kernels read it.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include "cpu/core/address.h"
+#include "cpu/core/job.h"
+#include "cpu/core/key_state.h"
+
+namespace hashgrove::gpu {
+
+// Written by the host into pinned memory. Besides signing and verification there is the tree job,
+// which builds one tree: a key's top tree, or one for the cache.
+struct StagedJob {
+  JobInput input;
+  uint64_t tree;  // a tree job's place
+  uint32_t layer;
+  uint32_t built_layers;  // how many trees to build, from the bottom; the rest are cached
+  // By depth below the top: where a cached tree lies, or where to copy a built one. May be null.
+  uint32_t* cache[kMaxCachedLayers];
+};
+
+struct DeviceJob {
+  StagedJob staged;
+  KeyState key;
+  Position bottom;
+};
+
+struct alignas(16) JobResult {
+  uint32_t root[kMaxWords];  // of the highest tree, in memory order
+};
+
+inline constexpr uint32_t kForsBottomLevels = 4;
+inline constexpr uint32_t kMaxVerifyJobsPerBlock = 16;
+
+struct Batch {
+  Params params;
+  bool signing;
+  bool has_digest;
+  uint32_t count;
+  uint32_t built_layers;  // the most of any job
+
+  // In pinned memory, which the kernels reach directly.
+  const StagedJob* staged;
+  JobResult* results;
+  uint32_t* bodies;  // for verification, a copy on the card
+
+  // On the card. Each has a stretch for each job, of the length given below.
+  DeviceJob* jobs;
+  uint32_t* trace;       // every value along the chains of each layer's signing leaf: secret
+  uint32_t* fors_body;   // the FORS part of the signature
+  uint32_t* chain_ends;  // by layer, chain, word and leaf
+  uint32_t* trees;
+  uint32_t* fors_nodes;  // the nodes at height kForsBottomLevels
+  uint32_t* fors_roots;
+
+  // Lengths in nodes.
+  HG_SHARED uint32_t trace_nodes() const {
+    return signing ? params.layers * params.chains() * kChainValues : 0;
+  }
+  HG_SHARED uint32_t fors_body_nodes() const { return signing ? params.wots_position(0) : 0; }
+  HG_SHARED uint32_t chain_end_nodes() const {
+    return built_layers * params.chains() * params.leaves();
+  }
+  HG_SHARED uint32_t tree_nodes() const { return built_layers * params.tree_nodes(); }
+  HG_SHARED uint32_t fors_root_nodes() const { return signing ? params.fors_trees : 0; }
+  HG_SHARED uint32_t fors_leaves() const { return fors_root_nodes() << params.fors_height; }
+  HG_SHARED uint32_t fors_middle_nodes() const { return fors_leaves() >> kForsBottomLevels; }
+};
+
+// One suite's launchers, in the order in which a batch needs them.
+struct SuiteKernels {
+  void (*prepare)(const Batch&, cudaStream_t);
+  void (*hash_leaves)(const Batch&, cudaStream_t);
+  void (*build_trees)(const Batch&, cudaStream_t);
+  void (*assemble)(const Batch&, cudaStream_t);
+  void (*verify)(const Batch&, uint32_t jobs_per_block, cudaStream_t);
+};
+
+template <uint32_t Suite>
+SuiteKernels suite_kernels();
+
+// Runs `steps` dependent hashes in each thread.
+void launch_hash_loop(Family family, bool sha512, uint32_t blocks, uint32_t threads, uint32_t steps,
+                      uint32_t* sink);
+
+}  // namespace hashgrove::gpu

@@ -1,0 +1,61 @@
+// One card's queue and the threads that feed it. Each thread takes a batch through a slot from
+// start to end, so one batch's copies overlap another's kernels.
+#pragma once
+
+#include <condition_variable>
+
+#include "cpu/core/job_queue.h"
+#include "cpu/core/threads.h"
+#include "kernels/card_cache.h"
+
+namespace hashgrove::gpu {
+
+class CardQueue final : public Backend {
+ public:
+  // Makes the card the calling thread's current device.
+  CardQueue(const GpuInfo& device, LaunchShape shape, size_t cache_bytes);
+  ~CardQueue() override { stop(); }
+
+  void submit(Jobs jobs) noexcept override;
+  void stop() noexcept override;
+  void clear_cache() noexcept override { cache_.clear(); }
+  BackendStats stats() const noexcept override;
+
+  // Jobs waiting or running, for each multiprocessor.
+  double load() const { return static_cast<double>(held_) / device_.multiprocessors; }
+
+ private:
+  using Lock = std::unique_lock<std::mutex>;
+
+  void work() noexcept;
+  size_t full_batch();
+  bool batch_ready();
+  bool may_fill() const;
+  void add_slot(Lock& lock);
+  void run_batch(Lock& lock, std::span<Job*> room);
+  void fill_cache(Lock& lock);
+  void wait_for_work(Lock& lock, bool just_ran);
+  void execute(Slot& slot, Jobs jobs);
+
+  const GpuInfo device_;
+  const LaunchShape shape_;
+  CardCache cache_;
+
+  mutable std::mutex mutex_;
+  std::condition_variable wake_;
+  JobQueue queue_;
+  std::vector<std::unique_ptr<Slot>> free_slots_;
+  size_t slots_ = 1;
+  size_t max_slots_;
+  size_t running_ = 0;
+  bool lingering_ = false;
+  bool filling_ = false;
+  bool stopping_ = false;
+  Clock::time_point last_batch_;
+  BackendStats stats_;
+  std::atomic<uint64_t> submissions_{0};
+  std::atomic<size_t> held_{0};
+  std::vector<std::thread> threads_;
+};
+
+}  // namespace hashgrove::gpu

@@ -1,0 +1,173 @@
+#include "kernels/slot.h"
+
+#include <algorithm>
+#include <array>
+
+#include "cpu/core/fault_injection.h"
+#include "cpu/core/secret.h"
+#include "cpu/core/work.h"
+
+namespace hashgrove::gpu {
+
+template <>
+SuiteKernels suite_kernels<0>();
+template <>
+SuiteKernels suite_kernels<1>();
+template <>
+SuiteKernels suite_kernels<2>();
+template <>
+SuiteKernels suite_kernels<3>();
+template <>
+SuiteKernels suite_kernels<4>();
+template <>
+SuiteKernels suite_kernels<5>();
+
+namespace {
+
+constexpr size_t kScratchBytes = size_t{96} << 20;
+constexpr size_t kBodyBytes = size_t{16} << 20;
+constexpr size_t kAlignment = 256;
+// Below this work for each multiprocessor, about half a millisecond, the host thread spins.
+constexpr double kSpinWork = 64e3;
+
+SuiteKernels kernels_for(const Params& params) {
+  constexpr std::array kSuites = {suite_kernels<0>, suite_kernels<1>, suite_kernels<2>,
+                                  suite_kernels<3>, suite_kernels<4>, suite_kernels<5>};
+  return kSuites[params.suite()]();
+}
+
+Batch describe(const Params& params, Operation operation) {
+  Batch batch{};
+  batch.params = params;
+  batch.signing = operation == Operation::sign;
+  batch.has_digest = operation != Operation::keygen;
+  return batch;
+}
+
+constexpr size_t aligned(size_t bytes) {
+  return (bytes + kAlignment - 1) / kAlignment * kAlignment;
+}
+
+#ifdef HASHGROVE_TEST_HOOKS
+void device_fault_point(FaultSite site, uint32_t* words, size_t bytes, cudaStream_t stream) {
+  if (words == nullptr || bytes == 0 || !fault_plan.strikes(site)) return;
+  const uint64_t bit = fault_plan.bit % (8 * bytes);
+  uint32_t word = 0;
+  check(cudaMemcpyAsync(&word, words + bit / 32, 4, cudaMemcpyDeviceToHost, stream));
+  check(cudaStreamSynchronize(stream));
+  word ^= 1U << bit % 32;
+  check(cudaMemcpyAsync(words + bit / 32, &word, 4, cudaMemcpyHostToDevice, stream));
+}
+#else
+void device_fault_point(FaultSite, uint32_t*, size_t, cudaStream_t) {}
+#endif
+
+}  // namespace
+
+Slot::Slot(const GpuInfo& device, LaunchShape shape)
+    : multiprocessors_(device.multiprocessors),
+      shape_(shape),
+      staged_(allocate_pinned(kMaxJobs * sizeof(StagedJob))),
+      results_(allocate_pinned(kMaxJobs * sizeof(JobResult))),
+      bodies_(allocate_pinned(kBodyBytes)),
+      scratch_(allocate_device(kScratchBytes)),
+      stream_(create_stream()),
+      spin_event_(create_event(cudaEventDisableTiming)),
+      sleep_event_(create_event(cudaEventDisableTiming | cudaEventBlockingSync)) {}
+
+size_t Slot::batch_limit(const GpuInfo& device, LaunchShape shape, const Params& params,
+                         Operation operation) {
+  Batch batch = describe(params, operation);
+  batch.built_layers = batch.signing ? params.layers : 1;
+  const size_t nodes = operation == Operation::verify
+                           ? params.body_nodes()
+                           : batch.trace_nodes() + batch.fors_body_nodes() +
+                                 batch.chain_end_nodes() + batch.tree_nodes() +
+                                 batch.fors_middle_nodes() + batch.fors_root_nodes();
+  const double work = 1e3 * shape.batch_work * device.multiprocessors;
+  return std::min({kMaxJobs, static_cast<size_t>(work / job_cost(params, operation)) + 1,
+                   (kScratchBytes - 8 * kAlignment) / (sizeof(DeviceJob) + nodes * params.n),
+                   batch.has_digest ? kBodyBytes / params.body_bytes() : kMaxJobs});
+}
+
+void Slot::run(const Params& params, Operation operation, size_t count) {
+  Batch batch = describe(params, operation);
+  batch.count = static_cast<uint32_t>(count);
+  batch.staged = &staged(0);
+  batch.results = reinterpret_cast<JobResult*>(results_.get());
+  batch.jobs = reinterpret_cast<DeviceJob*>(scratch_.get());
+  // A result that no kernel wrote must not pass for the previous batch's.
+  std::memset(batch.results, 0, count * sizeof(JobResult));
+  const bool brief =
+      static_cast<double>(count) * job_cost(params, operation) < kSpinWork * multiprocessors_;
+  cudaEvent_t done = brief ? spin_event_.get() : sleep_event_.get();
+  try {
+    size_t secret_bytes = 0;
+    if (operation == Operation::verify) {
+      launch_verification(batch);
+    } else {
+      secret_bytes = launch_building(batch);
+    }
+    check(cudaGetLastError());
+    check(cudaEventRecord(done, stream_.get()));
+    if (secret_bytes != 0) check(cudaMemsetAsync(scratch_.get(), 0, secret_bytes, stream_.get()));
+    check(cudaEventSynchronize(done));
+  } catch (const CudaError&) {
+    cudaMemsetAsync(scratch_.get(), 0, kScratchBytes, stream_.get());
+    cudaStreamSynchronize(stream_.get());
+    wipe(staged_.get(), count * sizeof(StagedJob));
+    wipe(bodies_.get(), kBodyBytes);
+    throw;
+  }
+  wipe(staged_.get(), count * sizeof(StagedJob));
+}
+
+void Slot::launch_verification(Batch& batch) {
+  const SuiteKernels kernels = kernels_for(batch.params);
+  batch.bodies =
+      reinterpret_cast<uint32_t*>(scratch_.get() + aligned(batch.count * sizeof(DeviceJob)));
+  check(cudaMemcpyAsync(batch.bodies, bodies_.get(), batch.count * batch.params.body_bytes(),
+                        cudaMemcpyHostToDevice, stream_.get()));
+  kernels.prepare(batch, stream_.get());
+  const uint32_t blocks = std::max(1U, multiprocessors_ / shape_.verify_spread);
+  kernels.verify(batch, std::min((batch.count + blocks - 1) / blocks, kMaxVerifyJobsPerBlock),
+                 stream_.get());
+}
+
+// Returns how much of the scratch memory, from its start, holds secrets.
+size_t Slot::launch_building(Batch& batch) {
+  const Params& params = batch.params;
+  for (size_t i = 0; i < batch.count; ++i) {
+    batch.built_layers = std::max(batch.built_layers, staged(i).built_layers);
+  }
+  size_t used = aligned(batch.count * sizeof(DeviceJob));
+  const auto bytes = [&](size_t nodes_per_job) { return batch.count * nodes_per_job * params.n; };
+  const auto reserve = [&](size_t nodes_per_job) {
+    uint8_t* start = scratch_.get() + used;
+    used += aligned(bytes(nodes_per_job));
+    return reinterpret_cast<uint32_t*>(start);
+  };
+  batch.trace = reserve(batch.trace_nodes());
+  batch.fors_body = reserve(batch.fors_body_nodes());
+  const size_t secret_bytes = used;
+  batch.chain_ends = reserve(batch.chain_end_nodes());
+  batch.trees = reserve(batch.tree_nodes());
+  batch.fors_nodes = reserve(batch.fors_middle_nodes());
+  batch.fors_roots = reserve(batch.fors_root_nodes());
+  batch.bodies = reinterpret_cast<uint32_t*>(bodies_.get());
+
+  const SuiteKernels kernels = kernels_for(params);
+  cudaStream_t stream = stream_.get();
+  kernels.prepare(batch, stream);
+  kernels.hash_leaves(batch, stream);
+  device_fault_point(FaultSite::fors, batch.fors_nodes, bytes(batch.fors_middle_nodes()), stream);
+  device_fault_point(FaultSite::wots, batch.chain_ends, bytes(batch.chain_end_nodes()), stream);
+  kernels.build_trees(batch, stream);
+  device_fault_point(FaultSite::tree, batch.trees, bytes(batch.tree_nodes()), stream);
+  device_fault_point(FaultSite::cache, staged(0).cache[1], size_t{params.tree_nodes()} * params.n,
+                     stream);
+  kernels.assemble(batch, stream);
+  return secret_bytes;
+}
+
+}  // namespace hashgrove::gpu

@@ -1,0 +1,99 @@
+// The kernels of the suite HASHGROVE_SUITE and their launchers. FORS and XMSS blocks share each
+// launch, so they run side by side without a second stream.
+
+#include "cpu/core/key_setup.h"
+#include "kernels/assemble.cuh"
+#include "kernels/fors.cuh"
+#include "kernels/verify.cuh"
+
+namespace hashgrove::gpu {
+namespace {
+
+using S = Suite<HASHGROVE_SUITE>;
+constexpr uint32_t kWarpThreads = 32;
+
+// Reading the jobs from host memory here takes the place of a copy.
+__global__ void __launch_bounds__(kWarpThreads) prepare_jobs(const __grid_constant__ Batch batch) {
+  const uint32_t index = blockIdx.x * kWarpThreads + threadIdx.x;
+  if (index >= batch.count) return;
+  const StagedJob staged = batch.staged[index];
+  DeviceJob& job = batch.jobs[index];
+  job.staged = staged;
+  KeyState key{};
+  set_up_key(S::kFamily, S::kSha512, reinterpret_cast<const uint32_t*>(staged.input.sk_seed),
+             reinterpret_cast<const uint32_t*>(staged.input.pk_seed), key);
+  job.key = key;
+  job.bottom = batch.has_digest ? bottom_position(batch.params, job.staged.input.digest)
+                                : Position{staged.tree, staged.layer, 0};
+}
+
+__global__ void __launch_bounds__(kBlockThreads) hash_leaves(const __grid_constant__ Batch batch) {
+  const uint32_t per_job = fors_bottom_blocks(batch);
+  const uint32_t fors_blocks = batch.count * per_job;
+  if (blockIdx.x < fors_blocks) {
+    ForsBlock<S>(batch, blockIdx.x / per_job).bottom(blockIdx.x % per_job);
+  } else {
+    run_chain<S>(batch, (blockIdx.x - fors_blocks) * kBlockThreads + threadIdx.x);
+  }
+}
+
+__global__ void __launch_bounds__(kBlockThreads) build_trees(const __grid_constant__ Batch batch) {
+  __shared__ SharedRow<S, kForsTopSpan> row;
+  const uint32_t per_job = fors_top_blocks(batch);
+  const uint32_t fors_blocks = batch.count * per_job;
+  if (blockIdx.x < fors_blocks) {
+    ForsBlock<S>(batch, blockIdx.x / per_job).top(blockIdx.x % per_job, row);
+  } else {
+    build_xmss_block<S>(batch, blockIdx.x - fors_blocks, row);
+  }
+}
+
+__global__ void __launch_bounds__(kAssembleThreads) assemble(const __grid_constant__ Batch batch) {
+  const Assembler<S> assembler(batch, blockIdx.x);
+  if (batch.signing) {
+    assembler.finish_signature();
+  } else {
+    assembler.finish_tree_job();
+  }
+}
+
+__global__ void __launch_bounds__(kVerifyThreads, 2)
+    verify(const __grid_constant__ Batch batch, uint32_t jobs_per_block) {
+  __shared__ Verifier<S>::Shared shared;
+  const uint32_t first = blockIdx.x * jobs_per_block;
+  Verifier<S>(batch, shared, first, min(jobs_per_block, batch.count - first)).run();
+}
+
+void launch_prepare(const Batch& batch, cudaStream_t stream) {
+  prepare_jobs<<<divide_up(batch.count, kWarpThreads), kWarpThreads, 0, stream>>>(batch);
+}
+
+void launch_hash_leaves(const Batch& batch, cudaStream_t stream) {
+  const uint32_t blocks = batch.count * fors_bottom_blocks(batch) +
+                          divide_up(batch.count * chains_per_job(batch), kBlockThreads);
+  hash_leaves<<<blocks, kBlockThreads, 0, stream>>>(batch);
+}
+
+void launch_build_trees(const Batch& batch, cudaStream_t stream) {
+  const uint32_t blocks =
+      batch.count * fors_top_blocks(batch) + divide_up(batch_leaves(batch), kBlockThreads);
+  build_trees<<<blocks, kBlockThreads, 0, stream>>>(batch);
+}
+
+void launch_assemble(const Batch& batch, cudaStream_t stream) {
+  assemble<<<batch.count, batch.signing ? kAssembleThreads : kWarpThreads, 0, stream>>>(batch);
+}
+
+void launch_verify(const Batch& batch, uint32_t jobs_per_block, cudaStream_t stream) {
+  verify<<<divide_up(batch.count, jobs_per_block), kVerifyThreads, 0, stream>>>(batch,
+                                                                                jobs_per_block);
+}
+
+}  // namespace
+
+template <>
+SuiteKernels suite_kernels<HASHGROVE_SUITE>() {
+  return {launch_prepare, launch_hash_leaves, launch_build_trees, launch_assemble, launch_verify};
+}
+
+}  // namespace hashgrove::gpu

@@ -1,0 +1,47 @@
+// The subcommands. Each returns the exit status, or throws an Error.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "provider/runtime/settings.h"
+
+namespace hashgrove::cli {
+
+inline constexpr int kExitNegative = 1;  // a bad signature, or a failed `info --check`
+inline constexpr int kExitError = 2;
+
+int run_info(bool check);
+int run_config(const NamedValues& settings);
+int run_serve(const std::string& socket, const std::vector<std::string>& allowed_users);
+
+enum class StatusFormat : uint8_t { table, json, prometheus };
+int run_status(const std::string& socket, StatusFormat format);
+
+struct FileOptions {
+  std::string key;
+  std::string passin;
+  std::string context;
+  std::optional<std::string> hex_context;
+  std::string signature;  // in place of FILE.sig
+  bool deterministic = false;
+  std::vector<std::string> files;
+};
+int run_sign(const FileOptions& options);
+int run_verify(const FileOptions& options);
+
+struct BenchOptions {
+  std::vector<std::string> sets = {"SHA2-128f", "SHA2-128s"};
+  std::vector<std::string> operations = {"keygen", "sign", "verify"};
+  std::vector<std::string> backends;  // by default, all that are present
+  std::vector<std::string> loads = {"1", "64", "peak"};
+  double seconds = 0.5;
+  double warm_seconds = 0;  // 0 turns the caches off
+  bool json = false;
+};
+int run_bench(const BenchOptions& options);
+
+int run_tune(const std::string& output);
+
+}  // namespace hashgrove::cli

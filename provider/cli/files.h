@@ -1,0 +1,41 @@
+// Reading files of any size in little memory, and writing files whole or not at all. "-" is
+// standard input or output.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cpu/core/secret.h"
+#include "provider/runtime/message.h"
+
+namespace hashgrove::cli {
+
+struct SecretBytes : std::vector<uint8_t> {
+  SecretBytes() = default;
+  SecretBytes(SecretBytes&&) = default;
+  ~SecretBytes() { wipe(data(), size()); }
+};
+
+Descriptor open_for_reading(const std::string& path);
+
+// Reads no more than one byte past the limit.
+SecretBytes read_small_file(const std::string& path, size_t limit);
+
+void write_atomically(const std::string& path, Bytes contents);
+
+class InputFile {
+ public:
+  // What is to be read twice and cannot seek, such as a pipe, is first copied to a temporary file.
+  InputFile(const std::string& path, bool twice);
+
+  // From the start, each time.
+  void read(const Message::Sink& sink);
+
+ private:
+  void spool();
+
+  Descriptor file_;
+  off_t start_;
+};
+
+}  // namespace hashgrove::cli

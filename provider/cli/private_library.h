@@ -1,0 +1,39 @@
+// An OpenSSL library context of the command's own, which works whatever openssl.cnf says.
+#pragma once
+
+#include <openssl/evp.h>
+#include <openssl/provider.h>
+
+#include <string>
+
+#include "provider/runtime/handles.h"
+
+namespace hashgrove::cli {
+
+using PKey = Owned<EVP_PKEY, EVP_PKEY_free>;
+using DigestContext = Owned<EVP_MD_CTX, EVP_MD_CTX_free>;
+
+// Throws if this installation lacks it.
+std::string provider_module_path();
+
+// Empties OpenSSL's error queue into a line of text.
+std::string openssl_errors();
+
+// One of the provider's counters, or 0.
+uint64_t provider_counter(const OSSL_PROVIDER* provider, const char* name);
+
+class PrivateLibrary {
+ public:
+  explicit PrivateLibrary(bool with_hashgrove);
+
+  OSSL_LIB_CTX* get() const { return library_.get(); }
+  const OSSL_PROVIDER* hashgrove() const { return hashgrove_.get(); }
+
+ private:
+  using Provider = Owned<OSSL_PROVIDER, OSSL_PROVIDER_unload>;
+  Owned<OSSL_LIB_CTX, OSSL_LIB_CTX_free> library_;
+  Provider default_;
+  Provider hashgrove_;
+};
+
+}  // namespace hashgrove::cli

@@ -1,0 +1,189 @@
+// hashgrove sign and hashgrove verify.
+
+#include <filesystem>
+
+#include "provider/cli/commands.h"
+#include "provider/cli/files.h"
+#include "provider/cli/key_file.h"
+#include "provider/cli/private_library.h"
+#include "provider/cli/progress.h"
+#include "provider/runtime/batch.h"
+#include "provider/runtime/config_file.h"
+
+namespace hashgrove::cli {
+namespace {
+
+// Bounds the signatures held in memory to 50 MB.
+constexpr size_t kFilesPerBatch = 1024;
+
+std::vector<uint8_t> context_of(const FileOptions& options) {
+  std::vector<uint8_t> context(options.context.begin(), options.context.end());
+  if (options.hex_context && !options.hex_context->empty()) {
+    size_t size = 0;
+    context.resize(options.hex_context->size());
+    if (OPENSSL_hexstr2buf_ex(context.data(), context.size(), &size, options.hex_context->c_str(),
+                              ':') == 0) {
+      throw Error(Reason::invalid_parameter, "--hex-context takes pairs of hexadecimal digits");
+    }
+    context.resize(size);
+  }
+  check_context(context.size());
+  return context;
+}
+
+void check_usage(const FileOptions& options, Operation operation) {
+  const auto usage = [](bool condition, const char* rule) {
+    if (!condition) throw Error(Reason::invalid_parameter, rule);
+  };
+  const bool verifying = operation == Operation::verify;
+  const auto piped_files = std::ranges::count(options.files, "-");
+  usage(options.signature.empty() || options.files.size() == 1, "--signature takes a single FILE");
+  usage(!verifying || piped_files == 0 || !options.signature.empty(),
+        "verifying standard input needs --signature");
+  usage(piped_files + (options.key == "-" ? 1 : 0) +
+                (verifying && options.signature == "-" ? 1 : 0) <=
+            1,
+        "standard input can be read only once");
+}
+
+class FileBatch final : public BatchItems {
+ public:
+  FileBatch(const FileOptions& options, Operation operation)
+      : options_(options),
+        operation_(operation),
+        context_(context_of(options)),
+        runtime_(load_settings(), library_.get()),
+        key_(KeyFile::read(options.key, options.passin, signing())) {}
+
+  int run() {
+    const uint64_t readings = signing() && !key_.algorithm.prehash() ? 2 : 1;
+    for (const std::string& path : options_.files) {
+      std::error_code unknown;
+      const uint64_t size = std::filesystem::file_size(path, unknown);
+      if (!unknown) total_bytes_ += readings * size;
+    }
+    for (first_ = 0; first_ < options_.files.size(); first_ += kFilesPerBatch) {
+      signatures_.assign(std::min(kFilesPerBatch, options_.files.size() - first_), {});
+      run_batch(runtime_, key_.algorithm.params(), operation_, signatures_.size(), *this);
+    }
+    if (errors_) return kExitError;
+    return bad_signatures_ ? kExitNegative : 0;
+  }
+
+  size_t chunk_items() const override { return 1; }
+  size_t entropy_bytes() const override {
+    return signing() && !options_.deterministic ? key_.algorithm.params().n : 0;
+  }
+
+  bool prepare(size_t index, JobPreparer& preparer, const uint8_t* entropy, Task& task) override {
+    const Params& params = key_.algorithm.params();
+    std::vector<uint8_t>& signature = signatures_[index];
+    InputFile input(path(index), signing() && !key_.algorithm.prehash());
+    if (signing()) {
+      signature.resize(params.signature_bytes());
+      preparer.sign(task, params, key_.bytes.data(), entropy_bytes() == 0 ? nullptr : entropy,
+                    message(input), signature.data());
+      return true;
+    }
+    signature = read_small_file(signature_path(index), params.signature_bytes());
+    if (signature.size() != params.signature_bytes()) {
+      report_bad_signature(index, " (its length is not that of " + key_.algorithm.name() + ")");
+      return false;
+    }
+    preparer.verify(task, params, key_.bytes.data(), message(input), signature.data());
+    return true;
+  }
+
+  void complete(size_t index, const Task& task) noexcept override {
+    try {
+      if (signing()) {
+        write_atomically(signature_path(index), signatures_[index]);
+      } else if (task.status == Status::ok) {
+        progress_.print(std::cout, path(index) + ": OK");
+      } else {
+        report_bad_signature(index, "");
+      }
+      ++files_done_;
+      show_progress();
+    } catch (const Error& error) {
+      reject(index, error.reason(), error.what());
+    } catch (const std::exception& error) {
+      reject(index, Reason::system_failed, error.what());
+    }
+  }
+
+  void reject(size_t index, Reason reason, const char* detail) noexcept override {
+    errors_ = true;
+    progress_.print(std::cerr,
+                    "hashgrove: " + path(index) + ": " + Error(reason, detail).message());
+  }
+
+ private:
+  bool signing() const { return operation_ == Operation::sign; }
+  const std::string& path(size_t index) const { return options_.files[first_ + index]; }
+
+  std::string signature_path(size_t index) const {
+    if (!options_.signature.empty()) return options_.signature;
+    return path(index) == "-" ? "-" : path(index) + ".sig";
+  }
+
+  Message message(InputFile& input) {
+    const auto reader = [this, &input](const Message::Sink& sink) {
+      input.read([&](Bytes bytes) {
+        sink(bytes);
+        bytes_done_ += bytes.size();
+        show_progress();
+      });
+    };
+    if (key_.algorithm.prehash()) {
+      Digest digest(runtime_.primitives());
+      digest.start(key_.algorithm.prehash_function());
+      reader([&](Bytes bytes) { digest.add(bytes); });
+      return Message::prehashed(key_.algorithm, context_, digest);
+    }
+    Message message = Message::pure(context_, {});
+    message.read_from(Message::Source::changeable, reader);
+    return message;
+  }
+
+  void report_bad_signature(size_t index, const std::string& detail) {
+    bad_signatures_ = true;
+    progress_.print(std::cerr, "hashgrove: " + path(index) + ": BAD SIGNATURE" + detail);
+  }
+
+  void show_progress() {
+    if (!progress_.due()) return;
+    const std::string amount = bytes_done_ <= total_bytes_ && total_bytes_ != 0
+                                   ? std::to_string(100 * bytes_done_ / total_bytes_) + "%"
+                                   : std::to_string(bytes_done_ >> 20) + " MiB";
+    progress_.show(amount + " read, " + std::to_string(files_done_) + " of " +
+                   std::to_string(options_.files.size()) + " files done");
+  }
+
+  const FileOptions& options_;
+  const Operation operation_;
+  const std::vector<uint8_t> context_;
+  PrivateLibrary library_{false};
+  Runtime runtime_;
+  const KeyFile key_;
+  size_t first_ = 0;
+  std::vector<std::vector<uint8_t>> signatures_;
+  Progress progress_;
+  uint64_t total_bytes_ = 0;
+  std::atomic<uint64_t> bytes_done_{0};
+  std::atomic<size_t> files_done_{0};
+  std::atomic<bool> errors_{false};
+  std::atomic<bool> bad_signatures_{false};
+};
+
+int run_files(const FileOptions& options, Operation operation) {
+  check_usage(options, operation);
+  return FileBatch(options, operation).run();
+}
+
+}  // namespace
+
+int run_sign(const FileOptions& options) { return run_files(options, Operation::sign); }
+int run_verify(const FileOptions& options) { return run_files(options, Operation::verify); }
+
+}  // namespace hashgrove::cli

@@ -1,0 +1,207 @@
+#include "handshake.h"
+
+#include <stdatomic.h>
+#include <sys/eventfd.h>
+
+/* A paused handshake keeps a timer, so that a worker that is shutting down waits for it. */
+static const ngx_msec_t kPausedTimer = 1000;
+
+typedef struct {
+  ngx_connection_t* connection;
+  ngx_event_t resume;
+  ngx_event_handler_pt nginx_handler;
+  ngx_queue_t link;    /* in paused_handshakes */
+  atomic_bool signed_; /* set on one of the provider's threads */
+  ngx_flag_t paused;
+} handshake_t;
+
+/* One descriptor wakes the worker for all its handshakes, so none needs a connection slot. */
+static ngx_connection_t* wakeup;
+static ngx_queue_t paused_handshakes;
+static int handshake_index = -1;
+
+static void set_paused(handshake_t* handshake, ngx_flag_t paused) {
+  if (handshake->paused) {
+    ngx_queue_remove(&handshake->link);
+  }
+  if (handshake->resume.timer_set) ngx_del_timer(&handshake->resume);
+  if (handshake->resume.posted) {
+    ngx_delete_posted_event(&handshake->resume);
+  }
+  handshake->paused = paused;
+  if (paused) {
+    ngx_queue_insert_tail(&paused_handshakes, &handshake->link);
+    ngx_add_timer(&handshake->resume, kPausedTimer);
+  }
+}
+
+static void forget(void* handshake) { set_paused(handshake, 0); }
+
+static int signature_ready(SSL* ssl, void* data) {
+  handshake_t* handshake = data;
+  atomic_store(&handshake->signed_, 1);
+  return eventfd_write(wakeup->fd, 1) == 0;
+}
+
+static void wake_signed(ngx_event_t* event) {
+  eventfd_t count = 0;
+  eventfd_read(wakeup->fd, &count);
+  for (ngx_queue_t* link = ngx_queue_head(&paused_handshakes); link != &paused_handshakes;
+       link = ngx_queue_next(link)) {
+    handshake_t* handshake = ngx_queue_data(link, handshake_t, link);
+    if (atomic_exchange(&handshake->signed_, 0)) {
+      ngx_post_event(&handshake->resume, &ngx_posted_events);
+    }
+  }
+}
+
+static void leave_async_mode(handshake_t* handshake) {
+  ngx_connection_t* connection = handshake->connection;
+  SSL_clear_mode(connection->ssl->connection, SSL_MODE_ASYNC);
+  connection->read->handler = handshake->nginx_handler;
+  connection->write->handler = handshake->nginx_handler;
+}
+
+/* nginx's handler finishes its own bookkeeping, or deals with the time-out. */
+static void hand_back(handshake_t* handshake) {
+  leave_async_mode(handshake);
+  handshake->nginx_handler(handshake->connection->read);
+}
+
+/* As nginx ends a failed handshake. It cannot be left to nginx, which would find no error left. */
+static void fail(handshake_t* handshake, ngx_err_t system_error) {
+  ngx_connection_t* connection = handshake->connection;
+  const unsigned long error = ERR_peek_error();
+  if (error == 0) {
+    ngx_connection_error(connection, system_error, "peer closed connection in SSL handshake");
+  } else {
+    const ngx_uint_t level = ERR_GET_LIB(error) >= ERR_LIB_USER ? NGX_LOG_CRIT : NGX_LOG_INFO;
+    ngx_ssl_error(level, connection->log, system_error, "SSL_do_handshake() failed");
+  }
+  ERR_clear_error();
+  connection->ssl->no_wait_shutdown = 1;
+  connection->ssl->no_send_shutdown = 1;
+  connection->read->eof = 1;
+  leave_async_mode(handshake);
+  connection->ssl->handler(connection);
+}
+
+/* Returns an SSL_ERROR_ value. Early data is left unread, for nginx. */
+static int step(ngx_ssl_connection_t* tls) {
+  ERR_clear_error();
+  if (!tls->try_early_data)
+    return SSL_get_error(tls->connection, SSL_do_handshake(tls->connection));
+
+  u_char none = 0;
+  size_t size = 0;
+  const int result = SSL_read_early_data(tls->connection, &none, 0, &size);
+  if (result == SSL_READ_EARLY_DATA_FINISH) tls->try_early_data = 0;
+  if (result != SSL_READ_EARLY_DATA_ERROR) return SSL_ERROR_NONE;
+  const int error = SSL_get_error(tls->connection, result);
+  const int data_waits = error == SSL_ERROR_SYSCALL &&
+                         SSL_get_early_data_status(tls->connection) == SSL_EARLY_DATA_ACCEPTED;
+  return data_waits ? SSL_ERROR_NONE : error;
+}
+
+static void drive(handshake_t* handshake) {
+  ngx_connection_t* connection = handshake->connection;
+  if (connection->read->timedout && !handshake->paused) {
+    hand_back(handshake);
+    return;
+  }
+  const int error = step(connection->ssl);
+  const ngx_err_t system_error = error == SSL_ERROR_SYSCALL ? ngx_errno : 0;
+  set_paused(handshake, error == SSL_ERROR_WANT_ASYNC);
+  if (handshake->paused) return;
+
+  if (error == SSL_ERROR_SSL || error == SSL_ERROR_SYSCALL || error == SSL_ERROR_ZERO_RETURN) {
+    fail(handshake, system_error);
+  } else if ((error != SSL_ERROR_WANT_READ && error != SSL_ERROR_WANT_WRITE) ||
+             connection->read->timedout) {
+    hand_back(handshake);
+  } else {
+    (error == SSL_ERROR_WANT_READ ? connection->read : connection->write)->ready = 0;
+    if (ngx_handle_read_event(connection->read, 0) != NGX_OK ||
+        ngx_handle_write_event(connection->write, 0) != NGX_OK) {
+      fail(handshake, 0);
+    }
+  }
+}
+
+/* OpenSSL cannot free a paused job, so socket events and time-outs wait until it has resumed. */
+static void on_socket_event(ngx_event_t* event) {
+  const ngx_connection_t* connection = event->data;
+  handshake_t* handshake = SSL_get_ex_data(connection->ssl->connection, handshake_index);
+  if (!handshake->paused) drive(handshake);
+}
+
+static void on_resume(ngx_event_t* event) {
+  const ngx_connection_t* connection = event->data;
+  drive(SSL_get_ex_data(connection->ssl->connection, handshake_index));
+}
+
+static void take_over(ngx_event_t* event) {
+  ngx_connection_t* connection = event->data;
+  SSL* ssl = connection->ssl->connection;
+  handshake_t* handshake = SSL_get_ex_data(ssl, handshake_index);
+  BIO_set_callback_ex(SSL_get_rbio(ssl), NULL);
+  SSL_set_async_callback(ssl, signature_ready);
+  SSL_set_async_callback_arg(ssl, handshake);
+  SSL_set_mode(ssl, SSL_MODE_ASYNC);
+  handshake->nginx_handler = connection->read->handler;
+  connection->read->handler = on_socket_event;
+  connection->write->handler = on_socket_event;
+  event->handler = on_resume;
+  drive(handshake);
+}
+
+/* Makes nginx's own call return at once, as if the client had not spoken yet. */
+static long refuse_reads(BIO* bio, int operation, const char* data, size_t size, int int_argument,
+                         long long_argument, int result, size_t* processed) {
+  if (operation != BIO_CB_READ) return result;
+  BIO_set_retry_read(bio);
+  return -1;
+}
+
+void hashgrove_handshake_intercept(ngx_connection_t* connection) {
+  SSL* ssl = connection->ssl->connection;
+  if (wakeup == NULL || SSL_get_ex_data(ssl, handshake_index) != NULL) return;
+  handshake_t* handshake = ngx_pcalloc(connection->pool, sizeof(handshake_t));
+  ngx_pool_cleanup_t* cleanup =
+      handshake != NULL ? ngx_pool_cleanup_add(connection->pool, 0) : NULL;
+  if (cleanup == NULL || SSL_set_ex_data(ssl, handshake_index, handshake) == 0) return;
+  cleanup->handler = forget;
+  cleanup->data = handshake;
+  handshake->connection = connection;
+  handshake->resume.handler = take_over;
+  handshake->resume.data = connection;
+  handshake->resume.log = connection->log;
+  BIO_set_callback_ex(SSL_get_rbio(ssl), refuse_reads);
+  ngx_post_event(&handshake->resume, &ngx_posted_events);
+}
+
+ngx_int_t hashgrove_handshakes_start(ngx_cycle_t* cycle) {
+  ngx_queue_init(&paused_handshakes);
+  handshake_index = SSL_get_ex_new_index(0, NULL, NULL, NULL, NULL);
+  const int descriptor = handshake_index < 0 ? -1 : eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+  if (descriptor < 0) return NGX_ERROR;
+  ngx_connection_t* connection = ngx_get_connection(descriptor, cycle->log);
+  if (connection == NULL) {
+    close(descriptor);
+    return NGX_ERROR;
+  }
+  connection->read->handler = wake_signed;
+  connection->read->log = cycle->log;
+  connection->write->log = cycle->log;
+  if (ngx_handle_read_event(connection->read, 0) != NGX_OK) {
+    ngx_close_connection(connection);
+    return NGX_ERROR;
+  }
+  wakeup = connection;
+  return NGX_OK;
+}
+
+/* On a fast shutdown the provider's threads may still call back, so then the descriptor stays. */
+void hashgrove_handshakes_stop(void) {
+  if (wakeup != NULL && ngx_queue_empty(&paused_handshakes)) ngx_close_connection(wakeup);
+}

@@ -1,0 +1,77 @@
+// One loading of the provider. Two OpenSSL cores may load it into one process, so nothing about
+// the core is global.
+#pragma once
+
+#include <openssl/core_dispatch.h>
+
+#include <source_location>
+
+#include "provider/runtime/runtime.h"
+
+namespace hashgrove::provider {
+
+class ProviderContext {
+ public:
+  ProviderContext(const OSSL_CORE_HANDLE* handle, const OSSL_DISPATCH* core);
+
+  static ProviderContext& from(void* provctx) { return *static_cast<ProviderContext*>(provctx); }
+
+  // Throws if the settings are wrong. Failing the load instead would be silent, and from OpenSSL
+  // 3.5 on the default provider would then sign in our place.
+  Runtime& runtime();
+  // The defaults, if the real ones are wrong.
+  const Settings& settings() const { return runtime_->settings(); }
+  const std::string& settings_problem() const { return settings_problem_; }
+  OSSL_LIB_CTX* library() const { return library_.get(); }
+  // False if the core is another copy of libcrypto than the one this module is linked to.
+  bool shares_libcrypto() const { return shares_libcrypto_; }
+
+  // Runs the body of a call from the core. An exception becomes an OpenSSL error and a zero result.
+  template <class Body>
+  auto guard(const Body& body,
+             std::source_location where = std::source_location::current()) const noexcept
+      -> decltype(body()) {
+    try {
+      return body();
+    } catch (const Error& error) {
+      raise(error.reason(), where, "%s", error.what());
+    } catch (const std::exception&) {
+      raise(Reason::out_of_memory, where, nullptr);
+    }
+    return {};
+  }
+
+  // Returns the bytes read, and 0 at the end.
+  size_t read(OSSL_CORE_BIO* bio, std::span<uint8_t> out) const;
+  void write(OSSL_CORE_BIO* bio, Bytes bytes) const;
+
+  void register_object(Algorithm algorithm) const;
+
+ private:
+  void raise(Reason reason, const std::source_location& where, const char* format,
+             ...) const noexcept;
+  const char* core_parameter(const char* name) const;
+  Settings read_settings() const;
+
+  template <class Function>
+  Function* upcall(int id) const {
+    for (const OSSL_DISPATCH* entry = core_; entry->function_id != 0; ++entry) {
+      if (entry->function_id == id) return reinterpret_cast<Function*>(entry->function);
+    }
+    return nullptr;
+  }
+
+  const OSSL_CORE_HANDLE* handle_;
+  const OSSL_DISPATCH* core_;
+  bool shares_libcrypto_ = false;
+  Owned<OSSL_LIB_CTX, OSSL_LIB_CTX_free> library_;
+  std::string settings_problem_;
+  std::optional<Runtime> runtime_;
+};
+
+template <class Function>
+OSSL_DISPATCH entry(int id, Function* function) noexcept {
+  return {id, reinterpret_cast<void (*)()>(function)};
+}
+
+}  // namespace hashgrove::provider

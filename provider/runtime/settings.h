@@ -1,0 +1,50 @@
+// The settings of docs/configuration.md.
+#pragma once
+
+#include <sys/types.h>
+
+#include <bitset>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cpu/core/params.h"
+
+namespace hashgrove {
+
+enum class Place : uint8_t { cpu, cuda, service };
+inline constexpr size_t kPlaceCount = 3;
+inline constexpr const char* kPlaceNames[kPlaceCount] = {"cpu", "cuda", "service"};
+
+using NamedValues = std::vector<std::pair<std::string, std::string>>;
+
+struct Settings {
+  std::optional<Place> backend;  // empty for auto
+  std::string isa = "auto";
+  unsigned threads = 0;      // 0 for auto
+  std::vector<int> devices;  // empty for all
+  size_t cache_mib = 16;
+  size_t gpu_cache_mib = 1024;
+  std::string service;
+  std::vector<uid_t> service_users;
+  std::bitset<kSetCount> tls_sigalgs = std::bitset<kSetCount>().set();
+  bool fault_check = false;
+  bool masking = false;
+  std::string profile;
+  std::string cuda_module;
+
+  static std::vector<const char*> names();
+
+  // These throw an Error that lists what is valid.
+  void set(const std::string& name, const std::string& value);
+  void set_all(const NamedValues& values);
+  void apply_environment();
+  void check() const;
+
+  NamedValues describe() const;
+};
+
+// A user's name or number.
+uid_t find_user(const std::string& user);
+
+}  // namespace hashgrove

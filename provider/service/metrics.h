@@ -1,0 +1,31 @@
+// What `hashgrove status` shows.
+#pragma once
+
+#include <array>
+#include <string>
+
+#include "provider/runtime/engine.h"
+
+namespace hashgrove::service {
+
+class Metrics {
+ public:
+  uint64_t clients = 0;
+  uint64_t clients_refused = 0;
+  uint64_t clients_dropped = 0;
+  uint64_t client_fallbacks = 0;
+
+  void record_latency(Clock::duration latency) {
+    latencies_[samples_++ % latencies_.size()] =
+        std::chrono::duration<float, std::milli>(latency).count();
+  }
+
+  std::string to_json(Engine& engine) const;
+
+ private:
+  std::array<float, 4096> latencies_{};  // of the latest signatures
+  uint64_t samples_ = 0;
+  Clock::time_point started_ = Clock::now();
+};
+
+}  // namespace hashgrove::service

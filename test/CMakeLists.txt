@@ -1,0 +1,74 @@
+if(HASHGROVE_FUZZ)
+  add_subdirectory(fuzz)
+endif()
+
+if(CMAKE_CROSSCOMPILING AND EXISTS /usr/src/googletest)
+  set(BUILD_GMOCK OFF)
+  set(INSTALL_GTEST OFF)
+  add_subdirectory(/usr/src/googletest googletest EXCLUDE_FROM_ALL)
+  add_library(GTest::gtest_main ALIAS gtest_main)
+else()
+  find_package(GTest 1.12)
+  if(NOT GTest_FOUND)
+    message(STATUS "Building without the tests, which need GoogleTest 1.12")
+    return()
+  endif()
+endif()
+
+# The tests' own code is not hot, and it compiles in half the time like this.
+set(test_options -O0 -U_FORTIFY_SOURCE)
+
+add_library(test_support STATIC cpp/support.cpp cpp/evp_support.cpp)
+target_compile_definitions(test_support PRIVATE HG_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_compile_options(test_support PRIVATE ${test_options})
+target_link_libraries(test_support PUBLIC hashgrove_service GTest::gtest_main)
+
+function(hashgrove_test name cpu_library)
+  add_executable(${name} ${ARGN})
+  target_compile_options(${name} PRIVATE ${test_options})
+  target_link_libraries(${name} PRIVATE test_support hashgrove_service)
+  hashgrove_link_runtime(${name} test ${cpu_library})
+  add_test(NAME ${name} COMMAND ${name})
+endfunction()
+
+hashgrove_test(backend_tests hashgrove_cpu cpp/known_answers_test.cpp cpp/backend_test.cpp cpp/gpu_test.cpp)
+if(CMAKE_CROSSCOMPILING)
+  return()
+endif()
+
+add_library(mock-gpu MODULE cpp/mock_gpu.cpp)
+set_target_properties(mock-gpu PROPERTIES PREFIX "")
+target_link_libraries(mock-gpu PRIVATE hashgrove_cpu)
+
+hashgrove_test(runtime_tests hashgrove_cpu cpp/c_api_test.cpp cpp/routing_test.cpp cpp/runtime_test.cpp cpp/service_test.cpp)
+target_link_libraries(runtime_tests PRIVATE hashgrove_api)
+add_dependencies(runtime_tests mock-gpu)
+
+hashgrove_test(provider_tests hashgrove_cpu cpp/async_test.cpp cpp/host_test.cpp cpp/provider_test.cpp)
+add_dependencies(provider_tests hashgrove_provider)
+
+if(HASHGROVE_SANITIZE)
+  return()
+endif()
+
+find_package(OpenSSL REQUIRED COMPONENTS SSL)
+add_executable(tls_load cpp/tls_load.cpp)
+target_link_libraries(tls_load PRIVATE OpenSSL::SSL Threads::Threads)
+
+hashgrove_test(scarcity_tests hashgrove_cpu cpp/scarcity_test.cpp)
+set_target_properties(scarcity_tests PROPERTIES ENABLE_EXPORTS ON)
+
+# A second build of the code that holds hooks: injected faults, and marks for Valgrind.
+find_path(VALGRIND_INCLUDE_DIR valgrind/memcheck.h)
+if(VALGRIND_INCLUDE_DIR)
+  hashgrove_cpu_library(hooked_cpu)
+  target_compile_definitions(hooked_cpu PUBLIC HASHGROVE_TEST_HOOKS)
+  add_library(hooked_message OBJECT ../provider/runtime/message.cpp)
+  target_link_libraries(hooked_message PRIVATE hashgrove_runtime hooked_cpu)
+  hashgrove_test(hooked_tests hooked_cpu cpp/constant_time_test.cpp cpp/fault_test.cpp $<TARGET_OBJECTS:hooked_message>)
+  if(TARGET hashgrove-cuda)
+    hashgrove_cuda_module(hooked-cuda)
+    target_sources(hooked-cuda PRIVATE cpp/gpu_hooks.cpp)
+    target_compile_definitions(hooked-cuda PRIVATE HASHGROVE_TEST_HOOKS)
+  endif()
+endif()

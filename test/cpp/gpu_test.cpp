@@ -1,0 +1,94 @@
+// What only a real card can show.
+
+#include "test/cpp/support.h"
+
+namespace hashgrove::test {
+namespace {
+
+class Gpu : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (gpu_problem() != nullptr) GTEST_SKIP() << "no GPU: " << gpu_problem();
+  }
+
+  void expect_cpu_bytes(Runtime& runtime, const std::vector<Case>& cases) {
+    const auto signatures = run_all(runtime, cases, Operation::sign);
+    expect_same(signatures, run_all(cpu_, cases, Operation::sign));
+    expect_same(run_all(runtime, signatures, Operation::verify), signatures);
+  }
+
+  Runtime cpu_{settings_with({{"cache_mib", "0"}}), nullptr};
+};
+
+TEST_F(Gpu, GivesTheCpusBytesAtAwkwardBatchSizes) {
+  Runtime gpu(settings_with({{"backend", "cuda"}, {"gpu_cache_mib", "0"}}), nullptr);
+  for (const Params& params : kSets) {
+    const bool tall = params.tree_height > 4;
+    for (const size_t count : {1, 2, 7, 33, 129, 601}) {
+      if (count > (quick() ? 2 : tall ? 33 : 601)) continue;
+      const auto cases = random_cases(cpu_, params, count, count, count);
+      expect_same(run_all(gpu, cases, Operation::keygen), cases);
+      expect_cpu_bytes(gpu, cases);
+    }
+  }
+  EXPECT_EQ(counter(gpu, "cpu-sign"), 0U);
+}
+
+TEST_F(Gpu, TakesAHundredThousandJobs) {
+  Runtime gpu(settings_with({{"backend", "cuda"}}), nullptr);
+  const auto keys = random_cases(cpu_, set("SHA2-128f"), 100'003, 100'003, 1);
+  expect_same(run_all(gpu, keys, Operation::keygen), keys);
+  expect_cpu_bytes(gpu, random_cases(cpu_, set("SHA2-128f"), 20'011, 3, 2));
+}
+
+TEST_F(Gpu, CacheChangesNoByteColdWarmOrFilledAhead) {
+  Runtime gpu(settings_with({{"backend", "cuda"}, {"gpu_cache_mib", "256"}}), nullptr);
+  for (const Params& params : kSets) {
+    const auto cases = random_cases(cpu_, params, quick() ? 3 : 40, quick() ? 1 : 2, 3);
+    const auto expected = run_all(cpu_, cases, Operation::sign);
+    const uint64_t hits = counter(gpu, "cache-hits");
+    for (int pass = 0; pass < 2; ++pass)
+      expect_same(run_all(gpu, cases, Operation::sign), expected);
+    EXPECT_GT(counter(gpu, "cache-hits"), hits);
+    if (quick() && params.n != 16) continue;
+    EXPECT_TRUE(eventually([&] { return counter(gpu, "cache-unfilled") == 0; })) << params.name;
+    auto others = cases;
+    for (Case& job : others)
+      std::reverse(job.task.input.digest, job.task.input.digest + params.digest_bytes());
+    expect_cpu_bytes(gpu, others);
+    EXPECT_LE(counter(gpu, "cache-bytes"), 256U << 20);
+  }
+}
+
+TEST_F(Gpu, SchedulesOverTwoQueues) {
+  for (const char* check : {"off", "on"}) {
+    Runtime gpu(settings_with({{"backend", "cuda"}, {"devices", "0,0"}, {"fault_check", check}}),
+                nullptr);
+    Runtime one(settings_with({{"backend", "cuda"}, {"devices", "0"}}), nullptr);
+    const auto cases = random_cases(cpu_, set("SHA2-128f"), 64, 1, 4);
+    expect_cpu_bytes(gpu, cases);
+    expect_cpu_bytes(one, cases);
+    // Each queue has a cache of its own, so both took part if the trees are held twice.
+    EXPECT_GT(counter(gpu, "cache-bytes"), counter(one, "cache-bytes"));
+  }
+}
+
+TEST_F(Gpu, TakesOverFromTheCpuUnderAuto) {
+  Runtime runtime(settings_with({{"backend", "auto"}}), nullptr);
+  const auto cases = random_cases(cpu_, set("SHA2-128s"), 8, 1, 5);
+  const auto expected = run_all(cpu_, cases, Operation::sign);
+  EXPECT_TRUE(eventually([&] {
+    expect_same(run_all(runtime, cases, Operation::sign), expected);
+    return counter(runtime, "cuda-sign") != 0;
+  }));
+  EXPECT_GE(counter(runtime, "cpu-sign"), cases.size());
+}
+
+TEST_F(Gpu, NamesADeviceThatIsNotThere) {
+  Runtime gpu(settings_with({{"backend", "cuda"}, {"devices", "63"}}), nullptr);
+  EXPECT_CONTAINS(error_of([&] { generate(gpu, set("SHA2-128f"), Blob(48)); }),
+                  "names a GPU that is not there");
+}
+
+}  // namespace
+}  // namespace hashgrove::test
