@@ -6,7 +6,7 @@ namespace {
 using namespace std::chrono_literals;
 
 // Verification is bound by copying signatures, which takes this many threads.
-constexpr size_t kMaxSlots = 8;
+constexpr size_t kMaxSlots = 16;
 // With this many batches running, further jobs gather until they make half a batch.
 constexpr size_t kEagerBatches = 3;
 // A caller that signs in a loop comes back sooner than a sleeping thread wakes.

@@ -24,8 +24,8 @@ SuiteKernels suite_kernels<5>();
 
 namespace {
 
-constexpr size_t kScratchBytes = size_t{96} << 20;
-constexpr size_t kBodyBytes = size_t{16} << 20;
+constexpr size_t kScratchBytes = size_t{56} << 20;
+constexpr size_t kBodyBytes = size_t{12} << 20;
 constexpr size_t kAlignment = 256;
 // Below this work for each multiprocessor, about half a millisecond, the host thread spins.
 constexpr double kSpinWork = 64e3;

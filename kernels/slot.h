@@ -11,7 +11,7 @@ namespace hashgrove::gpu {
 
 class Slot {
  public:
-  static constexpr size_t kMaxJobs = 8192;
+  static constexpr size_t kMaxJobs = 2048;
 
   // Allocates on the calling thread's current device.
   Slot(const GpuInfo& device, LaunchShape shape);

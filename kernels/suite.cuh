@@ -106,7 +106,9 @@ struct Suite {
     using Ops = std::conditional_t<kShake || kSha512, Ops64, Ops32>;
     using Word = typename Ops::Word;
     using Tweak =
-        std::conditional_t<kShake, ShakeTweak<Ops, kWords, Nodes>, Sha2Tweak<Ops, kWords, Nodes>>;
+        std::conditional_t<kShake, ShakeTweak<Ops, kWords, Nodes>,
+                           std::conditional_t<kSha512, Sha2Tweak<Ops, kWords, Nodes, LoopedSha512>,
+                                              Sha2Tweak<Ops, kWords, Nodes>>>;
     const uint32_t* seed = kSha512 ? key.wide_seed : key.seed;
     Word out[kWords];
     Tweak::hash([&](int i) -> Word { return seed[i]; }, widen<Word>(address),

@@ -16,7 +16,7 @@ struct GpuInfo {
 // Relative to the card's size, so that one default suits every card.
 struct LaunchShape {
   uint32_t batch_work = 256;   // of a full batch, in thousands of hashes a multiprocessor
-  uint32_t verify_spread = 2;  // a verification batch starts a block for this many multiprocessors
+  uint32_t verify_spread = 4;  // a verification batch starts a block for this many multiprocessors
 };
 
 struct GpuOptions {

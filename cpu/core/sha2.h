@@ -65,6 +65,21 @@ class Sha2 {
     for (int i = 0; i < 8; ++i) state[i] += work[i];
   }
 
+  // The same in two fifths of the code, given the round constants in memory.
+  static HG_INLINE void compress_looped(Word (&state)[8], Word (&block)[16],
+                                        const Word* constants) {
+    Word work[8];
+    HG_UNROLL
+    for (int i = 0; i < 8; ++i) work[i] = state[i];
+    run<0, 16>(work, block);
+    HG_NO_UNROLL
+    for (int first = 16; first < kRounds; first += 16) {
+      sixteen_rounds(work, block, constants + first, std::make_integer_sequence<int, 16>{});
+    }
+    HG_UNROLL
+    for (int i = 0; i < 8; ++i) state[i] += work[i];
+  }
+
  private:
   template <uint64_t Constant>
   static HG_INLINE Word constant() {
@@ -118,17 +133,15 @@ class Sha2 {
   }
 
   template <int T>
-  static HG_INLINE void round(Word (&work)[8], Word (&block)[16]) {
+  static HG_INLINE void round(Word (&work)[8], Word (&block)[16], Word k) {
     if constexpr (T >= 16) extend<T>(block);
     constexpr int kA = 80 - T;
     const Word a = work[kA % 8];
     const Word e = work[(kA + 4) % 8];
     Word& d = work[(kA + 3) % 8];
     Word& h = work[(kA + 7) % 8];
-    const Word k = constant<kSha512Rounds[T]>();
-    constexpr bool kInputVaries = varies(T);
     // The terms that depend on the previous round come last, to keep the critical path short.
-    Word sum = Ops::add(h, kInputVaries ? Ops::add(block[T % 16], k) : block[T % 16] + k);
+    Word sum = Ops::add(h, block[T % 16] + k);
     sum = Ops::add(sum, Ops::choose(e, work[(kA + 5) % 8], work[(kA + 6) % 8]));
     sum = Ops::add(sum, big_sigma<kWide ? 14 : 6, kWide ? 18 : 11, kWide ? 41 : 25>(e));
     d = Ops::add(d, sum);
@@ -139,7 +152,13 @@ class Sha2 {
   template <int First, int... Offset>
   static HG_INLINE void run_each(Word (&work)[8], Word (&block)[16],
                                  std::integer_sequence<int, Offset...>) {
-    (round<First + Offset>(work, block), ...);
+    (round<First + Offset>(work, block, constant<kSha512Rounds[First + Offset]>()), ...);
+  }
+
+  template <int... T>
+  static HG_INLINE void sixteen_rounds(Word (&work)[8], Word (&block)[16], const Word* constants,
+                                       std::integer_sequence<int, T...>) {
+    (round<16 + T>(work, block, constants[T]), ...);
   }
 };
 

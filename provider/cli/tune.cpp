@@ -35,7 +35,7 @@ class Tuner {
 
   Profile run() {
     fit("batch_work", profile_.shape.batch_work, {64, 128, 512, 1024}, Operation::sign, 8192);
-    fit("verify_spread", profile_.shape.verify_spread, {1, 4, 8}, Operation::verify, 16384);
+    fit("verify_spread", profile_.shape.verify_spread, {1, 2, 8}, Operation::verify, 16384);
     const EngineHandle cpu = engine("cpu");
     const EngineHandle gpu = engine("cuda");
     for (size_t set = 0; set < kSetCount; ++set) {

@@ -6,6 +6,7 @@ namespace hashgrove {
 namespace {
 
 constexpr size_t kChunkItems = BatchItems::kMaxChunkItems;
+constexpr size_t kMinChunkItems = 16;
 
 // Calls `reject` with the reason if `body` throws.
 template <class Body, class Reject>
@@ -101,7 +102,8 @@ void run_batch(Runtime& runtime, const Params& params, Operation operation, size
     const size_t step = std::min(window / 4, count - next);
     outstanding.wait(window - step);
     outstanding.add(step);
-    const size_t size = items.chunk_items();
+    // A small batch goes in thirds, so that its preparing, hashing and copying overlap too.
+    const size_t size = std::min(items.chunk_items(), std::max(kMinChunkItems, (step + 2) / 3));
     engine.cpu().pool().parallel_for((step + size - 1) / size, [&](size_t chunk) {
       start_chunk(next + chunk * size, std::min(size, step - chunk * size));
     });

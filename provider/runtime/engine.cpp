@@ -21,8 +21,6 @@ constexpr size_t kServiceWindow = 1024;
 constexpr double kLongestSpunWork = 12e6;
 constexpr unsigned kMaxSpinners = 2;
 
-size_t index(Operation operation) { return static_cast<size_t>(operation); }
-
 cpu::CpuOptions cpu_options(const Settings& settings) {
   const std::optional<cpu::Isa> isa = cpu::find_isa(settings.isa);
   if (!isa) throw Error(Reason::invalid_setting, "this processor lacks " + settings.isa);
@@ -91,7 +89,10 @@ void Engine::report_fault() noexcept {
   service_.clear_cache();
 }
 
-size_t Engine::in_flight() const { return in_flight_[0] + in_flight_[1] + in_flight_[2]; }
+size_t Engine::in_flight() const {
+  return counters_.in_flight(Operation::keygen) + counters_.in_flight(Operation::sign) +
+         counters_.in_flight(Operation::verify);
+}
 
 NamedCounts Engine::name_counters(const Counters& counters, const BackendStats& totals) {
   NamedCounts named = {
@@ -102,7 +103,7 @@ NamedCounts Engine::name_counters(const Counters& counters, const BackendStats& 
   for (size_t place = 0; place < kPlaceCount; ++place) {
     for (size_t op = 0; op < kOperationCount; ++op) {
       named.emplace_back(std::string(kPlaceNames[place]) + "-" + kOperationNames[op],
-                         counters.completed[place][op]);
+                         counters.completed(static_cast<Place>(place), static_cast<Operation>(op)));
     }
   }
   return named;
@@ -117,8 +118,11 @@ Place Engine::choose(const Params& params, Operation operation, size_t expected)
     return operation == Operation::sign && service_.worth_trying() ? Place::service : Place::cpu;
   }
   if (!gpu_.ready()) return Place::cpu;
-  const uint32_t crossover = gpu_.profile().crossover[set_index(params)][index(operation)];
-  return in_flight_[index(operation)] + expected >= crossover ? Place::cuda : Place::cpu;
+  const uint32_t crossover =
+      gpu_.profile().crossover[set_index(params)][static_cast<size_t>(operation)];
+  return expected >= crossover || counters_.in_flight(operation) + expected >= crossover
+             ? Place::cuda
+             : Place::cpu;
 }
 
 void Engine::note_cpu_work(const Params& params, Operation operation, size_t count) noexcept {
@@ -186,7 +190,7 @@ void Engine::accept_checked(Jobs tasks, Place place, bool may_run_here) noexcept
 }
 
 void Engine::dispatch(Jobs tasks, Place place, bool may_run_here) noexcept {
-  in_flight_[index(tasks[0]->operation)] += tasks.size();
+  counters_.count_started(tasks[0]->operation, tasks.size());
   for (Job* job : tasks) {
     job->on_done = job_done;
     static_cast<Task*>(job)->place = place;
@@ -210,9 +214,10 @@ void Engine::job_done(Job& job) noexcept {
     Job* const one[] = {&task};
     return engine.cpu_.submit(one);
   }
-  --engine.in_flight_[index(task.operation)];
   if (counted && task.status <= Status::bad_signature) {
-    ++engine.counters_.completed[static_cast<size_t>(task.place)][index(task.operation)];
+    engine.counters_.count_completed(task.place, task.operation);
+  } else {
+    engine.counters_.count_other_end(task.operation);
   }
   task.on_complete(task);
 }

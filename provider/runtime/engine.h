@@ -2,17 +2,12 @@
 #pragma once
 
 #include "cpu/cpu_backend.h"
+#include "provider/runtime/counters.h"
 #include "provider/runtime/gpu_launcher.h"
 #include "provider/runtime/service_client.h"
 #include "provider/runtime/task.h"
 
 namespace hashgrove {
-
-struct Counters {
-  std::atomic<uint64_t> completed[kPlaceCount][kOperationCount] = {};
-  std::atomic<uint64_t> fallbacks{0};  // jobs meant for a GPU or the service that the CPU did
-  std::atomic<uint64_t> faults{0};
-};
 
 using NamedCounts = std::vector<std::pair<std::string, uint64_t>>;
 
@@ -55,7 +50,6 @@ class Engine {
 
   const Settings& settings_;
   Counters counters_;
-  std::atomic<size_t> in_flight_[kOperationCount] = {};
   std::atomic<uint64_t> cpu_jobs_{0};
   std::atomic<uint64_t> cpu_work_{0};
   std::atomic<unsigned> waiters_{0};

@@ -13,7 +13,7 @@ std::string Metrics::to_json(Engine& engine) const {
     return sorted.empty() ? 0.0 : std::round(1e3 * sorted[sorted.size() * rank / 100]) / 1e3;
   };
   const auto completed = [&](Place place, Operation operation) -> uint64_t {
-    return engine.counters().completed[static_cast<size_t>(place)][static_cast<size_t>(operation)];
+    return engine.counters().completed(place, operation);
   };
   const auto total = [&](Operation op) {
     return completed(Place::cpu, op) + completed(Place::cuda, op);

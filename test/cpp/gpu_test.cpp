@@ -64,12 +64,12 @@ TEST_F(Gpu, SchedulesOverTwoQueues) {
   for (const char* check : {"off", "on"}) {
     Runtime gpu(settings_with({{"backend", "cuda"}, {"devices", "0,0"}, {"fault_check", check}}),
                 nullptr);
-    Runtime one(settings_with({{"backend", "cuda"}, {"devices", "0"}}), nullptr);
-    const auto cases = random_cases(cpu_, set("SHA2-128f"), 64, 1, 4);
-    expect_cpu_bytes(gpu, cases);
-    expect_cpu_bytes(one, cases);
-    // Each queue has a cache of its own, so both took part if the trees are held twice.
-    EXPECT_GT(counter(gpu, "cache-bytes"), counter(one, "cache-bytes"));
+    const auto cases = random_cases(cpu_, set("SHA2-128s"), 12, 1, 4);
+    expect_same(run_all(gpu, cases, Operation::sign), run_all(cpu_, cases, Operation::sign));
+    // One queue would have run them as a single batch.
+    EXPECT_GE(counter(gpu, "batches"), 2U);
+    EXPECT_LT(gpu.engine().stats().largest_batch, counter(gpu, "batched-jobs"));
+    expect_cpu_bytes(gpu, random_cases(cpu_, set("SHA2-128f"), 700, 2, 4));
   }
 }
 

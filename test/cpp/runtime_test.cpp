@@ -83,7 +83,7 @@ TEST_F(Profiles, DamagedOrForeignOnesAreIgnored) {
   EXPECT_CONTAINS(load(good, 8), "another machine");
   EXPECT_CONTAINS(load(good.substr(0, good.size() / 2), 4), "not JSON");
   EXPECT_CONTAINS(load(edited("\"version\": 1", "\"version\": 2"), 4), "version 2");
-  EXPECT_CONTAINS(load(edited("\"verify_spread\": 2", "\"verify_spread\": 0"), 4), "verify_spread");
+  EXPECT_CONTAINS(load(edited("\"verify_spread\": 4", "\"verify_spread\": 0"), 4), "verify_spread");
   EXPECT_CONTAINS(load(std::string(60000, '['), 4), "too deeply");
   EXPECT_CONTAINS(load(good + std::string(70000, ' '), 4), "64 KiB");
 }
