@@ -45,11 +45,11 @@ void ThreadPool::stop() noexcept {
   for (std::thread& worker : workers) worker.join();
 }
 
-void ThreadPool::run(Loop& loop) noexcept {
-  bool shared = loop.count > 1 && busy_ < threads_ && threads_ > 1 && drain_requests_ == 0;
+void ThreadPool::run(Loop& loop, size_t most_helpers) noexcept {
+  bool shared = most_helpers != 0 && busy_ < threads_ && threads_ > 1 && drain_requests_ == 0;
   if (shared) {
     const Lock lock(mutex_);
-    loop.vacancies = static_cast<unsigned>(std::min<size_t>(loop.count - 1, helpers_available()));
+    loop.vacancies = static_cast<unsigned>(std::min<size_t>(most_helpers, helpers_available()));
     shared = loop.vacancies != 0;
     if (shared) {
       loop.older = std::exchange(loops_, &loop);

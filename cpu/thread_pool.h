@@ -23,10 +23,10 @@ class ThreadPool {
 
   // Runs task(0) to task(count - 1), handed out one at a time. The task must not throw.
   template <class Task>
-  void parallel_for(size_t count, const Task& task) noexcept {
+  void parallel_for(size_t count, const Task& task, size_t most_helpers = SIZE_MAX) noexcept {
     Loop loop{count, &task,
               [](const void* body, size_t i) { (*static_cast<const Task*>(body))(i); }};
-    run(loop);
+    run(loop, std::min(most_helpers, count - 1));
   }
 
   // Has up to `count` more threads call `drain`. False if there is no thread to do it.
@@ -51,7 +51,7 @@ class ThreadPool {
     Loop* older = nullptr;
   };
 
-  void run(Loop& loop) noexcept;
+  void run(Loop& loop, size_t most_helpers) noexcept;
   unsigned helpers_available();
   void rouse(unsigned count);
   void work() noexcept;

@@ -26,15 +26,16 @@ class Assembler {
   // The first warp compresses the FORS roots while the others write all that does not wait for it.
   HG_INLINE void finish_signature() const {
     __shared__ Node messages[kMaxLayers + 1];
-    if (threadIdx.x < params_.layers) messages[threadIdx.x + 1] = finish_tree(threadIdx.x);
+    const uint32_t turned = turned_thread(kAssembleThreads);
+    if (turned < params_.layers) messages[turned + 1] = finish_tree(turned);
     __syncthreads();
-    if (threadIdx.x == 0) {
+    if (turned == 0) {
       const uint32_t* roots = batch_.fors_roots + job_index_ * params_.fors_trees * S::kWords;
       messages[0] =
           S::hash_many(job_.key, job_.bottom.address(kForsRoots), roots, 1, params_.fors_trees);
       report(messages[params_.layers]);
-    } else if (threadIdx.x >= 32) {
-      const uint32_t thread = threadIdx.x - 32;
+    } else if (turned >= 32) {
+      const uint32_t thread = turned - 32;
       constexpr uint32_t kThreads = kAssembleThreads - 32;
       write_body(messages, 0, params_.wots_position(0), thread, kThreads);
       write_body(messages, params_.path_position(0), params_.body_nodes(), thread, kThreads);
@@ -43,7 +44,7 @@ class Assembler {
       }
     }
     __syncthreads();
-    write_body(messages, params_.wots_position(0), params_.path_position(0), threadIdx.x,
+    write_body(messages, params_.wots_position(0), params_.path_position(0), turned,
                kAssembleThreads);
   }
 

@@ -1,5 +1,7 @@
 #include "kernels/card_queue.h"
 
+#include "kernels/host_copy.h"
+
 namespace hashgrove::gpu {
 namespace {
 
@@ -7,8 +9,9 @@ using namespace std::chrono_literals;
 
 // Verification is bound by copying signatures, which takes this many threads.
 constexpr size_t kMaxSlots = 16;
-// With this many batches running, further jobs gather until they make half a batch.
-constexpr size_t kEagerBatches = 3;
+// This many batches hide each other's serial steps.
+// Further jobs gather. Only verifications, which fill little of the card, go on in half batches.
+constexpr size_t kEagerBatches = 4;
 // A caller that signs in a loop comes back sooner than a sleeping thread wakes.
 constexpr auto kLinger = 100us;
 constexpr auto kIdleBeforeFilling = 2ms;
@@ -27,7 +30,8 @@ Status collect(Slot& slot, size_t index, Job& job) {
     wipe(slot.body(params, index), params.body_bytes());
     return Status::key_mismatch;
   }
-  std::memcpy(job.body, slot.body(params, index), params.body_bytes());
+  copy_fetching(job.body, slot.body(params, index), params.body_bytes(),
+                slot.body(params, index + 1));
   return Status::ok;
 }
 
@@ -110,7 +114,9 @@ size_t CardQueue::full_batch() {
 
 bool CardQueue::batch_ready() {
   if (queue_.empty() || (free_slots_.empty() && slots_ == max_slots_)) return false;
-  return running_ < kEagerBatches || 2 * queue_.size() >= full_batch();
+  if (running_ < kEagerBatches) return true;
+  const JobList& next = queue_.next();
+  return next.front().operation == Operation::verify && 2 * next.size() >= full_batch();
 }
 
 bool CardQueue::may_fill() const {
@@ -155,6 +161,12 @@ void CardQueue::run_batch(Lock& lock, std::span<Job*> room) {
     failure = Status::out_of_memory;
   }
   held_ -= jobs.size();
+  lock.lock();
+  --running_;
+  const bool next_ready = batch_ready();
+  lock.unlock();
+  if (next_ready) wake_.notify_one();
+
   for (size_t i = 0; i < jobs.size(); ++i) {
     jobs[i]->finish(failure == Status::ok ? collect(*slot, i, *jobs[i]) : failure, reason);
   }
@@ -162,7 +174,6 @@ void CardQueue::run_batch(Lock& lock, std::span<Job*> room) {
 
   lock.lock();
   free_slots_.push_back(std::move(slot));
-  --running_;
   last_batch_ = Clock::now();
 }
 
@@ -173,7 +184,8 @@ void CardQueue::execute(Slot& slot, Jobs jobs) {
     const uint32_t built_layers = operation == Operation::sign ? params.layers : 1;
     slot.staged(i) = {jobs[i]->input, 0, params.layers - 1, built_layers, {}};
     if (operation == Operation::verify) {
-      std::memcpy(slot.body(params, i), jobs[i]->body, params.body_bytes());
+      copy_for_card(slot.body(params, i), jobs[i]->body, params.body_bytes(),
+                    jobs[std::min(i + 1, jobs.size() - 1)]->body);
     }
   }
   CacheLease lease;

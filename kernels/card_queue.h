@@ -47,7 +47,7 @@ class CardQueue final : public Backend {
   std::vector<std::unique_ptr<Slot>> free_slots_;
   size_t slots_ = 1;
   size_t max_slots_;
-  size_t running_ = 0;
+  size_t running_ = 0;  // batches that the card has not finished
   bool lingering_ = false;
   bool filling_ = false;
   bool stopping_ = false;

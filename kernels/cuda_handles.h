@@ -50,6 +50,7 @@ using DeviceMemory = std::unique_ptr<uint8_t, Releaser<cudaFree>>;
 using PinnedMemory = std::unique_ptr<uint8_t, Releaser<cudaFreeHost>>;
 using Stream = std::unique_ptr<CUstream_st, Releaser<cudaStreamDestroy>>;
 using Event = std::unique_ptr<CUevent_st, Releaser<cudaEventDestroy>>;
+using GraphExec = std::unique_ptr<CUgraphExec_st, Releaser<cudaGraphExecDestroy>>;
 
 inline DeviceMemory allocate_device(size_t bytes) {
   void* memory = nullptr;
@@ -73,6 +74,18 @@ inline Event create_event(unsigned flags) {
   cudaEvent_t event = nullptr;
   check(cudaEventCreateWithFlags(&event, flags));
   return Event(event);
+}
+
+template <class Launch>
+GraphExec record_graph(cudaStream_t stream, const Launch& launch) {
+  check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed));
+  launch();
+  cudaGraph_t graph = nullptr;
+  check(cudaStreamEndCapture(stream, &graph));
+  const std::unique_ptr<CUgraph_st, Releaser<cudaGraphDestroy>> owner(graph);
+  cudaGraphExec_t executable = nullptr;
+  check(cudaGraphInstantiate(&executable, graph, 0));
+  return GraphExec(executable);
 }
 
 }  // namespace hashgrove::gpu

@@ -25,10 +25,6 @@ HG_INLINE uint32_t multiply_add(uint32_t a, uint32_t b, uint32_t c) {
   return result;
 }
 
-HG_INLINE void prefetch(const void* global) {
-  asm volatile("prefetch.global.L1 [%0];" : : "l"(global));
-}
-
 struct Halves {
   uint32_t low, high;
 };

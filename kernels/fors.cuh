@@ -37,7 +37,7 @@ class ForsBlock {
     const uint32_t first = block * kForsBottomSpan;
     const uint32_t count = min(kForsBottomSpan, batch_.fors_leaves() - first);
     HG_NO_UNROLL
-    for (uint32_t i = threadIdx.x; i < count; i += kBlockThreads) {
+    for (uint32_t i = turned_thread(kBlockThreads); i < count; i += kBlockThreads) {
       const uint32_t index = first + i;
       const uint32_t tree = index >> batch_.params.fors_height;
       bool reveal = index == opened_[tree];

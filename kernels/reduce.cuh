@@ -27,7 +27,7 @@ class SharedRow {
       __syncthreads();
       HG_NO_UNROLL
       for (uint32_t first = 0; first < count >> level; first += kBlockThreads) {
-        const uint32_t index = first + threadIdx.x;
+        const uint32_t index = first + turned_thread(kBlockThreads, level);
         const bool active = index < count >> level;
         Node left{};
         Node right{};

@@ -112,7 +112,7 @@ void Slot::run(const Params& params, Operation operation, size_t count) {
     check(cudaEventRecord(done, stream_.get()));
     if (secret_bytes != 0) check(cudaMemsetAsync(scratch_.get(), 0, secret_bytes, stream_.get()));
     check(cudaEventSynchronize(done));
-  } catch (const CudaError&) {
+  } catch (const std::exception&) {
     cudaMemsetAsync(scratch_.get(), 0, kScratchBytes, stream_.get());
     cudaStreamSynchronize(stream_.get());
     wipe(staged_.get(), count * sizeof(StagedJob));
@@ -156,18 +156,36 @@ size_t Slot::launch_building(Batch& batch) {
   batch.fors_roots = reserve(batch.fors_root_nodes());
   batch.bodies = reinterpret_cast<uint32_t*>(bodies_.get());
 
-  const SuiteKernels kernels = kernels_for(params);
+  if (batch.count == 1 && !kHasTestHooks) {
+    replay(batch);
+  } else {
+    launch_stages(batch);
+  }
+  return secret_bytes;
+}
+
+void Slot::launch_stages(const Batch& batch) {
+  const SuiteKernels kernels = kernels_for(batch.params);
   cudaStream_t stream = stream_.get();
+  const auto fault_point = [&](FaultSite site, uint32_t* words, size_t nodes_per_job) {
+    device_fault_point(site, words, batch.count * nodes_per_job * batch.params.n, stream);
+  };
   kernels.prepare(batch, stream);
   kernels.hash_leaves(batch, stream);
-  device_fault_point(FaultSite::fors, batch.fors_nodes, bytes(batch.fors_middle_nodes()), stream);
-  device_fault_point(FaultSite::wots, batch.chain_ends, bytes(batch.chain_end_nodes()), stream);
+  fault_point(FaultSite::fors, batch.fors_nodes, batch.fors_middle_nodes());
+  fault_point(FaultSite::wots, batch.chain_ends, batch.chain_end_nodes());
   kernels.build_trees(batch, stream);
-  device_fault_point(FaultSite::tree, batch.trees, bytes(batch.tree_nodes()), stream);
-  device_fault_point(FaultSite::cache, staged(0).cache[1], size_t{params.tree_nodes()} * params.n,
-                     stream);
+  fault_point(FaultSite::tree, batch.trees, batch.tree_nodes());
+  fault_point(FaultSite::cache, staged(0).cache[1], batch.params.tree_nodes() / batch.count);
   kernels.assemble(batch, stream);
-  return secret_bytes;
+}
+
+// A graph takes microseconds off the gaps between kernels, which only a lone job notices.
+void Slot::replay(const Batch& batch) {
+  GraphExec& recorded =
+      graphs_[{batch.params.suite(), batch.params.layers, batch.signing, batch.built_layers}];
+  if (!recorded) recorded = record_graph(stream_.get(), [&] { launch_stages(batch); });
+  check(cudaGraphLaunch(recorded.get(), stream_.get()));
 }
 
 }  // namespace hashgrove::gpu

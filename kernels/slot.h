@@ -1,6 +1,7 @@
 // A stream with the buffers for one batch. One thread uses it at a time.
 #pragma once
 
+#include <map>
 #include <span>
 
 #include "cpu/core/gpu_module.h"
@@ -34,6 +35,8 @@ class Slot {
  private:
   void launch_verification(Batch& batch);
   size_t launch_building(Batch& batch);
+  void launch_stages(const Batch& batch);
+  void replay(const Batch& batch);
 
   const uint32_t multiprocessors_;
   const LaunchShape shape_;
@@ -44,6 +47,7 @@ class Slot {
   Stream stream_;
   Event spin_event_;
   Event sleep_event_;
+  std::map<std::tuple<uint32_t, uint32_t, bool, uint32_t>, GraphExec> graphs_;
 };
 
 }  // namespace hashgrove::gpu

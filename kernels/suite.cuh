@@ -120,6 +120,12 @@ struct Suite {
   }
 };
 
+// The thread's index, with the warps turned by a different amount in each block. Where only a
+// block's first warps have work, this spreads it over all of a multiprocessor's schedulers.
+HG_INLINE uint32_t turned_thread(uint32_t block_threads, uint32_t turn = 0) {
+  return (threadIdx.x + 32 * ((blockIdx.x * 0x9e3779b9 >> 24) + turn)) % block_threads;
+}
+
 HG_SHARED constexpr uint32_t divide_up(uint32_t value, uint32_t by) {
   return (value + by - 1) / by;
 }

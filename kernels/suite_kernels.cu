@@ -64,29 +64,44 @@ __global__ void __launch_bounds__(kVerifyThreads, 2)
   Verifier<S>(batch, shared, first, min(jobs_per_block, batch.count - first)).run();
 }
 
+// The short stages go ahead of other batches' chains. Otherwise all the running batches would reach
+// them together, and leave the card half idle. CUDA clamps a priority to the card's range.
+enum Priority : int8_t { kBulk = 0, kUrgent = -1 };
+
+template <class... Arguments>
+void launch(void (*kernel)(Arguments...), uint32_t blocks, uint32_t threads, Priority priority,
+            cudaStream_t stream, Arguments... arguments) {
+  cudaLaunchAttribute attribute{};
+  attribute.id = cudaLaunchAttributePriority;
+  attribute.val.priority = priority;
+  const cudaLaunchConfig_t config{blocks, threads, 0, stream, &attribute, 1};
+  cudaLaunchKernelEx(&config, kernel, arguments...);
+}
+
 void launch_prepare(const Batch& batch, cudaStream_t stream) {
-  prepare_jobs<<<divide_up(batch.count, kWarpThreads), kWarpThreads, 0, stream>>>(batch);
+  launch(prepare_jobs, divide_up(batch.count, kWarpThreads), kWarpThreads, kUrgent, stream, batch);
 }
 
 void launch_hash_leaves(const Batch& batch, cudaStream_t stream) {
   const uint32_t blocks = batch.count * fors_bottom_blocks(batch) +
                           divide_up(batch.count * chains_per_job(batch), kBlockThreads);
-  hash_leaves<<<blocks, kBlockThreads, 0, stream>>>(batch);
+  launch(hash_leaves, blocks, kBlockThreads, kBulk, stream, batch);
 }
 
 void launch_build_trees(const Batch& batch, cudaStream_t stream) {
   const uint32_t blocks =
       batch.count * fors_top_blocks(batch) + divide_up(batch_leaves(batch), kBlockThreads);
-  build_trees<<<blocks, kBlockThreads, 0, stream>>>(batch);
+  launch(build_trees, blocks, kBlockThreads, kUrgent, stream, batch);
 }
 
 void launch_assemble(const Batch& batch, cudaStream_t stream) {
-  assemble<<<batch.count, batch.signing ? kAssembleThreads : kWarpThreads, 0, stream>>>(batch);
+  launch(assemble, batch.count, batch.signing ? kAssembleThreads : kWarpThreads, kUrgent, stream,
+         batch);
 }
 
 void launch_verify(const Batch& batch, uint32_t jobs_per_block, cudaStream_t stream) {
-  verify<<<divide_up(batch.count, jobs_per_block), kVerifyThreads, 0, stream>>>(batch,
-                                                                                jobs_per_block);
+  launch(verify, divide_up(batch.count, jobs_per_block), kVerifyThreads, kBulk, stream, batch,
+         jobs_per_block);
 }
 
 }  // namespace

@@ -43,8 +43,7 @@ class Verifier {
       sort_chains();
       finish_chains(layer);
       __syncthreads();
-      // The warps take turns at the serial part, and so do the schedulers behind them.
-      const uint32_t member = (threadIdx.x + 32 * (layer + blockIdx.x)) % kVerifyThreads;
+      const uint32_t member = turned_thread(kVerifyThreads, layer);
       if (member < count_) shared_.messages[member] = tree_root(member, layer);
     }
     __syncthreads();

@@ -95,8 +95,6 @@ HG_INLINE void build_xmss_block(const Batch& batch, uint32_t block, Row& row) {
       const uint32_t* ends =
           batch.chain_ends + leaf.job_index * batch.chain_end_nodes() * S::kWords +
           (leaf.layer * S::kChains * S::kWords << params.tree_height) + leaf.index;
-      // The hash would otherwise wait for memory at each of its blocks.
-      for (uint32_t i = 0; i < S::kChains * S::kWords; ++i) prefetch(ends + i * params.leaves());
       node = S::hash_many(job.key, position.address(kWotsPublicKey), ends, params.leaves(),
                           S::kChains);
       leaf.stored(batch) = node;

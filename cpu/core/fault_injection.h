@@ -11,6 +11,8 @@ enum class FaultSite : uint8_t { none, fors, wots, tree, cache };
 
 #ifdef HASHGROVE_TEST_HOOKS
 
+inline constexpr bool kHasTestHooks = true;
+
 // Flips one bit, once, at the `countdown`-th passage of `site`.
 struct FaultPlan {
   std::atomic<FaultSite> site{FaultSite::none};
@@ -33,6 +35,8 @@ inline void fault_point(FaultSite site, void* data, size_t size) {
 }
 
 #else
+
+inline constexpr bool kHasTestHooks = false;
 
 inline void fault_point(FaultSite, void*, size_t) {}
 

@@ -7,6 +7,7 @@ namespace {
 
 constexpr size_t kChunkItems = BatchItems::kMaxChunkItems;
 constexpr size_t kMinChunkItems = 16;
+constexpr size_t kItemsPerHelper = 2048;
 
 // Calls `reject` with the reason if `body` throws.
 template <class Body, class Reject>
@@ -102,11 +103,17 @@ void run_batch(Runtime& runtime, const Params& params, Operation operation, size
     const size_t step = std::min(window / 4, count - next);
     outstanding.wait(window - step);
     outstanding.add(step);
-    // A small batch goes in thirds, so that its preparing, hashing and copying overlap too.
-    const size_t size = std::min(items.chunk_items(), std::max(kMinChunkItems, (step + 2) / 3));
-    engine.cpu().pool().parallel_for((step + size - 1) / size, [&](size_t chunk) {
-      start_chunk(next + chunk * size, std::min(size, step - chunk * size));
-    });
+    // A small batch goes in quarters, so that its preparing, hashing and copying overlap too.
+    const size_t size = std::min(items.chunk_items(), std::max(kMinChunkItems, (step + 3) / 4));
+    const size_t chunks = (step + size - 1) / size;
+    // Waking a helper takes longer than preparing a few short messages.
+    const size_t helpers = size == 1 ? chunks : step / kItemsPerHelper;
+    engine.cpu().pool().parallel_for(
+        chunks,
+        [&](size_t chunk) {
+          start_chunk(next + chunk * size, std::min(size, step - chunk * size));
+        },
+        helpers);
     next += step;
   }
   outstanding.wait(0, engine.worthwhile_spin(params, operation, count));

@@ -41,10 +41,8 @@ bool is_ours(const Hello& hello) { return hello.magic == kMagic && hello.version
 }  // namespace
 
 bool ServiceClient::worth_trying() noexcept {
-  if (!down_) return true;
   const std::lock_guard lock(mutex_);
-  if (Clock::now() >= retry_at_) request_connection();
-  return false;
+  return Clock::now() >= retry_at_ && request_connection() && !down_;
 }
 
 void ServiceClient::submit(Jobs jobs) noexcept {
@@ -170,6 +168,7 @@ const char* ServiceClient::converse() {
       unreported_fallbacks_ -= fallbacks;
       greeted_ = true;
       down_ = false;
+      retry_at_ = {};
     }
     lock.unlock();
     if (const char* problem = read_responses(inbox)) return problem;
@@ -217,7 +216,7 @@ void ServiceClient::disconnect(const char* reason) noexcept {
   std::unique_lock lock(mutex_);
   // A service that left while nothing was asked of it may well be back by the next job.
   down_ = !greeted_ || !pending_.empty();
-  retry_at_ = Clock::now() + kRetryInterval;
+  if (down_) retry_at_ = Clock::now() + kRetryInterval;
   for (const auto& [id, job] : pending_) failed.push(*job);
   pending_.clear();
   outbox_.consume(outbox_.size());

@@ -47,7 +47,7 @@ class ServiceClient final : public Backend {
   bool stopping_ = false;
   Clock::time_point last_heard_;
   Clock::time_point retry_at_;
-  std::atomic<bool> down_{false};
+  bool down_ = false;
   std::atomic<uint64_t> unreported_fallbacks_{0};
   std::thread thread_;
 };

@@ -18,7 +18,7 @@ Tally inject(Runtime& runtime, FaultPlan& plan, int flips) {
   const auto expected = run_all(reference, cases, Operation::sign);
   std::mt19937_64 random(2);
   Tally tally;
-  for (int attempt = 0; tally.injected < flips && attempt < 4 * flips; ++attempt) {
+  for (int attempt = 0; tally.injected < flips && attempt < 8 * flips; ++attempt) {
     const size_t index = random() % cases.size();
     const auto site = static_cast<FaultSite>(1 + tally.injected % 4);
     for (int warm = 0; warm < (site == FaultSite::cache ? 3 : 0); ++warm)
