@@ -88,7 +88,8 @@ class StreamChain {
 
   HG_INLINE void start(const LaneInput& input, const Address& address, uint32_t lane) {
     const auto word = [&](int i) {
-      return sha2_message_word(address, [](int) { return 0U; }, Words, i);
+      return sha2_message_word(
+          address, [](int) { return 0U; }, Words, i);
     };
     load_quads<8>(seed_, input.key.seed, lane);
     first_quad_ = Quad{word(0), word(1), word(2), word(3)};

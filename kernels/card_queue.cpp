@@ -113,10 +113,13 @@ size_t CardQueue::full_batch() {
 }
 
 bool CardQueue::batch_ready() {
-  if (queue_.empty() || (free_slots_.empty() && slots_ == max_slots_)) return false;
-  if (running_ < kEagerBatches) return true;
+  if (queue_.empty()) return false;
   const JobList& next = queue_.next();
-  return next.front().operation == Operation::verify && 2 * next.size() >= full_batch();
+  const bool verifying = next.front().operation == Operation::verify;
+  // Adding a slot stalls the others for milliseconds, so it is not done without need.
+  const size_t useful_slots = verifying ? kMaxSlots : 2 * kEagerBatches;
+  if (free_slots_.empty() && slots_ >= std::min(max_slots_, useful_slots)) return false;
+  return running_ < kEagerBatches || (verifying && 2 * next.size() >= full_batch());
 }
 
 bool CardQueue::may_fill() const {

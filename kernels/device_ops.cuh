@@ -69,20 +69,26 @@ struct Ops64 : PlainOps<uint64_t> {
 };
 
 struct RoundConstants {
-  uint64_t value[80];
+  uint64_t sha512[80];
+  uint32_t sha256[64];
 };
 constexpr RoundConstants round_constants() {
   RoundConstants table{};
-  for (int i = 0; i < 80; ++i) table.value[i] = kSha512Rounds[i];
+  for (int i = 0; i < 80; ++i) table.sha512[i] = kSha512Rounds[i];
+  for (int i = 0; i < 64; ++i) table.sha256[i] = static_cast<uint32_t>(kSha512Rounds[i] >> 32);
   return table;
 }
-__constant__ RoundConstants sha512_rounds = round_constants();
+__constant__ RoundConstants sha2_rounds = round_constants();
 
-// Unrolled, SHA-512 would push the chains' code out of the instruction cache.
+// For code that runs beside another hash function's. Unrolled, the two overflow the instruction
+// cache.
 template <class Ops, uint32_t>
-struct LoopedSha512 {
+struct LoopedSha2 {
   static HG_INLINE void compress(uint64_t (&state)[8], uint64_t (&block)[16]) {
-    Sha2<Ops>::compress_looped(state, block, sha512_rounds.value);
+    Sha2<Ops>::compress_looped(state, block, sha2_rounds.sha512);
+  }
+  static HG_INLINE void compress(uint32_t (&state)[8], uint32_t (&block)[16]) {
+    Sha2<Ops>::compress_looped(state, block, sha2_rounds.sha256);
   }
 };
 

@@ -41,11 +41,11 @@ class ForsBlock {
       const uint32_t index = first + i;
       const uint32_t tree = index >> batch_.params.fors_height;
       bool reveal = index == opened_[tree];
-      const Node leaf = S::secret_chain(job_.key, job_.bottom.address(kForsTree, 0, index),
-                                        kForsPrf, 1, [&](const Node& value) {
-                                          if (reveal) body(tree)[0] = value;
-                                          reveal = false;
-                                        });
+      const Node leaf = S::template secret_chain<S::kSha512>(
+          job_.key, job_.bottom.address(kForsTree, 0, index), kForsPrf, 1, [&](const Node& value) {
+            if (reveal) body(tree)[0] = value;
+            reveal = false;
+          });
       keep(0, index, leaf);
       row.put(i, leaf);
     }

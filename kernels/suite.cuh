@@ -63,8 +63,9 @@ struct Suite {
     }
   }
 
-  // PRF and then `steps` times F, through one copy of the hash's code.
-  template <class Visit>
+  // PRF and then `steps` times F, through one copy of the hash's code. The compact form takes one
+  // step.
+  template <bool Compact = false, class Visit>
   static HG_INLINE Node secret_chain(const KeyState& key, Address address, AddressType prf_type,
                                      uint32_t steps, Visit visit) {
     Node node;
@@ -74,7 +75,15 @@ struct Suite {
     HG_NO_UNROLL
     for (int phase = 0; phase < 2; ++phase) {
       address.type = phase == 0 ? prf_type : chain_type;
-      chain(key, address, phase == 0 ? 1 : steps, node, visit);
+      if constexpr (Compact) {
+        const Node input = node;
+        Sha2Tweak<Ops32, kWords, 1, LoopedSha2>::hash([&](int i) { return key.seed[i]; }, address,
+                                                      [&](int i) { return input.word[i]; }, 1,
+                                                      node.word);
+        visit(node);
+      } else {
+        chain(key, address, phase == 0 ? 1 : steps, node, visit);
+      }
     }
     return node;
   }
@@ -107,7 +116,7 @@ struct Suite {
     using Word = typename Ops::Word;
     using Tweak =
         std::conditional_t<kShake, ShakeTweak<Ops, kWords, Nodes>,
-                           std::conditional_t<kSha512, Sha2Tweak<Ops, kWords, Nodes, LoopedSha512>,
+                           std::conditional_t<kSha512, Sha2Tweak<Ops, kWords, Nodes, LoopedSha2>,
                                               Sha2Tweak<Ops, kWords, Nodes>>>;
     const uint32_t* seed = kSha512 ? key.wide_seed : key.seed;
     Word out[kWords];

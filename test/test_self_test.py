@@ -15,14 +15,10 @@ class ToySigner:
 
     def hash(self, address, data):
         sizes = (4, 12, 4, 4, 4, 4) if self.shake else (1, 8, 1, 4, 4, 4)
-        packed = b"".join(
-            v.to_bytes(size, "big") for v, size in zip(address, sizes, strict=True)
-        )
+        packed = b"".join(v.to_bytes(size, "big") for v, size in zip(address, sizes, strict=True))
         if self.shake:
             return hashlib.shake_256(self.seed + packed + data).digest(self.n)
-        function = (
-            hashlib.sha512() if self.n > 16 and len(data) > self.n else hashlib.sha256()
-        )
+        function = hashlib.sha512() if self.n > 16 and len(data) > self.n else hashlib.sha256()
         function.update(self.seed.ljust(function.block_size, b"\0") + packed + data)
         return function.digest()[: self.n]
 
@@ -34,13 +30,9 @@ class ToySigner:
 
     def xmss_node(self, place, height, index):
         if height == 0:
-            ends = b"".join(
-                self.chain(place, index, c, 15) for c in range(2 * self.n + 3)
-            )
+            ends = b"".join(self.chain(place, index, c, 15) for c in range(2 * self.n + 3))
             return self.hash((*place, 1, index, 0, 0), ends)
-        children = b"".join(
-            self.xmss_node(place, height - 1, 2 * index + i) for i in (0, 1)
-        )
+        children = b"".join(self.xmss_node(place, height - 1, 2 * index + i) for i in (0, 1))
         return self.hash((*place, 2, 0, height, index), children)
 
     def fors_secret(self, tree, leaf, index):
@@ -50,9 +42,7 @@ class ToySigner:
         if height == 0:
             data = self.fors_secret(tree, leaf, index)
         else:
-            data = b"".join(
-                self.fors_node(tree, leaf, height - 1, 2 * index + i) for i in (0, 1)
-            )
+            data = b"".join(self.fors_node(tree, leaf, height - 1, 2 * index + i) for i in (0, 1))
         return self.hash((0, tree, 3, leaf, height, index), data)
 
     def sign(self, digest):
@@ -68,9 +58,7 @@ class ToySigner:
         for layer in range(LAYERS):
             digits = [int(c, 16) for c in message.hex()]
             digits += [int(c, 16) for c in f"{sum(15 - d for d in digits):03x}"]
-            body += b"".join(
-                self.chain((layer, tree), leaf, c, d) for c, d in enumerate(digits)
-            )
+            body += b"".join(self.chain((layer, tree), leaf, c, d) for c, d in enumerate(digits))
             for height in range(HEIGHT):
                 body += self.xmss_node((layer, tree), height, (leaf >> height) ^ 1)
             message = self.xmss_node((layer, tree), HEIGHT, 0)
@@ -89,7 +77,5 @@ def checksums():
 
 def test_built_in_checksums_follow_from_the_standard():
     source = (Path(__file__).parents[1] / "cpu/self_test.cpp").read_text()
-    table = re.search(
-        r"kChecksums\[kSuiteCount\] = \{(.*?)\}", source, re.DOTALL
-    ).group(1)
+    table = re.search(r"kChecksums\[kSuiteCount\] = \{(.*?)\}", source, re.DOTALL).group(1)
     assert re.findall(r"0x\w+", table) == list(checksums())

@@ -65,16 +65,15 @@ class Sha2 {
     for (int i = 0; i < 8; ++i) state[i] += work[i];
   }
 
-  // The same in two fifths of the code, given the round constants in memory.
+  // The same in a fraction of the code, given the round constants in memory.
   static HG_INLINE void compress_looped(Word (&state)[8], Word (&block)[16],
                                         const Word* constants) {
     Word work[8];
     HG_UNROLL
     for (int i = 0; i < 8; ++i) work[i] = state[i];
-    run<0, 16>(work, block);
     HG_NO_UNROLL
-    for (int first = 16; first < kRounds; first += 16) {
-      sixteen_rounds(work, block, constants + first, std::make_integer_sequence<int, 16>{});
+    for (int first = 0; first < kRounds; first += 16) {
+      sixteen_rounds(work, block, constants, first, std::make_integer_sequence<int, 16>{});
     }
     HG_UNROLL
     for (int i = 0; i < 8; ++i) state[i] += work[i];
@@ -114,10 +113,10 @@ class Sha2 {
 
   template <int T>
   static HG_INLINE void extend(Word (&block)[16]) {
-    const Word terms[4] = {
-        block[T % 16], block[(T - 7) % 16],
-        small_sigma<T - 15, kWide ? 1 : 7, kWide ? 8 : 18, kWide ? 7 : 3>(block),
-        small_sigma<T - 2, kWide ? 19 : 17, kWide ? 61 : 19, kWide ? 6 : 10>(block)};
+    const Word terms[4] = {block[T % 16],           block[(T - 7) % 16], small_sigma < T - 15,
+                           kWide ? 1 : 7,           kWide ? 8 : 18,      kWide ? 7 : 3 > (block),
+                           small_sigma < T - 2,     kWide ? 19 : 17,     kWide ? 61 : 19,
+                           kWide ? 6 : 10 > (block)};
     constexpr bool kVaries[4] = {varies(T - 16), varies(T - 7), varies(T - 15), varies(T - 2)};
     constexpr bool kAllVary = kVaries[0] && kVaries[1] && kVaries[2] && kVaries[3];
     Word sum = kAllVary ? terms[0] : Word{};
@@ -143,10 +142,10 @@ class Sha2 {
     // The terms that depend on the previous round come last, to keep the critical path short.
     Word sum = Ops::add(h, block[T % 16] + k);
     sum = Ops::add(sum, Ops::choose(e, work[(kA + 5) % 8], work[(kA + 6) % 8]));
-    sum = Ops::add(sum, big_sigma<kWide ? 14 : 6, kWide ? 18 : 11, kWide ? 41 : 25>(e));
+    sum = Ops::add(sum, big_sigma < kWide ? 14 : 6, kWide ? 18 : 11, kWide ? 41 : 25 > (e));
     d = Ops::add(d, sum);
     h = Ops::add(sum, Ops::add(Ops::majority(a, work[(kA + 1) % 8], work[(kA + 2) % 8]),
-                               big_sigma<kWide ? 28 : 2, kWide ? 34 : 13, kWide ? 39 : 22>(a)));
+                               big_sigma < kWide ? 28 : 2, kWide ? 34 : 13, kWide ? 39 : 22 > (a)));
   }
 
   template <int First, int... Offset>
@@ -157,8 +156,9 @@ class Sha2 {
 
   template <int... T>
   static HG_INLINE void sixteen_rounds(Word (&work)[8], Word (&block)[16], const Word* constants,
-                                       std::integer_sequence<int, T...>) {
-    (round<16 + T>(work, block, constants[T]), ...);
+                                       int first, std::integer_sequence<int, T...>) {
+    if (first != 0) (extend<16 + T>(block), ...);
+    (round<T>(work, block, constants[first + T]), ...);
   }
 };
 

@@ -48,7 +48,8 @@ class Sha256Chain {
     Word block[16] = {};
     HG_UNROLL
     for (int i = 0; i < kFixedWords; ++i) {
-      block[i] = fixed_[i] = sha2_message_word(address, [](int) { return Word{}; }, Words, i);
+      block[i] = fixed_[i] = sha2_message_word(
+          address, [](int) { return Word{}; }, Words, i);
     }
     HG_UNROLL
     for (int i = 0; i < 8; ++i) head_[i] = seed(i);

@@ -30,7 +30,8 @@ template <template <size_t> class Function>
 auto bound_to(Algorithm algorithm) {
   return [algorithm]<size_t... Index>(std::index_sequence<Index...>) {
     return std::array{&Function<Index>::call...}[algorithm.index];
-  }(std::make_index_sequence<Algorithm::kCount>{});
+  }
+  (std::make_index_sequence<Algorithm::kCount>{});
 }
 
 template <class Object>

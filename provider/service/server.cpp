@@ -12,7 +12,7 @@ constexpr int kAcceptsPerTurn = 64;
 
 // A killed service leaves its socket behind. Anything else at the path is not ours to remove.
 void remove_stale_socket(const std::string& path) {
-  struct stat status{};
+  struct stat status {};
   if (lstat(path.c_str(), &status) != 0) return;
   if (!S_ISSOCK(status.st_mode))
     throw Error(Reason::invalid_setting, path + " exists and is not a socket");

@@ -16,6 +16,7 @@ Tally inject(Runtime& runtime, FaultPlan& plan, int flips) {
   Runtime reference(settings_with({{"cache_mib", "0"}}), nullptr);
   const auto cases = random_cases(reference, set("SHA2-128f"), 4, 1, 1);
   const auto expected = run_all(reference, cases, Operation::sign);
+  run_all(runtime, cases, Operation::sign);  // or a flip would fail the self-test
   std::mt19937_64 random(2);
   Tally tally;
   for (int attempt = 0; tally.injected < flips && attempt < 8 * flips; ++attempt) {

@@ -38,7 +38,9 @@ TEST(Settings, ErrorsListWhatIsValid) {
     EXPECT_CONTAINS(error("threads", value), "from 1 to 1024");
   }
   EXPECT_CONTAINS(error("service", std::string(108, 'a').c_str()), "107 bytes");
-  EXPECT_CONTAINS(error_of([] { settings_with({{"backend", "service"}}).check(); }),
+  EXPECT_CONTAINS(error_of([] {
+                    settings_with({{"backend", "service"}}).check();
+                  }),
                   "needs the socket");
 }
 

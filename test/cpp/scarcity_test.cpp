@@ -125,8 +125,9 @@ size_t occurrences(const Blob& inverted) {
     const auto* end = std::bit_cast<const uint8_t*>(std::stoul(line.substr(dash + 1), nullptr, 16));
     const auto matches = [](uint8_t byte, uint8_t needle) { return (byte ^ needle) == 0xff; };
     for (; (begin = std::search(begin, end, inverted.begin(), inverted.end(), matches)) != end;
-         ++begin)
+         ++begin) {
       ++found;
+    }
   }
   return found;
 }
@@ -135,6 +136,9 @@ TEST(Secrets, NoCopyOutlivesItsKey) {
   setenv("HASHGROVE_THREADS", "2", 1);
   for (const char* algorithm : {kFast, "SLH-DSA-SHAKE-192f"}) {
     const Library library;
+    // A system library's first calls go through the dynamic linker, which saves all registers.
+    library.sign(library.generate(algorithm), {});
+    occurrences(key_part(library.generate(algorithm), "priv"));
     const size_t n = set(algorithm).n;
     std::vector<Blob> needles;
     {
@@ -149,7 +153,8 @@ TEST(Secrets, NoCopyOutlivesItsKey) {
         needles.emplace_back(field + n - 12, field + n);
       EXPECT_GT(occurrences(needles[0]), 0U) << "the search must find a live key";
     }
-    for (const Blob& needle : needles) EXPECT_EQ(occurrences(needle), 0U) << algorithm;
+    for (size_t i = 0; i < needles.size(); ++i)
+      EXPECT_EQ(occurrences(needles[i]), 0U) << algorithm << ", field " << i;
   }
 }
 

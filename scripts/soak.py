@@ -1,0 +1,124 @@
+#!/usr/bin/env python3
+"""Drives nginx, the module and the service on loopback with mixed keys, reloads and kills.
+
+Clients verify every signature. It fails on a failed handshake, a complaint in nginx's log, or
+growth in memory or descriptors. It needs what scripts/tls_bench.py needs.
+"""
+
+import argparse
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+
+from lab import Lab, Nginx, descriptor_count, free_port, resident_kib, wait_for
+
+ALGORITHMS = ("SHA2-128f", "SHA2-128s", "SHAKE-128f", "SHA2-256f", "ECDSA")
+# Each has a small cache, so that one that fills is not taken for a leak.
+CACHES = {"cache_mib": 1, "gpu_cache_mib": 256}
+TOLERATED_GROWTH_KIB = 4096
+
+
+@dataclass
+class Usage:
+    kib: int
+    descriptors: int
+
+
+class Soak:
+    def __init__(self, lab: Lab, stack: ExitStack, workers: int) -> None:
+        self.lab = lab
+        self.workers = workers
+        self.env = lab.environment(service=lab.socket, **CACHES)
+        self.ports = {algorithm: free_port() for algorithm in ALGORITHMS}
+        self.services = stack.enter_context(ExitStack())
+        self.service = self.services.enter_context(lab.service(self.env))
+        first = lab.certificate(ALGORITHMS[0])
+        self.nginx: Nginx = stack.enter_context(
+            lab.nginx(first, self.env, workers=workers, module=True, edit=self.add_servers)
+        )
+        self.handshakes = 0
+        self.problems: list[str] = []
+
+    def add_servers(self, text: str) -> str:
+        servers = ""
+        for algorithm, port in self.ports.items():
+            certificate = self.lab.certificate(algorithm)
+            servers += (
+                f"server {{ listen 127.0.0.1:{port} ssl; ssl_protocols TLSv1.3; return 204;"
+                f"ssl_certificate {certificate}; ssl_certificate_key {certificate.with_suffix('.key')}; }}"
+            )
+        return text.replace("server {", servers + "server {", 1)
+
+    def upset(self, turn: int) -> None:
+        if turn % 3 == 0:
+            self.nginx.reload()
+        elif turn % 3 == 1:
+            self.service.send_signal(signal.SIGSTOP)
+            time.sleep(1.5)
+            self.service.send_signal(signal.SIGCONT)
+        else:
+            self.service.kill()
+            self.services.close()
+            time.sleep(0.5)
+            self.service = self.services.enter_context(self.lab.service(self.env))
+
+    def drive(self, seconds: float, upsets: int) -> None:
+        with ThreadPoolExecutor(len(self.ports)) as pool:
+            loads = [
+                pool.submit(self.lab.load, port, self.lab.certificate(algorithm), seconds, 1, 4, 9)
+                for algorithm, port in self.ports.items()
+            ]
+            start = time.monotonic()
+            for turn in range(upsets):
+                time.sleep(max(0, start + seconds * (turn + 0.5) / upsets - time.monotonic()))
+                self.upset(turn)
+        for result in (load.result() for load in loads):
+            self.handshakes += result["handshakes"]
+            if result["failures"] or not result["handshakes"]:
+                self.problems.append(str(result))
+
+    def usage(self) -> dict[int, Usage]:
+        wait_for(lambda: len(self.nginx.workers()) == self.workers, "old workers to leave")
+        wait_for(lambda: self.lab.status()["queue_depth"] == 0, "the service to drain")
+        time.sleep(0.5)
+        pids = [self.service.pid, *self.nginx.workers()]
+        return {pid: Usage(resident_kib(pid), descriptor_count(pid)) for pid in pids}
+
+    def run(self, seconds: float) -> None:
+        self.drive(seconds * 0.45, upsets=3 * max(1, int(seconds / 45)))
+        # Reloads and kills replace the processes, so growth is measured over a quiet stretch.
+        self.drive(seconds * 0.2, upsets=0)
+        before = self.usage()
+        self.drive(seconds * 0.35, upsets=0)
+        for pid, after in self.usage().items():
+            name = "service" if pid == self.service.pid else "worker"
+            print(f"{name}: {before[pid]} -> {after}")
+            # A worker that first signs late opens two descriptors for the service.
+            if (
+                after.kib - before[pid].kib > TOLERATED_GROWTH_KIB
+                or after.descriptors > before[pid].descriptors + 2
+            ):
+                self.problems.append(f"the {name} grew")
+        self.problems += self.nginx.complaints()
+        print(
+            f"{self.handshakes} verified handshakes; the service's last status: {self.lab.status()}"
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=float, default=180)
+    parser.add_argument("--workers", type=int, default=4)
+    options = parser.parse_args()
+    with closing(Lab()) as lab, ExitStack() as stack:
+        soak = Soak(lab, stack, options.workers)
+        soak.run(options.seconds)
+    if soak.problems:
+        raise SystemExit("\n".join(soak.problems))
+    print("No failed handshake, and no growth.")
+
+
+if __name__ == "__main__":
+    main()
