@@ -68,11 +68,11 @@ void ProviderContext::register_object(Algorithm algorithm) const {
   upcall<OSSL_FUNC_core_pop_error_to_mark_fn>(OSSL_FUNC_CORE_POP_ERROR_TO_MARK)(handle_);
 }
 
-void ProviderContext::raise(Reason reason, const std::source_location& where, const char* format,
+void ProviderContext::raise(Reason reason, Origin where, const char* format,
                             ...) const noexcept {
   upcall<OSSL_FUNC_core_new_error_fn>(OSSL_FUNC_CORE_NEW_ERROR)(handle_);
   upcall<OSSL_FUNC_core_set_error_debug_fn>(OSSL_FUNC_CORE_SET_ERROR_DEBUG)(
-      handle_, where.file_name(), static_cast<int>(where.line()), "");
+      handle_, where.file, where.line, "");
   va_list arguments;
   va_start(arguments, format);
   upcall<OSSL_FUNC_core_vset_error_fn>(OSSL_FUNC_CORE_VSET_ERROR)(

@@ -4,11 +4,14 @@
 
 #include <openssl/core_dispatch.h>
 
-#include <source_location>
-
 #include "provider/runtime/runtime.h"
 
 namespace hashgrove::provider {
+
+struct Origin {
+  const char* file;
+  int line;
+};
 
 class ProviderContext {
  public:
@@ -29,7 +32,7 @@ class ProviderContext {
   // Runs the body of a call from the core. An exception becomes an OpenSSL error and a zero result.
   template <class Body>
   auto guard(const Body& body,
-             std::source_location where = std::source_location::current()) const noexcept
+             Origin where = {__builtin_FILE(), __builtin_LINE()}) const noexcept
       -> decltype(body()) {
     try {
       return body();
@@ -48,7 +51,7 @@ class ProviderContext {
   void register_object(Algorithm algorithm) const;
 
  private:
-  void raise(Reason reason, const std::source_location& where, const char* format,
+  void raise(Reason reason, Origin where, const char* format,
              ...) const noexcept;
   const char* core_parameter(const char* name) const;
   Settings read_settings() const;

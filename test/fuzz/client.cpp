@@ -1,0 +1,31 @@
+// The client's side of the protocol: whatever the service answers, the job ends.
+
+#include <sys/socket.h>
+
+#include "cpu/core/latch.h"
+#include "test/fuzz/fuzz.h"
+
+namespace hashgrove::fuzz {
+
+void run(Bytes input) {
+  Settings settings;
+  settings.service = "/tmp/hashgrove-fuzz-" + std::to_string(getpid());
+  const sockaddr_un address = protocol::socket_address(settings.service);
+  const Descriptor listener(socket(AF_UNIX, SOCK_STREAM, 0));
+  insist(bind(listener.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 && listen(listener.get(), 1) == 0);
+
+  ServiceClient client(settings);
+  std::vector<uint8_t> body(kSets[0].body_bytes());
+  Job job{.params = kSets, .body = body.data(), .operation = static_cast<Operation>(input.size() % kOperationCount)};
+  Descriptor connection;
+  const Status status = run_and_wait(job, [&](Jobs jobs) {
+    client.submit(jobs);
+    connection = Descriptor(accept(listener.get(), nullptr, nullptr));
+    unlink(settings.service.c_str());
+    send(connection.get(), input.data(), input.size(), MSG_NOSIGNAL);
+    shutdown(connection.get(), SHUT_WR);
+  });
+  insist(status <= Status::out_of_memory);
+}
+
+}  // namespace hashgrove::fuzz

@@ -1,0 +1,32 @@
+// The service's side of the protocol: whatever a client sends, every order is accounted for.
+
+#include <poll.h>
+#include <sys/socket.h>
+
+#include "provider/service/session.h"
+#include "test/fuzz/fuzz.h"
+
+namespace hashgrove::fuzz {
+
+void run(Bytes input) {
+  // A stopped back end fails each job at once, so no time goes to hashing.
+  static const Settings kSettings = one_cpu_thread();
+  static Engine engine(kSettings);
+  engine.cpu().stop();
+  service::Shop shop(engine);
+  int ends[2];
+  insist(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
+  const Descriptor client(ends[0]);
+  const auto session = std::make_shared<service::Session>(shop, Descriptor(ends[1]), Clock::now());
+  // In two parts, so that a frame may be split anywhere.
+  const size_t split = input.empty() ? 0 : input.back() % input.size();
+  bool alive = true;
+  for (const Bytes part : {input.first(split), input.subspan(split), Bytes()}) {
+    send(client.get(), part.data(), part.size(), MSG_NOSIGNAL);
+    alive = alive && session->advance(POLLIN, Clock::now());
+    shop.distribute(Clock::now());
+  }
+  insist(shop.open_orders == 0 && shop.open_bytes == 0);
+}
+
+}  // namespace hashgrove::fuzz

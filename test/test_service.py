@@ -1,0 +1,186 @@
+"""hashgrove serve and status, with real clients and with clients that misbehave."""
+
+import os
+import re
+import shutil
+import signal
+import socket
+import struct
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from lab import BUILD, HASHGROVE, resident_kib, run, running, wait_for
+
+HELLO = b"HGRV" + struct.pack("<IQ", 1, 0)
+AS_NOBODY = {"user": "nobody", "group": "nogroup", "extra_groups": []}
+
+
+def request(kind, number=0, parameter_set=1, fields=bytes(160)):
+    return struct.pack("<IBBBB", number, kind, parameter_set, 0, 0) + fields
+
+
+def connect(lab):
+    client = socket.socket(socket.AF_UNIX)
+    client.settimeout(20)
+    client.connect(str(lab.socket))
+    return client
+
+
+def read_to_end(client):
+    data = b""
+    with suppress(ConnectionResetError):
+        while more := client.recv(1 << 16):
+            data += more
+    return data
+
+
+@pytest.fixture
+def sign(lab):
+    lab.openssl("genpkey", "-algorithm", "SLH-DSA-SHA2-128f", "-out", "key.pem")
+    (lab.folder / "key.pem").chmod(0o644)
+
+    def sign_key_file(**settings):
+        env = lab.environment(service=lab.socket, **settings)
+        words = "pkeyutl -rawin -inkey key.pem -in key.pem"
+        result = lab.openssl(*words.split(), "-sign", "-out", "signature", env=env, check=False)
+        if result.returncode == 0:
+            lab.openssl(*words.split(), "-verify", "-sigfile", "signature")
+        return result
+
+    return sign_key_file
+
+
+def test_status_in_each_format(lab, sign):
+    with lab.service() as service:
+        for _ in range(3):
+            assert sign().returncode == 0
+        status = lab.status()
+        assert (status["signatures"], status["queue_depth"], status["batch_size_max"]) == (3, 0, 1)
+        assert status["cache_hits"] > 0
+        assert 0 < status["latency_p50_ms"] <= status["latency_p99_ms"]
+        assert re.search(
+            r"^signatures +3$",
+            run(HASHGROVE, "status", "--socket", lab.socket).stdout,
+            re.MULTILINE,
+        )
+        metrics = run(HASHGROVE, "status", "--socket", lab.socket, "--prometheus").stdout
+        assert "hashgrove_signatures_total 3\n" in metrics
+        assert all(
+            re.fullmatch(r"# TYPE \w+ \w+|\w+(\{.*\})? [\d.e+-]+", line)
+            for line in metrics.splitlines()
+        )
+        assert re.search(r"core file size +0 +0", Path(f"/proc/{service.pid}/limits").read_text())
+    assert service.returncode == 0
+    assert not lab.socket.exists()
+    assert "not listening" in run(HASHGROVE, "status", "--socket", lab.socket, check=False).stderr
+
+
+def test_clients_sign_alone_when_it_is_absent_hung_or_killed(lab, sign):
+    assert sign().returncode == 0
+    with lab.service() as service:
+        service.send_signal(signal.SIGSTOP)
+        assert sign().returncode == 0
+        assert "does not answer" in sign(backend="service").stderr
+        service.kill()
+    assert sign().returncode == 0
+    with lab.service():
+        assert sign(backend="service").returncode == 0
+
+
+def test_it_takes_over_nothing_that_is_not_a_dead_socket(lab):
+    with lab.service():
+        assert (
+            "another service" in run(HASHGROVE, "serve", "--socket", lab.socket, check=False).stderr
+        )
+    lab.socket.write_text("precious")
+    assert "not a socket" in run(HASHGROVE, "serve", "--socket", lab.socket, check=False).stderr
+    assert lab.socket.read_text() == "precious"
+
+
+def test_version_1_of_the_protocol(lab):
+    with lab.service(), connect(lab) as client, client.makefile("rb") as stream:
+        client.sendall(HELLO + request(0, number=7))
+        assert stream.read(16) == HELLO
+        while (header := struct.unpack("<IBBHI", stream.read(12)))[1] == 5:
+            pass
+        assert header == (7, 0, 0, 0, 16)
+        seed = f"hexseed:{bytes(48).hex()}"
+        words = f"genpkey -algorithm SLH-DSA-SHA2-128f -pkeyopt {seed} -outform DER"
+        assert stream.read(16) == lab.openssl(*words.split(), text=False).stdout[-16:]
+
+
+def test_nonsense_is_dropped(lab, sign):
+    with lab.service():
+        for sent, answer in (
+            (b"GET / HTTP/1.1\r\n\r\n", b""),
+            (b"HGRV" + struct.pack("<IQ", 2, 0), HELLO),
+            (HELLO + request(9), HELLO),
+            (HELLO + request(1, parameter_set=12), HELLO),
+        ):
+            with connect(lab) as client:
+                client.sendall(sent)
+                assert read_to_end(client) == answer
+        assert lab.status()["clients_dropped"] == 4
+        assert sign(backend="service").returncode == 0
+
+
+def test_stalled_clients_are_bounded_and_dropped_while_others_are_served(lab, sign):
+    with (
+        lab.service() as service,
+        connect(lab) as silent,
+        connect(lab) as halfway,
+        connect(lab) as deaf,
+    ):
+        key = lab.openssl("pkey", "-in", "key.pem", "-outform", "DER", text=False).stdout[-64:]
+        fields = b"".join(key[start : start + 16] + bytes(16) for start in (0, 32, 48)) + bytes(64)
+        before = resident_kib(service.pid)
+        halfway.sendall(HELLO + request(1)[:100])
+        deaf.settimeout(1)
+        with suppress(TimeoutError):
+            deaf.sendall(HELLO + request(1, fields=fields) * 20_000)
+        assert sign(backend="service").returncode == 0
+        assert resident_kib(service.pid) - before < 64 << 10
+        wait_for(lambda: lab.status()["clients_dropped"] == 3, "the three to be dropped")
+        assert lab.status()["signatures"] < 1200
+        assert read_to_end(silent) == b""
+
+
+def test_both_ends_check_the_others_user(lab, sign):
+    if os.geteuid() != 0:
+        pytest.skip("changing users needs root")
+    for folder in ("bin", "lib/ossl-modules"):
+        shutil.copytree(BUILD / folder, lab.folder / "copy" / folder)
+    command = lab.folder / "copy/bin/hashgrove"
+    lab.folder.chmod(0o777)
+    as_client = {"HASHGROVE_BACKEND": "service", "HASHGROVE_SERVICE": str(lab.socket)}
+
+    for allowed, cause in (
+        ([], "may not open"),
+        (["--allow=daemon"], "turned this client away"),
+        (["--allow=nobody"], ""),
+    ):
+        with running(command, "serve", "--socket", lab.socket, *allowed):
+            wait_for(lab.status, "the service")
+            result = run(
+                command,
+                "sign",
+                "--key",
+                "key.pem",
+                "key.pem",
+                cwd=lab.folder,
+                env=as_client,
+                check=False,
+                **AS_NOBODY,
+            )
+            assert cause in result.stderr
+            assert (result.returncode, lab.status()["signatures"]) == ((2, 0) if cause else (0, 1))
+
+    with running(command, "serve", "--socket", lab.socket, env={}, **AS_NOBODY) as service:
+        wait_for(lab.status, "the service")
+        assert Path(f"/proc/{service.pid}/mem").stat().st_uid == 0, "it can be dumped"
+        assert "service_users" in sign(backend="service").stderr
+        assert sign().returncode == 0
+        assert lab.status()["signatures"] == 0
+        assert sign(backend="service", service_users="nobody").returncode == 0

@@ -1,0 +1,119 @@
+"""TLS with unchanged servers and clients."""
+
+import shutil
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from conftest import SETS, OpenSsl, need
+from OpenSSL import SSL
+
+from lab import ROOT, SYSTEM_NGINX, example, free_port, is_listening, run, running, wait_for
+
+TLS_NAMES = {name: "slhdsa_" + name.lower().replace("-", "_") for name in SETS}
+
+
+def curl(lab, port, certificate):
+    command = example("tls.md", "client").replace("443", str(port))
+    command = command.replace("hashgrove.cnf", lab.env["OPENSSL_CONF"]).replace(
+        "root.crt", str(certificate)
+    )
+    return run("sh", "-c", command, env={**lab.env, "no_proxy": "*"}).stdout
+
+
+def independent_client(port, certificate):
+    context = SSL.Context(SSL.TLS_CLIENT_METHOD)
+    context.load_verify_locations(str(certificate))
+    context.set_verify(SSL.VERIFY_PEER)
+    with socket.create_connection(("127.0.0.1", port)) as connection:
+        client = SSL.Connection(context, connection)
+        client.set_connect_state()
+        client.sendall(b"GET / HTTP/1.0\r\n\r\n")
+        return client.recv(1000)
+
+
+@pytest.mark.parametrize("name", [*SETS, "ECDSA"])
+def test_nginx_serves_each_set(tls, name):
+    certificate = tls.certificate(name)
+    with tls.nginx(certificate, binary=tls.prefix / "sbin/nginx") as nginx:
+        assert curl(tls, nginx.port, certificate) == "hello\n"
+        assert b"200 OK" in independent_client(nginx.port, certificate)
+    assert nginx.complaints() == []
+
+
+def test_the_service_signs_for_all_workers(tls):
+    certificate = tls.certificate("SHA2-128f")
+    tls.env = tls.environment(service=tls.socket)
+    with tls.service(), tls.nginx(certificate) as nginx:
+        result = tls.load(nginx.port, certificate, 1, 1, 8)
+        assert result["failures"] == 0
+        assert tls.status()["signatures"] == result["handshakes"] > 0
+
+
+@pytest.mark.parametrize("release", ["3.2", "3.4", "3.5", "3.6", "4.0"])
+@pytest.mark.parametrize("mode", [[], ["-async"]], ids=["blocking", "async"])
+def test_mutual_tls_and_the_choice_of_schemes(release, mode, tmp_path):
+    openssl = OpenSsl(release, tmp_path)
+    for role, name in (("server", "SHA2-128s"), ("client", "SHAKE-128f")):
+        openssl(
+            f"req -x509 -newkey SLH-DSA-{name} -noenc -keyout {role}.key -subj /CN={role} -out {role}.crt"
+        )
+    port = free_port()
+    server = f"openssl s_server -www -accept 127.0.0.1:{port} -cert server.crt -key server.key -Verify 1 -verify_return_error -CAfile client.crt"
+    client = f"s_client -connect 127.0.0.1:{port} -CAfile server.crt -verify_return_error -ign_eof -cert client.crt -key client.key"
+    get = {"input": "GET / HTTP/1.0\r\n\r\n"}
+    with running(*server.split(), *mode, env=openssl.env, cwd=tmp_path, stdout=subprocess.DEVNULL):
+        wait_for(lambda: is_listening(port), "s_server")
+        page = openssl(client, *mode, **get).stdout
+        assert "Verification: OK" in page
+        assert "Subject: CN=client" in page
+        both = f"{TLS_NAMES['SHA2-128s']},{TLS_NAMES['SHAKE-128f']}"
+        assert "200 ok" in openssl(client, env={"HASHGROVE_TLS_SIGALGS": both}, **get).stdout
+        assert "handshake failure" in openssl.error(
+            client, env={"HASHGROVE_TLS_SIGALGS": "SHAKE-128f"}, **get
+        )
+
+
+def test_haproxy_in_async_mode(tls):
+    haproxy = need(Path(shutil.which("haproxy") or "/usr/sbin/haproxy"))
+    certificate = tls.certificate("SHA2-128f")
+    bundle = tls.folder / "server.pem"
+    bundle.write_text(certificate.read_text() + certificate.with_suffix(".key").read_text())
+    port = free_port()
+    text = example("tls.md", "haproxy").replace(":443", f"127.0.0.1:{port}")
+    (tls.folder / "haproxy.cfg").write_text(text.replace("/etc/haproxy/server.pem", str(bundle)))
+    env = tls.environment(service=tls.socket)
+    with tls.service(), running(haproxy, "-db", "-f", tls.folder / "haproxy.cfg", env=env) as proxy:
+        wait_for(lambda: is_listening(port), "HAProxy")
+        result = tls.load(port, certificate, 1, 1, 32, 5)
+        assert result["failures"] == 0, result
+        assert tls.status()["signatures"] >= result["handshakes"] > 0
+        assert curl(tls, port, certificate) == "hello\n"
+        assert proxy.poll() is None
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "fits"), [("SHA2-256f", 2, True), ("SHA2-192f", 3, False)]
+)
+def test_the_chain_size_limit(tls, name, count, fits):
+    certificate = tls.certificate(name)
+    chain = tls.folder / "chain.crt"
+    chain.write_text(certificate.read_text() * count)
+    shutil.copy(certificate.with_suffix(".key"), chain.with_suffix(".key"))
+    with tls.nginx(chain) as nginx:
+        result = tls.load(nginx.port, certificate, 0.05, 1, 1)
+    assert result["first_failure"] == ("" if fits else "handshake: excessive message size")
+
+
+def test_the_benchmark_runs(tls):
+    need(SYSTEM_NGINX)
+    options = "--sets SHA2-128f --seconds 0.3 --workers 2 --clients 1"
+    table = run(sys.executable, ROOT / "scripts/tls_bench.py", *options.split()).stdout
+    assert [line.split()[0] for line in table.splitlines()] == ["key", "ECDSA", *["SHA2-128f"] * 3]
+
+
+def test_a_short_soak(tls):
+    output = run(sys.executable, ROOT / "scripts/soak.py", "--seconds=20", "--workers=2").stdout
+    assert "No failed handshake" in output
