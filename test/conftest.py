@@ -1,14 +1,17 @@
 import os
 import re
+import socket
 from contextlib import closing
 from functools import cache
 from pathlib import Path
 
 import pytest
+from OpenSSL import SSL
 
 from lab import BUILD, HASHGROVE, ROOT, SYSTEM_NGINX, TOOLS, Lab, run
 
 SETS = [f"{h}-{bits}{v}" for h in ("SHA2", "SHAKE") for bits in (128, 192, 256) for v in "sf"]
+TLS_NAMES = {name: "slhdsa_" + name.lower().replace("-", "_") for name in SETS}
 RELEASES = ("system", "3.2", "3.4", "3.5", "3.6", "4.0")
 VECTORS = Path(os.environ.get("HG_TEST_VECTORS", ROOT / "../shared/vectors"))
 
@@ -17,6 +20,18 @@ def prehash_name(name):
     weak = "128" in name
     digest = ("SHA256", "SHA512") if name.startswith("SHA2") else ("SHAKE128", "SHAKE256")
     return f"SLH-DSA-{name}-WITH-{digest[0 if weak else 1]}"
+
+
+def independent_client(port, certificate):
+    """pyOpenSSL has an OpenSSL of its own, and none of our code. It offers SLH-DSA when asked to."""
+    context = SSL.Context(SSL.TLS_CLIENT_METHOD)
+    schemes = ":".join(["ECDSA+SHA256", *TLS_NAMES.values()])
+    assert SSL._lib.SSL_CTX_set1_sigalgs_list(context._context, schemes.encode()) == 1
+    context.load_verify_locations(str(certificate))
+    context.set_verify(SSL.VERIFY_PEER)
+    client = SSL.Connection(context, socket.create_connection(("127.0.0.1", port)))
+    client.set_connect_state()
+    return client
 
 
 def need(path):
@@ -94,7 +109,11 @@ def tls(lab):
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield
-    if report.skipped and os.environ.get("HG_TEST_STRICT") and not re.search("no GPU|processor lacks", str(report.longrepr)):
+    if (
+        report.skipped
+        and os.environ.get("HG_TEST_STRICT")
+        and not re.search("no GPU|processor lacks", str(report.longrepr))
+    ):
         report.outcome = "failed"
         report.longrepr = f"in CI only GPU tests may skip: {report.longrepr}"
     return report

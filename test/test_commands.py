@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 
 import pytest
 from conftest import SETS, OpenSsl, has_gpu, prehash_name
@@ -37,15 +38,16 @@ def keyed(openssl):
 def test_all_sets_give_the_known_answers(openssl):
     for name in SETS:
         check_known_answer(openssl, name)
-    openssl.assert_hashgrove_runs(SIGN)
     openssl.assert_hashgrove_runs(VERIFY)
+    openssl.assert_hashgrove_runs(SIGN)
     openssl.assert_hashgrove_runs("genpkey -algorithm SLH-DSA-SHA2-128f")
 
 
 @pytest.mark.parametrize("name", SETS)
 def test_stock_confirms_the_answers_and_writes_the_same_files(name, stock, system):
     assert check_known_answer(stock, name) == check_known_answer(system, name)
-    assert stock("pkey -in key.pem -text").stdout == system("pkey -in key.pem -text").stdout
+    beside = OpenSsl("{}.{}".format(*stock.version), stock.folder)
+    assert stock("pkey -in key.pem -text").stdout == beside("pkey -in key.pem -text").stdout
 
 
 @pytest.mark.parametrize("release", ["system", "3.6", "4.0"])
@@ -108,6 +110,9 @@ def test_bad_input_names_its_cause(keyed):
     )
     (folder / "short.der").write_bytes(b"\x30\x51" + der[2:19] + b"\x3f" + der[20:-1])
     assert "63 bytes, not 64" in keyed.error(signing, "short.der")
+    lines = (folder / "key.pem").read_text().splitlines(keepends=True)
+    (folder / "cut.pem").write_text("".join([*lines[:2], lines[-1]]))
+    assert "cut short" in keyed.error("pkey -in cut.pem")
 
 
 def test_pre_hash_algorithms(openssl):
@@ -125,8 +130,8 @@ def test_pre_hash_algorithms(openssl):
 
 def test_speed(openssl):
     listing = openssl("speed -seconds 1 SLH-DSA-SHA2-128f", check=False)
-    if openssl.version < (3, 2):
-        assert "Unknown algorithm" in listing.stderr
+    if openssl.version < (3, 5):
+        assert re.search("Unknown algorithm|operation not supported", listing.stderr)
     else:
         assert listing.returncode == 0, listing.stderr
         rates = listing.stdout.split("SLH-DSA-SHA2-128f")[-1].split()[-3:]

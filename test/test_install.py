@@ -108,7 +108,10 @@ def test_the_debian_packages(tmp_path):
     (root / "var/lib/dpkg/updates").mkdir(parents=True)
     shutil.copy("/var/lib/dpkg/status", root / "var/lib/dpkg")
     dpkg = ("dpkg", f"--root={root}", "--force-not-root", "--no-triggers", f"--log={tmp_path}/log")
-    run(*dpkg, "--install", *packages.values(), env={"PATH": "/usr/sbin:/usr/bin:/sbin:/bin"})
+    # The only script runs ldconfig, which must leave this machine alone.
+    (tmp_path / "ldconfig").symlink_to("/bin/true")
+    env = {"PATH": f"{tmp_path}:/usr/sbin:/usr/bin:/sbin:/bin"}
+    run(*dpkg, "--force-script-chrootless", "--install", *packages.values(), env=env)
     assert sorted(path.name for path in root.iterdir()) == ["usr", "var"]
     assert (
         "ExecStart=/usr/bin/hashgrove serve"

@@ -11,7 +11,10 @@ from lab import BUILD, HASHGROVE, ROOT, TOOLS, run
 
 QUICK = {"HG_TEST_QUICK": "1"}
 ARM = ["qemu-aarch64", "-cpu", "max", "-L", "/usr/aarch64-linux-gnu"]
-ARM_LIBRARIES = ["-E", f"LD_LIBRARY_PATH=/usr/aarch64-linux-gnu/lib:{TOOLS}/arm64/usr/lib/aarch64-linux-gnu"]
+ARM_LIBRARIES = [
+    "-E",
+    f"LD_LIBRARY_PATH=/usr/aarch64-linux-gnu/lib:{TOOLS}/arm64/usr/lib/aarch64-linux-gnu",
+]
 # Older sanitizer runtimes cannot place their shadow memory under recent kernels' randomisation.
 SANITIZED = ["setarch", "-R"]
 PROGRAMS = ["backend", "runtime", "provider"]
@@ -20,13 +23,25 @@ NEEDS_STOCK = "*GivesStock*"
 # Folder, programs, command prefix, environment, and the tests that are left out.
 WAYS = {
     "native": ("", [*PROGRAMS, "scarcity", "hooked"], [], {}, [NEEDS_STOCK, "ConstantTime.*"]),
-    "on-3.6": ("", ["provider"], [], {"LD_LIBRARY_PATH": f"{TOOLS}/openssl-3.6/lib"}, ["*Thousand*"]),
+    "on-3.6": (
+        "",
+        ["provider"],
+        [],
+        {"LD_LIBRARY_PATH": f"{TOOLS}/openssl-3.6/lib"},
+        ["*Thousand*"],
+    ),
     "valgrind": ("", ["hooked"], ["valgrind", "-q", "--error-exitcode=1"], {}, ["Fault*"]),
     "asan": ("asan", PROGRAMS, SANITIZED, QUICK, [NEEDS_STOCK, "*cuda", "Gpu.*"]),
     # ThreadSanitizer does not follow a threaded process through a fork, and the
     # instruction sets differ in nothing that it looks at.
     "tsan": ("tsan", PROGRAMS, SANITIZED, QUICK, [NEEDS_STOCK, "On/*", "Gpu.*", "*Fork*"]),
-    "arm": ("arm", ["backend"], ARM + ARM_LIBRARIES, QUICK, ["*cuda", "Gpu.*", "Cpu*", "Threads.*"]),
+    "arm": (
+        "arm",
+        ["backend"],
+        ARM + ARM_LIBRARIES,
+        QUICK,
+        ["*cuda", "Gpu.*", "Cpu*", "Threads.*"],
+    ),
 }
 FULL_ONLY = ("asan", "tsan", "arm")
 
@@ -42,7 +57,9 @@ def cases():
             for line in run(*prefix, program, "--gtest_list_tests").stdout.splitlines()[1:]:
                 if not line.startswith(" "):
                     suite = line.split()[0]
-                elif not any(fnmatch(test := suite + line.split()[0], pattern) for pattern in left_out):
+                elif not any(
+                    fnmatch(test := suite + line.split()[0], pattern) for pattern in left_out
+                ):
                     yield pytest.param(way, program, test, id=f"{way}-{test}", marks=marks)
 
 
@@ -51,7 +68,13 @@ def test_cpp(way, program, test):
     _, _, prefix, environment, _ = WAYS[way]
     if way == "on-3.6":
         need(TOOLS / "openssl-3.6")
-    result = run(*prefix, need(program), f"--gtest_filter={test}", env={**os.environ, **environment}, check=False)
+    result = run(
+        *prefix,
+        need(program),
+        f"--gtest_filter={test}",
+        env={**os.environ, **environment},
+        check=False,
+    )
     assert result.returncode == 0, result.stdout + result.stderr
     if skipped := re.search(r"Skipped\n(.*)", result.stdout):
         pytest.skip(skipped.group(1))
@@ -66,7 +89,14 @@ def test_the_provider_on_arm(system):
 
     def on_arm(words):
         env = {**os.environ, "OPENSSL_CONF": str(config), "HASHGROVE_ISA": "arm-sha3"}
-        run(*ARM, *ARM_LIBRARIES, TOOLS / "arm64/usr/bin/openssl", *words.split(), env=env, cwd=system.folder)
+        run(
+            *ARM,
+            *ARM_LIBRARIES,
+            TOOLS / "arm64/usr/bin/openssl",
+            *words.split(),
+            env=env,
+            cwd=system.folder,
+        )
 
     on_arm("genpkey -algorithm SLH-DSA-SHA2-192f -out key.pem")
     sign = "pkeyutl -sign -rawin -pkeyopt deterministic:1 -inkey key.pem -in key.pem -out"
@@ -81,16 +111,32 @@ def test_fuzz(target, system):
     """A fixed number of runs from a fixed seed, or HG_TEST_FUZZ_SECONDS of them."""
     corpus = system.folder / "corpus"
     corpus.mkdir()
-    system("genpkey -algorithm SLH-DSA-SHA2-128f -outform DER -out corpus/private -pkeyopt", f"hexseed:{bytes(48).hex()}")
+    system(
+        "genpkey -algorithm SLH-DSA-SHA2-128f -outform DER -out corpus/private -pkeyopt",
+        f"hexseed:{bytes(48).hex()}",
+    )
     system("pkey -inform DER -in corpus/private -pubout -outform DER -out corpus/public")
+    system("pkey -inform DER -in corpus/private -out corpus/pem")
     (corpus / "profile").write_bytes((ROOT / "test/profile-v1.json").read_bytes())
-    (corpus / "settings").write_text("backend=cpu\ndevices=0,1\ntls_sigalgs=SHA2-128s:x\nthreads=2\n")
+    (corpus / "settings").write_text(
+        "backend=cpu\ndevices=0,1\ntls_sigalgs=SHA2-128s:x\nthreads=2\n"
+    )
     hello = b"HGRV\1" + bytes(11)
-    (corpus / "request").write_bytes(hello + b"".join(bytes([0, 0, 0, 0, kind, 1]) + bytes(162) for kind in (0, 3, 4)))
+    (corpus / "request").write_bytes(
+        hello + b"".join(bytes([0, 0, 0, 0, kind, 1]) + bytes(162) for kind in (0, 3, 4))
+    )
     (corpus / "response").write_bytes(hello + bytes(8) + b"\x10" + bytes(19))
     seconds = os.environ.get("HG_TEST_FUZZ_SECONDS")
     runs = 20_000 if target in ("keys", "settings", "profile") else 600
     length = f"-max_total_time={seconds}" if seconds else f"-runs={runs}"
     program = need(BUILD / f"asan/test/fuzz/fuzz_{target}")
-    result = run(*SANITIZED, program, "-seed=1", length, corpus, cwd=system.folder, timeout=int(seconds or 0) + 600)
+    result = run(
+        *SANITIZED,
+        program,
+        "-seed=1",
+        length,
+        corpus,
+        cwd=system.folder,
+        timeout=int(seconds or 0) + 600,
+    )
     assert re.search(r"Done \d+ runs", result.stderr)

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 
 import pytest
-from conftest import need
+from conftest import independent_client, need
 from OpenSSL import SSL
 
 from lab import NGINX_MODULE, SYSTEM_NGINX, descriptor_count, free_port, run, wait_for
@@ -102,12 +102,8 @@ class Site:
                 gate.opened.set()
 
     def client(self, host="localhost"):
-        context = SSL.Context(SSL.TLS_CLIENT_METHOD)
-        context.load_verify_locations(str(self.certificates[host]))
-        context.set_verify(SSL.VERIFY_PEER)
-        client = SSL.Connection(context, socket.create_connection(("127.0.0.1", self.nginx.port)))
+        client = independent_client(self.nginx.port, self.certificates[host])
         client.set_tlsext_host_name(host.encode())
-        client.set_connect_state()
         return client
 
     def s_client(self, *options, request="GET / HTTP/1.0\r\n\r\n", **more):

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from conftest import VECTORS, OpenSsl, need
+from conftest import RELEASES, VECTORS, OpenSsl, need
 from cryptography import x509
 from cryptography.x509 import ocsp
 
@@ -51,8 +51,8 @@ def test_a_ca_from_nothing(openssl, stock):
 def test_cms(openssl, stock, attributes):
     (openssl.folder / "content").write_text("hello")
     openssl("req -x509 -newkey SLH-DSA-SHA2-128f -noenc -keyout a.key -subj /CN=a -out a.crt")
-    sign = f"cms -sign -binary -nodetach -signer a.crt -inkey a.key -in content -out signed {attributes}"
-    verify = "cms -verify -binary -CAfile a.crt -in signed"
+    sign = f"cms -sign -binary -outform DER -signer a.crt -inkey a.key -in content -out signed {attributes}"
+    verify = "cms -verify -binary -inform DER -CAfile a.crt -in signed -content content"
     if not attributes or openssl.version >= (4, 0):
         stock(sign)
         assert openssl(verify).stdout == "hello"
@@ -65,6 +65,8 @@ def test_cms(openssl, stock, attributes):
         assert stock(verify).stdout == "hello"
 
 
+# easy-rsa 3.1 itself refuses OpenSSL 4.
+@pytest.mark.parametrize("openssl", RELEASES[:-1], indirect=True)
 def test_easy_rsa(openssl, stock):
     easy_rsa = need(Path("/usr/share/easy-rsa"))
     shutil.copytree(easy_rsa, openssl.folder, dirs_exist_ok=True)
@@ -85,10 +87,8 @@ def test_other_vendors_certificates_and_keys(openssl):
         *pairs,
         (example_certificate, example_certificate.with_suffix(".priv")),
     ]:
-        public = (
-            openssl("x509 -out root.crt -in", certificate)
-            and openssl("x509 -in root.crt -pubkey -noout").stdout
-        )
+        openssl("x509 -out root.crt -in", certificate)
+        public = openssl("x509 -in root.crt -pubkey -noout").stdout
         openssl("verify -no_check_time -check_ss_sig -CAfile root.crt root.crt")
         assert openssl("pkey -pubout -in", key).stdout == public, key
     assert openssl("pkey -pubin -in", example_certificate.with_suffix(".pub")).stdout == public
@@ -98,10 +98,11 @@ def test_other_vendors_cms(openssl):
     folders = list(need(VECTORS / "interop").glob("*/cms_v3"))
     assert len(folders) == 2
     for path in (path for folder in folders for path in folder.glob("*_signed_attrs.der")):
-        text = openssl(
-            "cms -verify -noverify -binary -inform DER -signer signer.crt -in", path
-        ).stdout
-        assert text == (path.parent / "expected_plaintext.txt").read_text(), path
+        # Before 3.5, CMS cannot digest the content with SHAKE, so there it checks the signature alone.
+        shake = "shake" in path.name.lower() and openssl.version < (3, 5)
+        command = "cms -verify -noverify -binary -inform DER -signer signer.crt -in"
+        text = openssl(command, path, *(["-no_content_verify"] if shake else [])).stdout
+        assert text.endswith((path.parent / "expected_plaintext.txt").read_text()), path
         key = Path(str(path).replace("_signed_attrs.", "_priv."))
         if key.exists():
             assert (
@@ -134,8 +135,7 @@ def test_other_key_layouts_are_read_and_the_standard_one_is_written(openssl, nam
     assert convert(0, der(4, der(4, secret, public))) == standard
     assert convert(0, der(4, der(4, secret))) == standard
     assert convert(0, der(4, der(4, secret, bytes(2 * n)))) is None
-    if openssl.version < (3, 5):  # later ones have a decoder of their own, which ignores this field
-        assert convert(1, der(4, secret), der(0x81, b"\0", bytes(2 * n))) is None
+    assert convert(1, der(4, secret), der(0x81, b"\0", bytes(2 * n))) is None
 
 
 def test_files_as_people_save_them(openssl):

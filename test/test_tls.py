@@ -1,18 +1,15 @@
 """TLS with unchanged servers and clients."""
 
 import shutil
-import socket
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
-from conftest import SETS, OpenSsl, need
-from OpenSSL import SSL
+from conftest import SETS, TLS_NAMES, OpenSsl, independent_client, need
 
 from lab import ROOT, SYSTEM_NGINX, example, free_port, is_listening, run, running, wait_for
-
-TLS_NAMES = {name: "slhdsa_" + name.lower().replace("-", "_") for name in SETS}
 
 
 def curl(lab, port, certificate):
@@ -23,23 +20,14 @@ def curl(lab, port, certificate):
     return run("sh", "-c", command, env={**lab.env, "no_proxy": "*"}).stdout
 
 
-def independent_client(port, certificate):
-    context = SSL.Context(SSL.TLS_CLIENT_METHOD)
-    context.load_verify_locations(str(certificate))
-    context.set_verify(SSL.VERIFY_PEER)
-    with socket.create_connection(("127.0.0.1", port)) as connection:
-        client = SSL.Connection(context, connection)
-        client.set_connect_state()
-        client.sendall(b"GET / HTTP/1.0\r\n\r\n")
-        return client.recv(1000)
-
-
 @pytest.mark.parametrize("name", [*SETS, "ECDSA"])
 def test_nginx_serves_each_set(tls, name):
     certificate = tls.certificate(name)
     with tls.nginx(certificate, binary=tls.prefix / "sbin/nginx") as nginx:
         assert curl(tls, nginx.port, certificate) == "hello\n"
-        assert b"200 OK" in independent_client(nginx.port, certificate)
+        with closing(independent_client(nginx.port, certificate)) as client:
+            client.sendall(b"GET / HTTP/1.0\r\n\r\n")
+            assert b"200 OK" in client.recv(1000)
     assert nginx.complaints() == []
 
 

@@ -111,6 +111,7 @@ PKey first_key(const PrivateLibrary& library, Bytes contents, Passphrase* passph
 
 KeyFile KeyFile::read(const std::string& path, const std::string& passin, bool need_private) {
   const PrivateLibrary library(true);
+  const AsDefault for_pkcs12(library);
   const SecretBytes contents = read_small_file(path, kMaxKeyFileBytes);
   if (contents.size() > kMaxKeyFileBytes)
     throw Error(Reason::invalid_key, path + " is larger than 4 MiB");

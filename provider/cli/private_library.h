@@ -36,4 +36,17 @@ class PrivateLibrary {
   Provider hashgrove_;
 };
 
+// Makes a library context this thread's default, for the parts of OpenSSL that use no other.
+class AsDefault {
+ public:
+  explicit AsDefault(const PrivateLibrary& library)
+      : previous_(OSSL_LIB_CTX_set0_default(library.get())) {}
+  AsDefault(const AsDefault&) = delete;
+  AsDefault& operator=(const AsDefault&) = delete;
+  ~AsDefault() { OSSL_LIB_CTX_set0_default(previous_); }
+
+ private:
+  OSSL_LIB_CTX* previous_;
+};
+
 }  // namespace hashgrove::cli

@@ -23,11 +23,12 @@ ln -s "$openssl_include/openssl" "$work/tls/openssl"
 configure=$(realpath "$source_tree/configure")
 [[ -f $configure ]] || configure=auto/configure
 
+# nodelete: nginx unloads its modules before OpenSSL frees the stacks that this one allocated.
 cd "$work"
 {
   sh "$configure" "${NGX_CONF_FLAGS[@]}" --add-dynamic-module=hashgrove \
     --with-cc-opt='-O2 -Itls -fstack-protector-strong -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2' \
-    --with-ld-opt=-Wl,-z,relro,-z,now &&
+    --with-ld-opt=-Wl,-z,relro,-z,now,-z,nodelete &&
     make -f objs/Makefile objs/ngx_http_hashgrove_module.so
 } >build.log 2>&1 || {
   tail -n 30 build.log >&2

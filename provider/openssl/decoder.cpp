@@ -41,24 +41,37 @@ size_t declared_size(Bytes start) {
   return 2 + digits + size;
 }
 
+struct Start {
+  Start(const ProviderContext& provider, OSSL_CORE_BIO* in)
+      : size(read_fully(provider, in, data)) {}
+  Bytes bytes() const { return Bytes(data).first(size); }
+
+  Wiped<std::array<uint8_t, kIdentifyingBytes>> data{};
+  size_t size;
+};
+
+std::unique_ptr<Key> read_key(ProviderContext& provider, Algorithm algorithm, bool is_private,
+                              const Start& start, OSSL_CORE_BIO* in) {
+  const size_t size = std::max(declared_size(start.bytes()), start.size);
+  if (size > kMaxEncodedKeyBytes)
+    throw Error(Reason::invalid_key, "its encoding is longer than 4096 bytes");
+  Wiped<std::array<uint8_t, kMaxEncodedKeyBytes>> der{};
+  std::ranges::copy(start.bytes(), der.begin());
+  const size_t rest =
+      read_fully(provider, in, std::span(der).subspan(start.size, size - start.size));
+  auto key = std::make_unique<Key>(provider, algorithm);
+  (is_private ? parse_private_key_info : parse_public_key_info)(Bytes(der).first(start.size + rest),
+                                                                *key);
+  return key;
+}
+
 // Returning 1 without calling back passes the input on to the next decoder.
 int decode(ProviderContext& provider, Algorithm algorithm, bool is_private, OSSL_CORE_BIO* in,
            OSSL_CALLBACK* callback, void* argument) {
-  Wiped<std::array<uint8_t, kIdentifyingBytes>> start{};
-  const size_t start_size = read_fully(provider, in, start);
-  if (!announces(algorithm, is_private, Bytes(start).first(start_size))) return 1;
+  const Start start(provider, in);
+  if (!announces(algorithm, is_private, start.bytes())) return 1;
   return provider.guard([&] {
-    const size_t size = std::max(declared_size(start), start_size);
-    if (size > kMaxEncodedKeyBytes)
-      throw Error(Reason::invalid_key, "its encoding is longer than 4096 bytes");
-    Wiped<std::array<uint8_t, kMaxEncodedKeyBytes>> der{};
-    std::ranges::copy(start, der.begin());
-    const size_t rest =
-        read_fully(provider, in, std::span(der).subspan(start_size, size - start_size));
-    auto key = std::make_unique<Key>(provider, algorithm);
-    (is_private ? parse_private_key_info : parse_public_key_info)(
-        Bytes(der).first(start_size + rest), *key);
-
+    std::unique_ptr<Key> key = read_key(provider, algorithm, is_private, start, in);
     int type = OSSL_OBJECT_PKEY;
     const std::string name = algorithm.name();
     Key* reference = key.release();
@@ -85,6 +98,69 @@ struct Decoders {
   };
 };
 
+std::optional<Algorithm> announced_algorithm(bool is_private, Bytes start) {
+  for (size_t index = 0; index < Algorithm::kCount; ++index) {
+    if (announces({index}, is_private, start)) return Algorithm{index};
+  }
+  return std::nullopt;
+}
+
+void screen_der(ProviderContext& provider, OSSL_CORE_BIO* in) {
+  const Start start(provider, in);
+  for (const bool is_private : {true, false}) {
+    if (const auto algorithm = announced_algorithm(is_private, start.bytes()))
+      read_key(provider, *algorithm, is_private, start, in);
+  }
+}
+
+// It reads no further than OpenSSL's own PEM reader would, and of another key only the first line.
+void screen_pem(ProviderContext& provider, OSSL_CORE_BIO* in) {
+  Wiped<std::array<char, 256>> buffer{};
+  std::string_view line;
+  const auto next_line = [&] { return !(line = provider.read_line(in, buffer)).empty(); };
+  while (line.find("-----BEGIN ") == std::string_view::npos) {
+    if (!next_line()) return;
+  }
+  const bool is_private = line.find("BEGIN PRIVATE KEY-") != std::string_view::npos;
+  if (!is_private && line.find("BEGIN PUBLIC KEY-") == std::string_view::npos) return;
+
+  constexpr int kIdentifyingCharacters = kIdentifyingBytes / 3 * 4;
+  const auto* text = reinterpret_cast<const uint8_t*>(buffer.data());
+  Wiped<std::array<uint8_t, kIdentifyingBytes>> start{};
+  if (!next_line() || line.size() < kIdentifyingCharacters ||
+      EVP_DecodeBlock(start.data(), text, kIdentifyingCharacters) < 0)
+    return;
+  const std::optional<Algorithm> algorithm = announced_algorithm(is_private, start);
+  if (!algorithm) return;
+
+  Wiped<std::array<uint8_t, kMaxEncodedKeyBytes>> joined{};
+  size_t size = 0;
+  do {
+    for (const char c : line) {
+      if (c > ' ' && size < joined.size()) joined[size++] = c;
+    }
+  } while (next_line() && !line.starts_with("-----"));
+  if (size == joined.size()) return;
+  Wiped<std::array<uint8_t, kMaxEncodedKeyBytes>> der{};
+  const int decoded = EVP_DecodeBlock(der.data(), joined.data(), static_cast<int>(size));
+  if (decoded < 0) throw Error(Reason::invalid_key, "its PEM text is not whole base64");
+  (is_private ? parse_private_key_info : parse_public_key_info)(
+      Bytes(der).first(decoded), *std::make_unique<Key>(provider, *algorithm));
+}
+
+// OSSL_STORE, through which the openssl command reads keys, discards the errors of key decoders. It
+// keeps those of decoders that give DER, so these stop a malformed key of ours and pass all else
+// on.
+template <auto Screen>
+int screen(void* provctx, OSSL_CORE_BIO* in, int, OSSL_CALLBACK*, void*, OSSL_PASSPHRASE_CALLBACK*,
+           void*) {
+  ProviderContext& provider = ProviderContext::from(provctx);
+  return provider.guard([&] {
+    Screen(provider, in);
+    return 1;
+  });
+}
+
 // For when another provider is to manage the key.
 int export_object(void*, const void* reference, size_t size, OSSL_CALLBACK* callback,
                   void* argument) {
@@ -94,6 +170,12 @@ int export_object(void*, const void* reference, size_t size, OSSL_CALLBACK* call
 }
 
 }  // namespace
+
+Dispatch screening_dispatch(bool pem) {
+  return {entry(OSSL_FUNC_DECODER_NEWCTX, new_decoder),
+          entry(OSSL_FUNC_DECODER_FREECTX, free_decoder),
+          entry(OSSL_FUNC_DECODER_DECODE, pem ? screen<screen_pem> : screen<screen_der>)};
+}
 
 Dispatch decoder_dispatch(Algorithm algorithm, Structure structure) {
   const bool is_private = structure == Structure::private_key;

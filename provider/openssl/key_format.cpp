@@ -102,6 +102,7 @@ bool announces(Algorithm algorithm, bool is_private, Bytes start) {
   const size_t identifier = outer_header + (is_private ? 3 : 0);
   const std::array<uint8_t, 13> expected = algorithm_identifier(algorithm);
   return start.size() >= identifier + expected.size() && start[identifier] == kSequence &&
+         (!is_private || start[outer_header] == V_ASN1_INTEGER) &&
          std::equal(expected.begin() + 2, expected.end(), start.data() + identifier + 2);
 }
 

@@ -17,6 +17,7 @@ enum class Structure : uint8_t { private_key, encrypted_private_key, public_key,
 Dispatch keymgmt_dispatch(Algorithm algorithm);
 Dispatch signature_dispatch(Algorithm algorithm);
 Dispatch encoder_dispatch(Algorithm algorithm, Structure structure, bool pem);
+Dispatch screening_dispatch(bool pem);
 Dispatch decoder_dispatch(Algorithm algorithm, Structure structure);
 
 // Key management's import and export, through which keys also cross between providers.

@@ -16,6 +16,8 @@ class Catalogue {
  public:
   Catalogue() {
     for (size_t index = 0; index < Algorithm::kCount; ++index) add_algorithm({index});
+    add_entry(OSSL_OP_DECODER, "DER", ",input=der", screening_dispatch(false));
+    add_entry(OSSL_OP_DECODER, "DER", ",input=pem", screening_dispatch(true));
     for (auto& [operation, algorithms] : operations_) algorithms.push_back({});
   }
 
@@ -25,14 +27,18 @@ class Catalogue {
   }
 
  private:
+  void add_entry(int operation, const char* names, const std::string& properties, Dispatch table) {
+    table.push_back({});
+    operations_[operation].push_back({names, keep("provider=hashgrove" + properties),
+                                      tables_.emplace_back(std::move(table)).data(),
+                                      "Hashgrove SLH-DSA"});
+  }
+
   void add_algorithm(Algorithm algorithm) {
     const char* names =
         keep(algorithm.name() + ":" + algorithm.asn1_name() + ":" + algorithm.dotted_oid());
     const auto add = [&](int operation, const std::string& properties, Dispatch table) {
-      table.push_back({});
-      operations_[operation].push_back({names, keep("provider=hashgrove" + properties),
-                                        tables_.emplace_back(std::move(table)).data(),
-                                        "Hashgrove SLH-DSA"});
+      add_entry(operation, names, properties, std::move(table));
     };
     add(OSSL_OP_KEYMGMT, "", keymgmt_dispatch(algorithm));
     add(OSSL_OP_SIGNATURE, "", signature_dispatch(algorithm));

@@ -48,6 +48,12 @@ size_t ProviderContext::read(OSSL_CORE_BIO* bio, std::span<uint8_t> out) const {
              : 0;
 }
 
+std::string_view ProviderContext::read_line(OSSL_CORE_BIO* bio, std::span<char> buffer) const {
+  const int count = upcall<OSSL_FUNC_BIO_gets_fn>(OSSL_FUNC_BIO_GETS)(
+      bio, buffer.data(), static_cast<int>(buffer.size()));
+  return {buffer.data(), static_cast<size_t>(std::max(count, 0))};
+}
+
 void ProviderContext::write(OSSL_CORE_BIO* bio, Bytes bytes) const {
   for (size_t count = 0; !bytes.empty(); bytes = bytes.subspan(count)) {
     require(upcall<OSSL_FUNC_BIO_write_ex_fn>(OSSL_FUNC_BIO_WRITE_EX)(bio, bytes.data(),
@@ -68,11 +74,10 @@ void ProviderContext::register_object(Algorithm algorithm) const {
   upcall<OSSL_FUNC_core_pop_error_to_mark_fn>(OSSL_FUNC_CORE_POP_ERROR_TO_MARK)(handle_);
 }
 
-void ProviderContext::raise(Reason reason, Origin where, const char* format,
-                            ...) const noexcept {
+void ProviderContext::raise(Reason reason, Origin where, const char* format, ...) const noexcept {
   upcall<OSSL_FUNC_core_new_error_fn>(OSSL_FUNC_CORE_NEW_ERROR)(handle_);
-  upcall<OSSL_FUNC_core_set_error_debug_fn>(OSSL_FUNC_CORE_SET_ERROR_DEBUG)(
-      handle_, where.file, where.line, "");
+  upcall<OSSL_FUNC_core_set_error_debug_fn>(OSSL_FUNC_CORE_SET_ERROR_DEBUG)(handle_, where.file,
+                                                                            where.line, "");
   va_list arguments;
   va_start(arguments, format);
   upcall<OSSL_FUNC_core_vset_error_fn>(OSSL_FUNC_CORE_VSET_ERROR)(

@@ -31,8 +31,7 @@ class ProviderContext {
 
   // Runs the body of a call from the core. An exception becomes an OpenSSL error and a zero result.
   template <class Body>
-  auto guard(const Body& body,
-             Origin where = {__builtin_FILE(), __builtin_LINE()}) const noexcept
+  auto guard(const Body& body, Origin where = {__builtin_FILE(), __builtin_LINE()}) const noexcept
       -> decltype(body()) {
     try {
       return body();
@@ -46,13 +45,14 @@ class ProviderContext {
 
   // Returns the bytes read, and 0 at the end.
   size_t read(OSSL_CORE_BIO* bio, std::span<uint8_t> out) const;
+  // With its line end, and empty at the end.
+  std::string_view read_line(OSSL_CORE_BIO* bio, std::span<char> buffer) const;
   void write(OSSL_CORE_BIO* bio, Bytes bytes) const;
 
   void register_object(Algorithm algorithm) const;
 
  private:
-  void raise(Reason reason, Origin where, const char* format,
-             ...) const noexcept;
+  void raise(Reason reason, Origin where, const char* format, ...) const noexcept;
   const char* core_parameter(const char* name) const;
   Settings read_settings() const;
 

@@ -12,11 +12,14 @@ void run(Bytes input) {
   settings.service = "/tmp/hashgrove-fuzz-" + std::to_string(getpid());
   const sockaddr_un address = protocol::socket_address(settings.service);
   const Descriptor listener(socket(AF_UNIX, SOCK_STREAM, 0));
-  insist(bind(listener.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 && listen(listener.get(), 1) == 0);
+  insist(bind(listener.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 &&
+         listen(listener.get(), 1) == 0);
 
   ServiceClient client(settings);
   std::vector<uint8_t> body(kSets[0].body_bytes());
-  Job job{.params = kSets, .body = body.data(), .operation = static_cast<Operation>(input.size() % kOperationCount)};
+  Job job{.params = kSets,
+          .body = body.data(),
+          .operation = static_cast<Operation>(input.size() % kOperationCount)};
   Descriptor connection;
   const Status status = run_and_wait(job, [&](Jobs jobs) {
     client.submit(jobs);

@@ -14,7 +14,9 @@ inline void insist(bool condition) {
   if (!condition) std::abort();
 }
 
-inline std::string_view as_text(Bytes bytes) { return {reinterpret_cast<const char*>(bytes.data()), bytes.size()}; }
+inline std::string_view as_text(Bytes bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
 
 inline Settings one_cpu_thread() {
   Settings settings;

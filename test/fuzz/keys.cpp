@@ -1,8 +1,8 @@
 // Key decoding: whatever decodes as one of our keys must encode, and decode to the same key.
 
 #include <openssl/decoder.h>
-#include <openssl/x509.h>
 #include <openssl/provider.h>
+#include <openssl/x509.h>
 
 #include "test/fuzz/fuzz.h"
 
@@ -16,8 +16,10 @@ PKey decode(Bytes der) {
   static EVP_PKEY* key = nullptr;
   static OSSL_DECODER_CTX* const kDecoder = [] {
     OSSL_PROVIDER_add_builtin(nullptr, "hashgrove-linked", OSSL_provider_init);
-    insist(OSSL_PROVIDER_load(nullptr, "hashgrove-linked") != nullptr && OSSL_PROVIDER_load(nullptr, "default") != nullptr);
-    return OSSL_DECODER_CTX_new_for_pkey(&key, "DER", nullptr, nullptr, 0, nullptr, "provider=hashgrove");
+    insist(OSSL_PROVIDER_load(nullptr, "hashgrove-linked") != nullptr &&
+           OSSL_PROVIDER_load(nullptr, "default") != nullptr);
+    return OSSL_DECODER_CTX_new_for_pkey(&key, nullptr, nullptr, nullptr, 0, nullptr,
+                                         "provider=hashgrove");
   }();
   const uint8_t* data = der.data();
   size_t size = der.size();

@@ -16,7 +16,8 @@ void run(Bytes input) {
   const std::vector<uint8_t> key = repeated(params.public_key_bytes());
   const std::vector<uint8_t> signature = repeated(params.signature_bytes());
   Task task;
-  runtime.preparer().verify(task, params, key.data(), Message::pure(repeated(input.back()), input), signature.data());
+  runtime.preparer().verify(task, params, key.data(), Message::pure(repeated(input.back()), input),
+                            signature.data());
   runtime.engine().run(task);
   insist(task.status == Status::bad_signature);
 }
