@@ -19,6 +19,11 @@ Isa combine(const HashUnits& bulk, const HashUnits& serial) {
           {&bulk.keccak, &serial.keccak}};
 }
 
+// The best of three runs of a few microseconds, of which the first only warms the caches.
+[[maybe_unused]] double trial_rate(const HashUnit& unit) {
+  return std::max({hash_rate(unit, {}), hash_rate(unit, {}), hash_rate(unit, {})});
+}
+
 #ifdef __x86_64__
 
 bool has_sha_ni() {
@@ -43,15 +48,15 @@ std::optional<Isa> find_native(std::string_view name) {
   if (avx512 && (automatic || name == "avx512")) {
     isa = combine(kAvx512Units, kBmiUnits);
     if (sha_ni) isa.sha256.serial = &kShaNiSerialUnit;
-    // Intel's vector Keccak beats its scalar one even in a single lane, and AMD's does not.
-    if (hash_rate(kAvx512Units.keccak, 1) / 8 > hash_rate(kBmiUnits.keccak, 1)) {
+    // On some processors the vector Keccak beats the scalar one even in a single lane.
+    if (trial_rate(kAvx512Units.keccak) / 8 > trial_rate(kBmiUnits.keccak)) {
       isa.keccak.serial = isa.keccak.bulk;
     }
     return isa;
   }
   if (sha_ni && (automatic || name == "sha-ni")) {
     // Which of the two is faster in bulk differs between makers and generations.
-    if (!automatic || hash_rate(kShaNiUnit, 1) > hash_rate(*isa.sha256.bulk, 1)) {
+    if (!automatic || trial_rate(kShaNiUnit) > trial_rate(*isa.sha256.bulk)) {
       isa.sha256.bulk = &kShaNiUnit;
     }
     isa.sha256.serial = &kShaNiSerialUnit;
@@ -80,7 +85,7 @@ std::optional<Isa> find_native(std::string_view name) {
   // Scalar code has rotations for free, and on many cores it outruns two 64-bit lanes.
   for (const auto& [pair, scalar] : {std::pair(&isa.sha512, &kPortableUnits.sha512),
                                      std::pair(&isa.keccak, &kPortableUnits.keccak)}) {
-    if (hash_rate(*scalar, 1) > hash_rate(*pair->bulk, 1)) *pair = {scalar, scalar};
+    if (trial_rate(*scalar) > trial_rate(*pair->bulk)) *pair = {scalar, scalar};
   }
   return isa;
 }
@@ -108,26 +113,24 @@ std::vector<std::string_view> supported_isas() {
   return names;
 }
 
-double hash_rate(const HashUnit& unit, uint32_t rounds) {
+double hash_rate(const HashUnit& unit, std::chrono::duration<double> duration) {
+  const uint32_t steps = duration.count() == 0 ? 4 : 240;
   LaneInput input{};
   Row value[2 * kMaxWords] = {};
-  // A quick comparison takes a few steps; a real measurement takes long chains.
-  const uint32_t steps = rounds == 1 ? 4 : 240;
-  double best = 0;
-  for (int attempt = 0; attempt < 3; ++attempt) {
-    const Clock::time_point start = Clock::now();
-    for (uint32_t round = 0; round < rounds; ++round) {
-      if (unit.chain[0] != nullptr) {
-        unit.chain[0](input, {value, steps}, unit.width);
-      } else {
-        for (uint32_t step = 0; step < steps; ++step)
-          unit.pair[1](input, value, 2, value, unit.width);
-      }
+  double calls = 0;
+  std::chrono::duration<double> elapsed{};
+  const Clock::time_point start = Clock::now();
+  do {
+    if (unit.chain[0] != nullptr) {
+      unit.chain[0](input, {value, steps}, unit.width);
+    } else {
+      for (uint32_t step = 0; step < steps; ++step)
+        unit.pair[1](input, value, 2, value, unit.width);
     }
-    const std::chrono::duration<double> time = Clock::now() - start;
-    best = std::max(best, 1.0 * rounds * steps * unit.width / time.count());
-  }
-  return best;
+    calls += steps * unit.width;
+    elapsed = Clock::now() - start;
+  } while (elapsed < duration);
+  return calls / elapsed.count();
 }
 
 }  // namespace hashgrove::cpu

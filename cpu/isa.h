@@ -1,6 +1,7 @@
 // Choosing, for each hash function, the instructions that this processor runs best.
 #pragma once
 
+#include <chrono>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -29,6 +30,6 @@ std::optional<Isa> find_isa(std::string_view name);
 std::vector<std::string_view> supported_isas();
 
 // Calls a second on this thread, with nothing else to do: chain steps, or H for SHA-512.
-double hash_rate(const HashUnit& unit, uint32_t rounds);
+double hash_rate(const HashUnit& unit, std::chrono::duration<double> duration);
 
 }  // namespace hashgrove::cpu

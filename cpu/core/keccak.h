@@ -43,8 +43,6 @@ class Keccak {
   }
 
  private:
-  using Effects = typename Ops::ColumnEffect[5];
-
   // Algorithm 2 of FIPS 202.
   HG_SHARED static constexpr int rotation(int lane) {
     int x = 1;
@@ -58,21 +56,14 @@ class Keccak {
     return 0;
   }
 
-  template <int X, int Y>
-  static HG_INLINE Word moved_lane(const Word (&in)[25], const Effects& effects) {
-    constexpr int kColumn = (X + 3 * Y) % 5;
-    constexpr int kSource = kColumn + 5 * X;
-    return Ops::template theta_rho<Ops, rotation(kSource)>(in[kSource], effects[kColumn]);
-  }
-
-  template <int Y>
-  static HG_INLINE void plane(const Word (&in)[25], const Effects& effects, Word (&out)[25]) {
-    const Word row[5] = {moved_lane<0, Y>(in, effects), moved_lane<1, Y>(in, effects),
-                         moved_lane<2, Y>(in, effects), moved_lane<3, Y>(in, effects),
-                         moved_lane<4, Y>(in, effects)};
-    HG_UNROLL
-    for (int x = 0; x < 5; ++x)
-      out[x + 5 * Y] = Ops::chi(row[x], row[(x + 1) % 5], row[(x + 2) % 5]);
+  // Theta, rho and pi for one column. Column by column, few values are live at once.
+  template <int X, int... Y>
+  static HG_INLINE void move_column(const Word (&in)[25], const Word (&parity)[5],
+                                    Word (&moved)[25], std::integer_sequence<int, Y...>) {
+    const auto effect = Ops::template column_effect<Ops>(parity[(X + 4) % 5], parity[(X + 1) % 5]);
+    ((moved[Y + 5 * ((2 * X + 3 * Y) % 5)] =
+          Ops::template theta_rho<Ops, rotation(X + 5 * Y)>(in[X + 5 * Y], effect)),
+     ...);
   }
 
   static HG_INLINE void round(const Word (&in)[25], Word (&out)[25], int index) {
@@ -81,16 +72,18 @@ class Keccak {
     for (int x = 0; x < 5; ++x) {
       parity[x] = Ops::xor3(Ops::xor3(in[x], in[x + 5], in[x + 10]), in[x + 15], in[x + 20]);
     }
-    Effects effects;
+    Word moved[25];
+    constexpr std::make_integer_sequence<int, 5> kRows;
+    move_column<0>(in, parity, moved, kRows);
+    move_column<1>(in, parity, moved, kRows);
+    move_column<2>(in, parity, moved, kRows);
+    move_column<3>(in, parity, moved, kRows);
+    move_column<4>(in, parity, moved, kRows);
     HG_UNROLL
-    for (int x = 0; x < 5; ++x) {
-      effects[x] = Ops::template column_effect<Ops>(parity[(x + 4) % 5], parity[(x + 1) % 5]);
+    for (int i = 0; i < 25; ++i) {
+      const int row = i - i % 5;
+      out[i] = Ops::chi(moved[i], moved[row + (i + 1) % 5], moved[row + (i + 2) % 5]);
     }
-    plane<0>(in, effects, out);
-    plane<1>(in, effects, out);
-    plane<2>(in, effects, out);
-    plane<3>(in, effects, out);
-    plane<4>(in, effects, out);
     out[0] = out[0] ^ Ops::splat(kKeccakRoundConstants[index]);
   }
 };

@@ -35,14 +35,23 @@ struct HashRates {
 };
 
 // On all the threads at once, since cores may share execution units and a power budget.
-double cpu_rate(const cpu::HashUnit& unit, unsigned threads) {
+double cpu_rate(const cpu::HashUnit& unit, unsigned threads, Seconds duration) {
   std::vector<double> rates(threads);
   {
     std::vector<std::jthread> runners;
     runners.reserve(threads);
-    for (double& rate : rates) runners.emplace_back([&] { rate = cpu::hash_rate(unit, 400); });
+    for (double& rate : rates) runners.emplace_back([&] { rate = cpu::hash_rate(unit, duration); });
   }
   return std::accumulate(rates.begin(), rates.end(), 0.0);
+}
+
+HashRates cpu_rates(const Settings& settings, Seconds duration) {
+  Engine engine(settings);
+  const auto rate = [&](const cpu::UnitPair& units) {
+    return cpu_rate(*units.bulk, engine.cpu().pool().threads(), duration);
+  };
+  const cpu::Isa& isa = engine.cpu().isa();
+  return {rate(isa.sha256), rate(isa.sha512), rate(isa.keccak)};
 }
 
 HashRates gpu_rates(const GpuSurvey& survey) {
@@ -154,8 +163,7 @@ class Bench {
       const unsigned threads = engine.cpu().pool().threads();
       add("cpu",
           std::to_string(threads) + " x " + isa.sha256.bulk->name + "/" + isa.keccak.bulk->name,
-          {cpu_rate(*isa.sha256.bulk, threads), cpu_rate(*isa.sha512.bulk, threads),
-           cpu_rate(*isa.keccak.bulk, threads)});
+          cpu_rates(settings_, 50ms));
     }
     if (all || wanted("cuda")) {
       const GpuSurvey gpus = survey_gpus(settings_);
@@ -193,7 +201,7 @@ class Bench {
     const std::string set(short_name(params));
     const char* name = kOperationNames[static_cast<size_t>(operation)];
     progress_.show("measuring " + set + " " + name + " on " + backend + ", batch " + load);
-    const double limit = rates_.contains(backend) ? rates_[backend].limit(params, operation) : 0;
+    double limit = rates_.contains(backend) ? rates_[backend].limit(params, operation) : 0;
     size_t size = batch_size(load);
     const char* api = size == 1 ? "evp" : load == "async" ? "async" : "c";
     const bool stock = backend == "stock";
@@ -218,7 +226,13 @@ class Bench {
     const bool warm = options_.warm_seconds != 0 && operation == Operation::sign && !stock;
     if (warm) warm_cache(*workload, Seconds(options_.warm_seconds));
     workload->time(Seconds(options_.seconds / 5));
+    // A CPU's clock drifts with its heat and its neighbours, so its limit is taken on both sides.
+    const auto cpu_limit = [&] {
+      return cpu_rates(settings_, Seconds(options_.seconds / 20)).limit(params, operation);
+    };
+    if (backend == "cpu") limit = cpu_limit();
     const Timing timing = workload->time(Seconds(options_.seconds));
+    if (backend == "cpu") limit = (limit + cpu_limit()) / 2;
     workload->check();
     const char* cache = warm ? "warm" : backend == "service" ? "-" : "off";
     report_["results"].push_back({{"set", set},
