@@ -60,7 +60,8 @@ void CardQueue::submit(Jobs jobs) noexcept {
   }
   JobList refused = queue_.push(jobs);
   held_ += jobs.size() - refused.size();
-  const bool wake = !lingering_ && batch_ready();
+  // A lingering thread takes one submission. The next wakes another without waiting for it.
+  const bool wake = batch_ready() && !std::exchange(lingering_, false);
   lock.unlock();
   ++submissions_;
   if (wake) wake_.notify_one();

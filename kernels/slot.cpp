@@ -27,8 +27,8 @@ namespace {
 constexpr size_t kScratchBytes = size_t{56} << 20;
 constexpr size_t kBodyBytes = size_t{12} << 20;
 constexpr size_t kAlignment = 256;
-// Below this work for each multiprocessor, about half a millisecond, the host thread spins.
-constexpr double kSpinWork = 64e3;
+// Below this work for each multiprocessor, about a millisecond, the host thread spins.
+constexpr double kSpinWork = 128e3;
 
 SuiteKernels kernels_for(const Params& params) {
   constexpr std::array kSuites = {suite_kernels<0>, suite_kernels<1>, suite_kernels<2>,

@@ -46,7 +46,8 @@ def draw(rates: Rates, labels: dict[str, str]) -> str:
 
     def bar(y: int, length: float, backend: str, label: str) -> None:
         parts.append(
-            f'<rect x="{LEFT}" y="{y}" width="{length:.0f}" height="{BAR - 2}" fill="{COLOURS[backend]}"/>'
+            f'<rect x="{LEFT}" y="{y}" width="{length:.0f}" height="{BAR - 2}" '
+            f'fill="{COLOURS[backend]}"/>'
             f'<text x="{LEFT + length + 5:.0f}" y="{y + 10}">{escape(label)}</text>'
         )
 

@@ -186,7 +186,8 @@ class Lab:
         text = (example("tls.md", "module") if module else "") + example("tls.md", "nginx")
         for old, new in {
             f"/usr/lib/nginx/modules/{NGINX_MODULE.name}": f'"{NGINX_MODULE}"',
-            "worker_processes auto;": f"worker_processes {workers}; daemon off; pid nginx-{port}.pid;"
+            "worker_processes auto;": f"worker_processes {workers}; daemon off;"
+            f"pid nginx-{port}.pid;"
             f"error_log {log} notice;" + ("user nobody nogroup;" if os.geteuid() == 0 else ""),
             "http {": "http { access_log off;" + temporary,
             "listen 443": f"listen 127.0.0.1:{port}",

@@ -2,6 +2,7 @@
 # Set-up that the other scripts share. They run from the checkout's root.
 
 tools=${HG_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/hashgrove}
+# shellcheck disable=SC2034
 build_packages=(g++ make cmake ninja-build libssl-dev openssl libcli11-dev nlohmann-json3-dev)
 
 as_root() {

@@ -47,7 +47,8 @@ class Soak:
             certificate = self.lab.certificate(algorithm)
             servers += (
                 f"server {{ listen 127.0.0.1:{port} ssl; ssl_protocols TLSv1.3; return 204;"
-                f"ssl_certificate {certificate}; ssl_certificate_key {certificate.with_suffix('.key')}; }}"
+                f"ssl_certificate {certificate}; ssl_certificate_key "
+                f"{certificate.with_suffix('.key')}; }}"
             )
         return text.replace("server {", servers + "server {", 1)
 

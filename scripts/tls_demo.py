@@ -38,7 +38,10 @@ def main() -> None:
             return text.replace("location /", f"ssl_ciphers {ciphers}; location /")
 
         with lab.nginx(served, edit=set_ciphers) as nginx:
-            client = f"s_client -brief -ign_eof -verify_return_error -cipher {ciphers} -connect 127.0.0.1:{nginx.port}"
+            client = (
+                f"s_client -brief -ign_eof -verify_return_error -cipher {ciphers} -connect "
+                f"127.0.0.1:{nginx.port}"
+            )
             print(f"$ openssl {client}")
             result = lab.openssl(
                 *client.split(), "-CAfile", certificate, input="GET / HTTP/1.0\r\n\r\n"

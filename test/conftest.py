@@ -23,7 +23,7 @@ def prehash_name(name):
 
 
 def independent_client(port, certificate):
-    """pyOpenSSL has an OpenSSL of its own, and none of our code. It offers SLH-DSA when asked to."""
+    """pyOpenSSL has its own OpenSSL, and none of our code. It offers SLH-DSA when asked to."""
     context = SSL.Context(SSL.TLS_CLIENT_METHOD)
     schemes = ":".join(["ECDSA+SHA256", *TLS_NAMES.values()])
     assert SSL._lib.SSL_CTX_set1_sigalgs_list(context._context, schemes.encode()) == 1

@@ -5,8 +5,8 @@ import json
 import re
 
 import pytest
-from conftest import SETS, OpenSsl, has_gpu, prehash_name
 
+from conftest import SETS, OpenSsl, has_gpu, prehash_name
 from lab import ROOT
 
 RECORDS = [json.loads(line) for line in (ROOT / "test/answers.jsonl").read_text().splitlines()]

@@ -6,8 +6,8 @@ import subprocess
 import threading
 
 import pytest
-from conftest import prehash_name
 
+from conftest import prehash_name
 from lab import HASHGROVE, run
 
 
@@ -162,6 +162,7 @@ def test_the_provider_streams_with_a_pre_hash_key(system, tmp_path):
     with (tmp_path / "image").open("wb") as image:
         image.truncate(600 << 20)
     system.shell(
-        f"HASHGROVE_THREADS=2 prlimit --data={128 << 20} openssl dgst -sign key.pem -out image.sig image"
+        f"HASHGROVE_THREADS=2 prlimit --data={128 << 20} openssl dgst -sign key.pem "
+        "-out image.sig image"
         " && hashgrove verify --key key.pem image"
     )

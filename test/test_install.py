@@ -40,7 +40,8 @@ def test_the_example_builds_with_pkg_config_and_cmake(installed, tmp_path):
     flags = run("pkg-config", "--cflags", "--libs", "hashgrove", env=env).stdout.split()
     run("cc", "-std=c99", "-pedantic", "-Wall", "-Werror", source, *flags, "-o", tmp_path / "first")
     (tmp_path / "CMakeLists.txt").write_text(
-        "cmake_minimum_required(VERSION 3.22)\nproject(example C)\nfind_package(hashgrove 0.1 REQUIRED)\n"
+        "cmake_minimum_required(VERSION 3.22)\nproject(example C)\n"
+        "find_package(hashgrove 0.1 REQUIRED)\n"
         f'add_executable(second "{source}")\ntarget_link_libraries(second hashgrove::hashgrove)\n'
     )
     run("cmake", f"-DCMAKE_PREFIX_PATH={installed}", ".", cwd=tmp_path)
@@ -76,7 +77,10 @@ def test_the_manual_and_completion_know_every_command_and_option(installed):
     manual = (installed / "share/man/man1/hashgrove.1").read_text().replace("\\-", "-")
 
     def complete(*words):
-        script = 'source "$1"; shift; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _hashgrove "$1"; echo "${COMPREPLY[@]}"'
+        script = (
+            'source "$1"; shift; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _hashgrove '
+            '"$1"; echo "${COMPREPLY[@]}"'
+        )
         completion = installed / "share/bash-completion/completions/hashgrove"
         return run("bash", "-c", script, "-", completion, command, *words).stdout.split()
 

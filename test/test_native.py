@@ -1,12 +1,12 @@
-"""Runs the C++ tests one by one: as built, under sanitizers and Valgrind, and on an emulated Arm."""
+"""Runs the C++ tests one by one: as built, under sanitizers and Valgrind, and on emulated Arm."""
 
 import os
 import re
 from fnmatch import fnmatch
 
 import pytest
-from conftest import need
 
+from conftest import need
 from lab import BUILD, HASHGROVE, ROOT, TOOLS, run
 
 QUICK = {"HG_TEST_QUICK": "1"}

@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 
 import pytest
-from conftest import independent_client, need
 from OpenSSL import SSL
 
+from conftest import independent_client, need
 from lab import NGINX_MODULE, SYSTEM_NGINX, descriptor_count, free_port, run, wait_for
 
 HEARTBEAT = struct.pack("<IBBHI", 0, 5, 0, 0, 0)
@@ -75,7 +75,10 @@ class Site:
 
         def edit(text):
             listen = text[text.index("listen") :].split(";")[0]
-            other = f"server {{ {listen}; server_name ~^clas+ic$; return 200 classic; ssl_protocols TLSv1.3;"
+            other = (
+                f"server {{ {listen}; server_name ~^clas+ic$; return 200 classic;"
+                "ssl_protocols TLSv1.3;"
+            )
             other += (
                 f"ssl_certificate {classic}; ssl_certificate_key {classic.with_suffix('.key')}; }}"
             )
@@ -180,7 +183,10 @@ def test_connections_that_end_while_paused_leave_nothing(site, how):
 
 def test_http2_client_certificates_and_a_retried_hello(site):
     lab, user = site.lab, site.lab.certificate("SHAKE-128f", "user")
-    directives = f"ssl_verify_client on; ssl_client_certificate {user}; add_header X-User $ssl_client_s_dn; ssl_ecdh_curve P-384;"
+    directives = (
+        f"ssl_verify_client on; ssl_client_certificate {user}; add_header X-User "
+        "$ssl_client_s_dn; ssl_ecdh_curve P-384;"
+    )
     with site.serve(directives, more=lambda text: text.replace(" ssl;", " ssl http2;")) as nginx:
         curl = [
             "curl",
@@ -227,7 +233,10 @@ def test_stream_connections_work_as_before(site):
     block = (
         f"stream {{ server {{ listen 127.0.0.1:{port} ssl; ssl_protocols TLSv1.3; return streamed;"
     )
-    block += f"ssl_certificate {certificate}; ssl_certificate_key {certificate.with_suffix('.key')}; }} }}"
+    block += (
+        f"ssl_certificate {certificate}; ssl_certificate_key "
+        f"{certificate.with_suffix('.key')}; }} }}"
+    )
     with site.serve(more=lambda text: f"load_module {stream};{text}{block}") as nginx:
         nginx.port = port
         assert site.client().recv(100) == b"streamed"

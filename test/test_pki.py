@@ -5,10 +5,10 @@ import shutil
 from pathlib import Path
 
 import pytest
-from conftest import RELEASES, VECTORS, OpenSsl, need
 from cryptography import x509
 from cryptography.x509 import ocsp
 
+from conftest import RELEASES, VECTORS, OpenSsl, need
 from lab import example
 
 SHA2_128S, SHAKE_128F = "2.16.840.1.101.3.4.3.20", "2.16.840.1.101.3.4.3.27"
@@ -51,7 +51,10 @@ def test_a_ca_from_nothing(openssl, stock):
 def test_cms(openssl, stock, attributes):
     (openssl.folder / "content").write_text("hello")
     openssl("req -x509 -newkey SLH-DSA-SHA2-128f -noenc -keyout a.key -subj /CN=a -out a.crt")
-    sign = f"cms -sign -binary -outform DER -signer a.crt -inkey a.key -in content -out signed {attributes}"
+    sign = (
+        "cms -sign -binary -outform DER -signer a.crt -inkey a.key -in content -out signed "
+        f"{attributes}"
+    )
     verify = "cms -verify -binary -inform DER -CAfile a.crt -in signed -content content"
     if not attributes or openssl.version >= (4, 0):
         stock(sign)
@@ -98,7 +101,7 @@ def test_other_vendors_cms(openssl):
     folders = list(need(VECTORS / "interop").glob("*/cms_v3"))
     assert len(folders) == 2
     for path in (path for folder in folders for path in folder.glob("*_signed_attrs.der")):
-        # Before 3.5, CMS cannot digest the content with SHAKE, so there it checks the signature alone.
+        # Before 3.5, CMS cannot digest the content with SHAKE, so it checks only the signature.
         shake = "shake" in path.name.lower() and openssl.version < (3, 5)
         command = "cms -verify -noverify -binary -inform DER -signer signer.crt -in"
         text = openssl(command, path, *(["-no_content_verify"] if shake else [])).stdout

@@ -7,8 +7,8 @@ import sys
 from xml.etree import ElementTree
 
 import pytest
-from conftest import OpenSsl, has_gpu
 
+from conftest import OpenSsl, has_gpu
 from lab import BUILD, HASHGROVE, ROOT, run
 
 

@@ -7,8 +7,8 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from conftest import SETS, TLS_NAMES, OpenSsl, independent_client, need
 
+from conftest import SETS, TLS_NAMES, OpenSsl, independent_client, need
 from lab import ROOT, SYSTEM_NGINX, example, free_port, is_listening, run, running, wait_for
 
 
@@ -46,11 +46,18 @@ def test_mutual_tls_and_the_choice_of_schemes(release, mode, tmp_path):
     openssl = OpenSsl(release, tmp_path)
     for role, name in (("server", "SHA2-128s"), ("client", "SHAKE-128f")):
         openssl(
-            f"req -x509 -newkey SLH-DSA-{name} -noenc -keyout {role}.key -subj /CN={role} -out {role}.crt"
+            f"req -x509 -newkey SLH-DSA-{name} -noenc -keyout {role}.key -subj "
+            f"/CN={role} -out {role}.crt"
         )
     port = free_port()
-    server = f"openssl s_server -www -accept 127.0.0.1:{port} -cert server.crt -key server.key -Verify 1 -verify_return_error -CAfile client.crt"
-    client = f"s_client -connect 127.0.0.1:{port} -CAfile server.crt -verify_return_error -ign_eof -cert client.crt -key client.key"
+    server = (
+        f"openssl s_server -www -accept 127.0.0.1:{port} -cert server.crt -key server.key "
+        "-Verify 1 -verify_return_error -CAfile client.crt"
+    )
+    client = (
+        f"s_client -connect 127.0.0.1:{port} -CAfile server.crt -verify_return_error "
+        "-ign_eof -cert client.crt -key client.key"
+    )
     get = {"input": "GET / HTTP/1.0\r\n\r\n"}
     with running(*server.split(), *mode, env=openssl.env, cwd=tmp_path, stdout=subprocess.DEVNULL):
         wait_for(lambda: is_listening(port), "s_server")

@@ -18,7 +18,7 @@ constexpr auto kTimeBeforeGpu = 1s;
 
 constexpr size_t kGpuWindow = 32768;
 constexpr size_t kServiceWindow = 1024;
-constexpr double kLongestSpunWork = 12e6;
+constexpr double kLongestSpunWork = 32e6;
 constexpr unsigned kMaxSpinners = 2;
 
 cpu::CpuOptions cpu_options(const Settings& settings) {
@@ -79,7 +79,7 @@ size_t Engine::window(const Params& params, Operation operation, size_t expected
 Clock::duration Engine::worthwhile_spin(const Params& params, Operation operation,
                                         size_t count) const {
   const bool brief = static_cast<double>(count) * job_cost(params, operation) < kLongestSpunWork;
-  return gpu_.ready() && brief ? Clock::duration(1ms) : Clock::duration{};
+  return gpu_.ready() && brief ? Clock::duration(3ms) : Clock::duration{};
 }
 
 void Engine::report_fault() noexcept {
