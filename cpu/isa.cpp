@@ -82,11 +82,13 @@ std::optional<Isa> find_native(std::string_view name) {
   }
   if (sha3 && name == "arm-sha3") return isa;
   if (name != "auto") return std::nullopt;
-  // Scalar code has rotations for free, and on many cores it outruns two 64-bit lanes.
-  for (const auto& [pair, scalar] : {std::pair(&isa.sha512, &kPortableUnits.sha512),
-                                     std::pair(&isa.keccak, &kPortableUnits.keccak)}) {
-    if (trial_rate(*scalar) > trial_rate(*pair->bulk)) *pair = {scalar, scalar};
-  }
+  // Some cores have the SHA3 instructions on a single pipe, and scalar code has rotations for free.
+  const auto prefer = [](UnitPair& units, const HashUnit& vector, const HashUnit& scalar) {
+    if (trial_rate(vector) > trial_rate(*units.bulk)) units = {&vector, &scalar};
+    if (trial_rate(scalar) > trial_rate(*units.bulk)) units = {&scalar, &scalar};
+  };
+  prefer(isa.sha512, kNeonUnits.sha512, kPortableUnits.sha512);
+  prefer(isa.keccak, kNeonUnits.keccak, kPortableUnits.keccak);
   return isa;
 }
 

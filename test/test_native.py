@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from fnmatch import fnmatch
 
 import pytest
@@ -51,7 +52,7 @@ def cases():
         marks = [pytest.mark.full] if way in FULL_ONLY else []
         for name in programs:
             program = BUILD / folder / "test" / f"{name}_tests"
-            if not program.exists():
+            if not program.exists() or (prefix and not shutil.which(prefix[0])):
                 yield pytest.param(way, program, "", id=f"{way}-{name}", marks=marks)
                 continue
             for line in run(*prefix, program, "--gtest_list_tests").stdout.splitlines()[1:]:
@@ -66,6 +67,8 @@ def cases():
 @pytest.mark.parametrize(("way", "program", "test"), list(cases()))
 def test_cpp(way, program, test):
     _, _, prefix, environment, _ = WAYS[way]
+    if prefix and not shutil.which(prefix[0]):
+        pytest.skip(f"{prefix[0]} is not installed")
     if way == "on-3.6":
         need(TOOLS / "openssl-3.6")
     result = run(

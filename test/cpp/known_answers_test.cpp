@@ -12,9 +12,10 @@ class KnownAnswers : public OnEachBackend {
       const Params& params = set(record["set"].get<std::string>().c_str());
       const std::string op = record["op"];
       SCOPED_TRACE(op + " " + params.name);
-      // A quick run takes one record of each kind, and signs only with the fast sets.
+      // A quick run takes one record of each kind, and of the tall sets only SHA2-128s's key.
       const bool repeat = seen[op + params.name]++ != 0;
-      if (quick() && op != "verify" && (repeat || (op == "sign" && params.tree_height > 4)))
+      if (quick() && op != "verify" &&
+          (repeat || (params.tree_height > 4 && (op == "sign" || params.suite() != 0))))
         continue;
       check(runtime, params, record);
     }

@@ -69,7 +69,7 @@ TEST_F(Provider, HoldsThePreHashRecordsThroughThePreHashAlgorithms) {
     EXPECT_EQ(sha256_hex(library_.sign(key, from_hex(record["message"]), options.get())),
               record["signature_sha256"]);
   }
-  EXPECT_GE(library_.signatures(), 12U);
+  EXPECT_EQ(library_.signatures(), quick() ? 8U : 24U);
 }
 
 TEST_F(Provider, PureAndPreHashNeverPassForEachOther) {
