@@ -24,7 +24,7 @@ static void info_callback(const SSL* ssl, int where, int result) {
 static ngx_int_t hook_servers(ngx_conf_t* conf) {
   const ngx_http_core_main_conf_t* http =
       ngx_http_conf_get_module_main_conf(conf, ngx_http_core_module);
-  ngx_http_core_srv_conf_t** servers = http->servers.elts;
+  ngx_http_core_srv_conf_t** servers = (ngx_http_core_srv_conf_t**)http->servers.elts;
   for (ngx_uint_t i = 0; i < http->servers.nelts; ++i) {
     const ngx_http_ssl_srv_conf_t* tls = servers[i]->ctx->srv_conf[ngx_http_ssl_module.ctx_index];
     if (tls->ssl.ctx == NULL || SSL_CTX_get_info_callback(tls->ssl.ctx) == info_callback) continue;

@@ -79,7 +79,7 @@ TEST_F(CApi, MatchesTheProjectsKnownAnswers) {
     hashgrove_sign_item item{key.data(),     message.data(),   message.size(), context.data(),
                              context.size(), signature.data(), HASHGROVE_OK};
     EXPECT_EQ(hashgrove_sign(engine_, kSet, HASHGROVE_DETERMINISTIC, &item, 1), HASHGROVE_OK);
-    EXPECT_EQ(sha256_hex(signature), record["signature_sha256"]);
+    EXPECT_EQ(sha256_hex(signature), record["signature_sha256"].get<std::string>());
   }
 }
 

@@ -30,7 +30,7 @@ class MockBackend final : public Backend {
  private:
   bool fails_ = mode_is("failed-launch");
   bool miscounts_ = mode_is("wrong-answers");
-  cpu::CpuBackend cpu_{{cpu::find_isa("auto").value()}};
+  cpu::CpuBackend cpu_{{*cpu::find_isa("auto")}};
 };
 
 const char* list(GpuInfo (&devices)[GpuModule::kMaxDevices], size_t& count,
@@ -42,7 +42,11 @@ const char* list(GpuInfo (&devices)[GpuModule::kMaxDevices], size_t& count,
 }
 
 const char* open(const GpuOptions&, Backend*& backend, StartCheckpoint) noexcept {
-  backend = mode_is("no-memory") ? nullptr : new (std::nothrow) MockBackend;
+  try {
+    backend = mode_is("no-memory") ? nullptr : new MockBackend;
+  } catch (const std::exception&) {
+    backend = nullptr;
+  }
   return backend == nullptr ? "the GPU is out of memory" : nullptr;
 }
 

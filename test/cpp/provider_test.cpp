@@ -67,7 +67,7 @@ TEST_F(Provider, HoldsThePreHashRecordsThroughThePreHashAlgorithms) {
     options.bytes("context-string", context).number("deterministic", 1);
     if (!entropy.empty()) options.bytes("test-entropy", entropy);
     EXPECT_EQ(sha256_hex(library_.sign(key, from_hex(record["message"]), options.get())),
-              record["signature_sha256"]);
+              record["signature_sha256"].get<std::string>());
   }
   EXPECT_EQ(library_.signatures(), quick() ? 8U : 24U);
 }

@@ -16,7 +16,8 @@ std::atomic<long> live_allocations{0};
 std::atomic<bool> threads_refused{false};
 
 void* allocate(size_t size, size_t alignment) {
-  if (allocations_until_failure >= 0 && allocations_until_failure-- == 0) throw std::bad_alloc();
+  if (allocations_until_failure >= 0 && allocations_until_failure.fetch_sub(1) == 0)
+    throw std::bad_alloc();
   void* memory = memalign(alignment, size + 1);
   if (memory == nullptr) throw std::bad_alloc();
   ++live_allocations;
