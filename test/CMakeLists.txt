@@ -60,6 +60,7 @@ set_target_properties(scarcity_tests PROPERTIES ENABLE_EXPORTS ON)
 # A second build of the code that holds hooks: injected faults, and marks for Valgrind.
 find_path(VALGRIND_INCLUDE_DIR valgrind/memcheck.h)
 if(VALGRIND_INCLUDE_DIR)
+  include_directories(SYSTEM "${VALGRIND_INCLUDE_DIR}")
   hashgrove_cpu_library(hooked_cpu)
   target_compile_definitions(hooked_cpu PUBLIC HASHGROVE_TEST_HOOKS)
   add_library(hooked_message OBJECT ../provider/runtime/message.cpp)

@@ -7,7 +7,7 @@ import re
 import pytest
 
 from conftest import SETS, OpenSsl, has_gpu, prehash_name
-from lab import ROOT
+from lab import BUILD, ROOT
 
 RECORDS = [json.loads(line) for line in (ROOT / "test/answers.jsonl").read_text().splitlines()]
 SIGN = "pkeyutl -sign -rawin -inkey key.pem -in message -out signature"
@@ -55,7 +55,9 @@ def test_the_commands_run_on_the_gpu(release, tmp_path):
     if not has_gpu():
         pytest.skip("no GPU")
     tool = OpenSsl(release, tmp_path)
-    tool.env["HASHGROVE_BACKEND"] = "cuda"
+    # The build for OpenSSL 4 has no CUDA module of its own.
+    module = next(BUILD.glob("lib*/**/hashgrove-cuda.so"))
+    tool.env |= {"HASHGROVE_BACKEND": "cuda", "HASHGROVE_CUDA_MODULE": str(module)}
     for name in SETS if release == "system" else SETS[:1]:
         check_known_answer(tool, name)
 

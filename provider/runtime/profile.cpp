@@ -34,14 +34,14 @@ uint32_t default_crossover(const Params& params, Operation operation, unsigned t
   throw Error(Reason::invalid_setting, detail);
 }
 
-const Json& member(const Json& object, const std::string& name) {
+const Json& member(const Json& object, const char* name) {
   if (!object.is_object() || !object.contains(name))
-    damaged("it is damaged: it lacks '" + name + "'");
+    damaged(std::string("it is damaged: it lacks '") + name + "'");
   return object[name];
 }
 
 uint32_t number(const Json& object, const std::string& name, uint32_t most) {
-  const Json& value = member(object, name);
+  const Json& value = member(object, name.c_str());
   if (!value.is_number_unsigned() || value < 1 || value > most) {
     damaged("it is damaged: '" + name + "' is not a number from 1 to " + std::to_string(most));
   }
