@@ -4,6 +4,7 @@ import os
 import pty
 import subprocess
 import threading
+from contextlib import suppress
 
 import pytest
 
@@ -127,34 +128,29 @@ def test_a_file_that_changes_while_it_is_signed_is_refused(tool, tmp_path):
     assert not (tmp_path / "busy.sig").exists()
 
 
+def run_on_a_terminal(command, **options):
+    screen, terminal = pty.openpty()
+    shown = b""
+    with subprocess.Popen(command, stderr=terminal, **options) as process:
+        os.close(terminal)
+        with suppress(OSError):  # which is how a terminal ends
+            while more := os.read(screen, 4096):
+                shown += more
+    os.close(screen)
+    return process.returncode, shown
+
+
 def test_three_gibibytes_in_little_memory_with_progress(tool, tmp_path):
     with (tmp_path / "image").open("wb", buffering=0) as image:
         image.truncate(3 << 30)
         for command, status in (("sign", 0), ("verify", 0), ("verify", 1)):
             if status == 1:
                 os.pwrite(image.fileno(), b"\1", (3 << 30) - 1)
-            screen, terminal = pty.openpty()
-            limited = [
-                "prlimit",
-                f"--data={256 << 20}",
-                HASHGROVE,
-                command,
-                "--key",
-                "key.pem",
-                "image",
-            ]
-            with subprocess.Popen(
-                limited, cwd=tmp_path, stderr=terminal, env={"HASHGROVE_THREADS": "2"}
-            ) as process:
-                assert b"% read" in os.read(screen, 1000)
-                while process.poll() is None:
-                    os.set_blocking(screen, False)
-                    threading.Event().wait(0.1)
-                    with open(screen, "rb", buffering=0, closefd=False) as pending:
-                        pending.read()
-            os.close(screen)
-            os.close(terminal)
-            assert process.returncode == status
+            limited = f"prlimit --data={256 << 20} hashgrove {command} --key key.pem image"
+            env = {"HASHGROVE_THREADS": "2", "PATH": f"{HASHGROVE.parent}:/usr/bin"}
+            result, shown = run_on_a_terminal(limited.split(), cwd=tmp_path, env=env)
+            assert result == status, shown[-200:]
+            assert b"% read" in shown
 
 
 def test_the_provider_streams_with_a_pre_hash_key(system, tmp_path):
