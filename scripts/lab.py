@@ -55,8 +55,12 @@ def example(page: str, name: str) -> str:
 
 
 def free_port() -> int:
+    """A port left in TIME_WAIT, so that a server can bind it and nobody else is given it."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        return int(listener.getsockname()[1])
+        address = listener.getsockname()
+        with socket.create_connection(address):
+            listener.accept()[0].close()
+        return int(address[1])
 
 
 def is_listening(port: int) -> bool:

@@ -4,6 +4,7 @@ import select
 import socket
 import struct
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 
@@ -160,9 +161,9 @@ def test_a_reload_waits_for_paused_handshakes(site):
 
 @pytest.mark.parametrize("how", ["disconnect", "time out"])
 def test_connections_that_end_while_paused_leave_nothing(site, how):
-    with site.gated("client_header_timeout 1s;") as gate:
+    limit = 3 if how == "time out" else 60
+    with site.gated(f"client_header_timeout {limit}s;") as gate:
         (worker,) = site.nginx.workers()
-        site.client("classic").close()
         clients = [site.client() for _ in range(10)]
         for client in clients:
             client.setblocking(False)
@@ -175,7 +176,7 @@ def test_connections_that_end_while_paused_leave_nothing(site, how):
             for client in clients:
                 client.close()
         else:
-            threading.Event().wait(1.5)
+            time.sleep(limit + 0.5)
         gate.opened.set()
         wait_for(lambda: descriptor_count(worker) == idle, "the descriptors to close")
         assert b"hello" in get(site.client())
@@ -206,19 +207,22 @@ def test_http2_client_certificates_and_a_retried_hello(site):
 @pytest.mark.parametrize("early", ["off", "on"])
 def test_resumption_and_early_data_need_no_signature(site, early):
     lab = site.lab
-    (lab.folder / "request").write_text("GET / HTTP/1.0\r\n\r\n")
-    directives = f"ssl_early_data {early}; add_header X-Early $ssl_early_data;"
+    (lab.folder / "request").write_text("GET /early HTTP/1.0\r\n\r\n")
+    # $ssl_early_data would not do: it is empty if the client's Finished has arrived too.
+    directives = f"ssl_early_data {early}; add_header X-Path $uri;"
+    late = "" if early == "on" else "GET /late HTTP/1.0\r\n\r\n"
     with lab.service(), site.serve(directives, lab.environment(service=lab.socket)):
         assert "New, TLSv1.3" in site.s_client("-sess_out", "session")
-        page = site.s_client("-sess_in", "session", "-early_data", "request")
+        page = site.s_client("-sess_in", "session", "-early_data", "request", request=late)
         assert "Reused, TLSv1.3" in page
         assert "hello" in page
-        assert ("X-Early: 1" in page) == (early == "on")
+        assert ("Early data was accepted" in page) == (early == "on")
+        assert ("X-Path: /early" if early == "on" else "X-Path: /late") in page
         assert lab.status()["signatures"] == 1
 
 
 def test_failed_handshakes_and_silent_clients_are_closed(site):
-    with site.serve("client_header_timeout 1s;") as nginx:
+    with site.serve("client_header_timeout 3s;") as nginx:
         assert "hello" not in site.s_client("-sigalgs", "ed25519", check=False)
         for sent in (b"\x16\x03\x01\x00\x05junk!", b"\x16\x03\x01\x02\x00\x01"):
             with socket.create_connection(("127.0.0.1", nginx.port), timeout=20) as client:

@@ -98,7 +98,8 @@ def test_the_chain_size_limit(tls, name, count, fits):
     chain.write_text(certificate.read_text() * count)
     shutil.copy(certificate.with_suffix(".key"), chain.with_suffix(".key"))
     with tls.nginx(chain) as nginx:
-        result = tls.load(nginx.port, certificate, 0.05, 1, 1)
+        result = tls.load(nginx.port, certificate, 0, 1, 1)
+    assert result["handshakes"] == (1 if fits else 0)
     assert result["first_failure"] == ("" if fits else "handshake: excessive message size")
 
 

@@ -5,6 +5,11 @@
 #include "cpu/core/gpu_module.h"
 #include "cpu/cpu_backend.h"
 
+// In the mode held-start, the start lasts until a test sets this.
+extern "C" {
+[[gnu::visibility("default")]] std::atomic<bool> mock_gpu_may_start{false};
+}
+
 namespace hashgrove {
 namespace {
 
@@ -36,6 +41,9 @@ class MockBackend final : public Backend {
 const char* list(GpuInfo (&devices)[GpuModule::kMaxDevices], size_t& count,
                  StartCheckpoint proceed) noexcept {
   if (mode_is("slow-start")) std::this_thread::sleep_for(std::chrono::milliseconds(700));
+  while (mode_is("held-start") && !mock_gpu_may_start) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
   devices[0] = {0, "Mock GPU", 9, 0, 4, size_t{1} << 30};
   count = 1;
   return proceed() ? nullptr : "the process is exiting";

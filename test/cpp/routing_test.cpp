@@ -1,5 +1,6 @@
 // Routing between the CPU and a mock GPU.
 
+#include <dlfcn.h>
 #include <sys/wait.h>
 
 #include "cpu/core/latch.h"
@@ -38,15 +39,19 @@ TEST_F(Routing, LittleWorkNeverStartsTheGpu) {
 }
 
 TEST_F(Routing, MuchWorkMovesToTheGpuWhileTheCpuServes) {
-  Runtime runtime(with_mock("slow-start", "auto"), nullptr);
-  bool served_meanwhile = false;
-  for (int round = 0; round < 5000 && counter(runtime, "cuda-sign") == 0; ++round) {
-    const bool starting = std::string(runtime.engine().gpu().describe()) == "starting";
+  void* mock = dlopen(built_path("test/mock-gpu.so").c_str(), RTLD_NOW);
+  ASSERT_NE(mock, nullptr);
+  Runtime runtime(with_mock("held-start", "auto"), nullptr);
+  const GpuLauncher& gpu = runtime.engine().gpu();
+  for (int round = 0; round < 5000 && std::string(gpu.describe()) == "idle"; ++round)
     expect_signs(runtime);
-    served_meanwhile = served_meanwhile || (starting && counter(runtime, "cuda-sign") == 0);
-  }
-  EXPECT_TRUE(served_meanwhile);
-  EXPECT_GT(counter(runtime, "cuda-sign"), 0U);
+  expect_signs(runtime);
+  EXPECT_STREQ(gpu.describe(), "starting");
+
+  *static_cast<std::atomic<bool>*>(dlsym(mock, "mock_gpu_may_start")) = true;
+  ASSERT_TRUE(eventually([&] { return gpu.ready(); }));
+  expect_signs(runtime);
+  EXPECT_EQ(counter(runtime, "cuda-sign"), cases_.size());
 }
 
 TEST_F(Routing, ALoneVerificationStaysOnTheCpu) {

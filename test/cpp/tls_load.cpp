@@ -97,9 +97,12 @@ Tally run_thread(const Plan& plan) {
   Tally tally;
   std::vector<std::unique_ptr<Connection>> open;
   for (size_t started = 0;;) {
-    while (open.size() < plan.connections && Clock::now() < plan.deadline) {
+    // The first connections are made however late this thread runs.
+    while (open.size() < plan.connections &&
+           (started < plan.connections || Clock::now() < plan.deadline)) {
       auto connection = std::make_unique<Connection>(plan);
-      const bool hangs_up = plan.hang_up_every != 0 && ++started % plan.hang_up_every == 0;
+      ++started;
+      const bool hangs_up = plan.hang_up_every != 0 && started % plan.hang_up_every == 0;
       tally.hang_ups += hangs_up ? 1 : 0;
       if (connection->advance(tally) && !hangs_up) open.push_back(std::move(connection));
     }
