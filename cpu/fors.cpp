@@ -79,9 +79,8 @@ void ForsSigner::finish(uint32_t* public_key) {
     }
     batch.flush();
   }
-  batch.add_many(key_, position_.address(kForsRoots), nodes_.data(), params_.fors_trees,
-                 public_key);
-  batch.flush();
+  batch.hash_lone(key_, position_.address(kForsRoots), nodes_.data(), params_.fors_trees,
+                  public_key);
 }
 
 void ForsSigner::reveal_secrets(Hasher& hasher) {

@@ -1,8 +1,26 @@
 #include "cpu/hasher.h"
 
+#include <algorithm>
+#include <bit>
+
 #include "cpu/core/key_setup.h"
 
 namespace hashgrove::cpu {
+namespace {
+
+// wire_word(), two words at a time.
+void convert_nodes(const Params& params, const uint8_t* from, uint32_t count, uint8_t* to) {
+  const size_t size = size_t{count} * params.n;
+  const bool swapped = params.family == Family::sha2;
+  for (size_t i = 0; i < size; i += sizeof(uint64_t)) {
+    uint64_t pair = 0;
+    std::memcpy(&pair, from + i, sizeof pair);
+    if (swapped) pair = std::rotl(__builtin_bswap64(pair), 32);
+    std::memcpy(to + i, &pair, sizeof pair);
+  }
+}
+
+}  // namespace
 
 Wiped<KeyState> key_state(const Job& job) {
   struct Seeds {
@@ -17,17 +35,11 @@ Wiped<KeyState> key_state(const Job& job) {
 }
 
 void read_nodes(const Params& params, const uint8_t* bytes, uint32_t count, uint32_t* words) {
-  std::memcpy(words, bytes, size_t{count} * params.n);
-  if (params.family == Family::shake) return;
-  for (uint32_t i = 0; i < count * params.words(); ++i)
-    words[i] = wire_word(Family::sha2, words[i]);
+  convert_nodes(params, bytes, count, reinterpret_cast<uint8_t*>(words));
 }
 
 void write_nodes(const Params& params, const uint32_t* words, uint32_t count, uint8_t* bytes) {
-  for (size_t i = 0; i < size_t{count} * params.words(); ++i) {
-    const uint32_t word = wire_word(params.family, words[i]);
-    std::memcpy(bytes + 4 * i, &word, 4);
-  }
+  convert_nodes(params, reinterpret_cast<const uint8_t*>(words), count, bytes);
 }
 
 Hasher::Hasher(const Context& context)
@@ -65,6 +77,18 @@ void NodeBatch::flush() {
   hasher_.compress(in_, nodes_, out, count_);
   for (uint32_t lane = 0; lane < count_; ++lane) hasher_.get(out, lane, outputs_[lane]);
   count_ = 0;
+}
+
+void NodeBatch::hash_lone(const KeyState& key, const Address& address, const uint32_t* words,
+                          uint32_t nodes, uint32_t* out) {
+  if (const LoneKernel kernel = hasher_.lone_kernel()) {
+    uint32_t hash[kMaxWords];
+    kernel(key, address, words, nodes * words_, hash);
+    std::copy_n(hash, words_, out);
+  } else {
+    add_many(key, address, words, nodes, out);
+    flush();
+  }
 }
 
 }  // namespace hashgrove::cpu

@@ -47,11 +47,18 @@ class Hasher {
   }
   AddressOf<Row>& address() { return input_.address; }
 
+  // Nodes have an even number of words.
   void put(Row* rows, uint32_t lane, const uint32_t* words, uint32_t nodes = 1) const {
-    for (uint32_t i = 0; i < nodes * words_; ++i) rows[i].lane[lane] = words[i];
+    for (size_t i = 0; i < nodes * words_; i += 2) {
+      rows[i].lane[lane] = words[i];
+      rows[i + 1].lane[lane] = words[i + 1];
+    }
   }
   void get(const Row* rows, uint32_t lane, uint32_t* words) const {
-    for (uint32_t i = 0; i < words_; ++i) words[i] = rows[i].lane[lane];
+    for (size_t i = 0; i < words_; i += 2) {
+      words[i] = rows[i].lane[lane];
+      words[i + 1] = rows[i + 1].lane[lane];
+    }
   }
 
   uint32_t chain_width() const { return chain_units_.bulk->width; }
@@ -76,6 +83,9 @@ class Hasher {
     (nodes == 2 ? unit.pair : unit.many)[size_](input_, in, nodes, out, lanes);
   }
 
+  // Null where a lone T runs in a lane like any other.
+  LoneKernel lone_kernel() const { return tree_units_.bulk->lone; }
+
  private:
   void set_key(uint32_t lane, const KeyState& key);
 
@@ -84,7 +94,7 @@ class Hasher {
   MaskSource masks_{};
   UnitPair chain_units_;
   UnitPair tree_units_;
-  uint32_t words_;
+  size_t words_;  // not 32 bits wide, or each store to a row would reload it
   uint32_t size_;
   bool wide_seed_;
   bool masked_;
@@ -107,6 +117,10 @@ class NodeBatch {
   }
   // Results are ready only after this.
   void flush();
+
+  // T at once, for when there is nothing to share the lanes with.
+  void hash_lone(const KeyState& key, const Address& address, const uint32_t* words, uint32_t nodes,
+                 uint32_t* out);
 
  private:
   void add(const KeyState& key, const Address& address, const uint32_t* words, uint32_t given,

@@ -38,6 +38,9 @@ struct ChainRun {
 using ChainKernel = void (*)(const LaneInput&, const ChainRun&, uint32_t lanes);
 using TweakKernel = void (*)(const LaneInput&, const Row* in, uint32_t nodes, Row* out,
                              uint32_t lanes);
+// T for one hash, over `count` words that lie in a row. It writes kMaxWords words.
+using LoneKernel = void (*)(const KeyState&, const Address&, const uint32_t* words, uint32_t count,
+                            uint32_t* out);
 
 // One hash function on one instruction set. Arrays are indexed by node size: 16, 24 and 32 bytes.
 struct HashUnit {
@@ -47,6 +50,7 @@ struct HashUnit {
   ChainKernel masked_chain[3];
   TweakKernel pair[3];
   TweakKernel many[3];
+  LoneKernel lone = nullptr;  // only where it beats the serial unit
 };
 
 struct HashUnits {

@@ -109,6 +109,10 @@ class Verifier {
   }
 
   void compress_values(AddressType type, uint32_t count) {
+    if (jobs_.size() == 1) {
+      batch_.hash_lone(keys_[0], signers_[0].position.address(type), value(0, 0), count, nodes_[0]);
+      return;
+    }
     for (size_t job = 0; job < jobs_.size(); ++job) {
       batch_.add_many(keys_[job], signers_[job].position.address(type), value(job, 0), count,
                       nodes_[job]);

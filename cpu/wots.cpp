@@ -1,6 +1,7 @@
 #include "cpu/wots.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "cpu/core/fault_injection.h"
@@ -125,31 +126,36 @@ void wots_finish_chains(const Params& params, Hasher& hasher, std::span<const Wo
                         uint32_t* values) {
   const ChainsByDigit sorted(params, keys);
   auto waiting = sorted.between(0, kChainSteps);
-  const uint32_t width = hasher.chain_width();
   uint32_t* step = hasher.address().step_or_index.lane;
   uint32_t* running[kLanes] = {};
   Row value[kMaxWords] = {};
-  while (true) {
-    uint32_t furthest = 0;
-    uint32_t lanes = 0;
-    for (uint32_t lane = 0; lane < width; ++lane) {
-      if (running[lane] != nullptr && step[lane] == kChainSteps) {
-        hasher.get(value, lane, std::exchange(running[lane], nullptr));
-      }
-      if (running[lane] == nullptr) {
-        if (waiting.empty()) continue;
-        const auto [key, chain, digit] = waiting.front();
-        waiting = waiting.subspan(1);
-        running[lane] = values + (size_t{key} * params.chains() + chain) * params.words();
-        hasher.set_lane(lane, *keys[key].key, keys[key].position.address(kWotsHash, chain, digit));
-        hasher.put(value, lane, running[lane]);
-      }
-      furthest = std::max(furthest, step[lane]);
-      lanes = lane + 1;
+  // Sets of lanes are bit masks: a branch for each lane would be mispredicted too often.
+  uint32_t ending_at[kChainValues] = {};
+  uint32_t idle = (1U << hasher.chain_width()) - 1;
+  uint32_t busy = 0;
+  for (uint32_t now = 0;;) {
+    for (; idle != 0 && !waiting.empty(); idle &= idle - 1) {
+      const uint32_t lane = std::countr_zero(idle);
+      const auto [key, chain, digit] = waiting.front();
+      waiting = waiting.subspan(1);
+      running[lane] = values + (size_t{key} * params.chains() + chain) * params.words();
+      hasher.set_lane(lane, *keys[key].key, keys[key].position.address(kWotsHash, chain, digit));
+      hasher.put(value, lane, running[lane]);
+      ending_at[(now + kChainSteps - digit) % kChainValues] |= 1U << lane;
+      busy |= 1U << lane;
     }
-    if (lanes == 0) return;
-    hasher.advance(value, kChainSteps - furthest, lanes);
-    for (uint32_t lane = 0; lane < kLanes; ++lane) step[lane] += kChainSteps - furthest;
+    if (busy == 0) return;
+    uint32_t steps = 1;
+    while (ending_at[(now + steps) % kChainValues] == 0) ++steps;
+    hasher.advance(value, steps, std::bit_width(busy));
+    for (uint32_t lane = 0; lane < kLanes; ++lane) step[lane] += steps;
+    now += steps;
+    idle = std::exchange(ending_at[now % kChainValues], 0);
+    busy &= ~idle;
+    for (uint32_t ended = idle; ended != 0; ended &= ended - 1) {
+      const uint32_t lane = std::countr_zero(ended);
+      hasher.get(value, lane, running[lane]);
+    }
   }
 }
 

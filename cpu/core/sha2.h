@@ -73,7 +73,37 @@ class Sha2 {
     for (int i = 0; i < 8; ++i) work[i] = state[i];
     HG_NO_UNROLL
     for (int first = 0; first < kRounds; first += 16) {
-      sixteen_rounds(work, block, constants, first, std::make_integer_sequence<int, 16>{});
+      constexpr std::make_integer_sequence<int, 16> kSixteen;
+      if (first != 0) extend_block(block, kSixteen);
+      mix_each(
+          work, [&](int i) { return block[i] + constants[first + i]; }, kSixteen);
+    }
+    HG_UNROLL
+    for (int i = 0; i < 8; ++i) state[i] += work[i];
+  }
+
+  // The half of compress() that does not depend on the state: what each round takes in.
+  static HG_INLINE void schedule(Word (&block)[16], Word (&inputs)[kRounds]) {
+    HG_NO_UNROLL
+    for (int first = 0; first < kRounds; first += 16) {
+      if (first != 0) extend_block(block, std::make_integer_sequence<int, 16>{});
+      HG_UNROLL
+      for (int i = 0; i < 16; ++i) {
+        inputs[first + i] = block[i] + (kSha512Rounds[first + i] >> (64 - Ops::kBits));
+      }
+    }
+  }
+
+  // The other half. `input(round)` reads a schedule.
+  template <class Input>
+  static HG_INLINE void compress_scheduled(Word (&state)[8], const Input& input) {
+    Word work[8];
+    HG_UNROLL
+    for (int i = 0; i < 8; ++i) work[i] = state[i];
+    HG_NO_UNROLL
+    for (int first = 0; first < kRounds; first += 16) {
+      mix_each(
+          work, [&](int i) { return input(first + i); }, std::make_integer_sequence<int, 16>{});
     }
     HG_UNROLL
     for (int i = 0; i < 8; ++i) state[i] += work[i];
@@ -97,55 +127,71 @@ class Sha2 {
     return (window & 1) != 0;
   }
 
-  template <int A, int B, int C>
+  // The rotations of section 4.1. The last of a small sigma's three is a shift.
+  struct Counts {
+    int first, second, third;
+  };
+  static constexpr Counts kBigSigma0 = kWide ? Counts{28, 34, 39} : Counts{2, 13, 22};
+  static constexpr Counts kBigSigma1 = kWide ? Counts{14, 18, 41} : Counts{6, 11, 25};
+  static constexpr Counts kSmallSigma0 = kWide ? Counts{1, 8, 7} : Counts{7, 18, 3};
+  static constexpr Counts kSmallSigma1 = kWide ? Counts{19, 61, 6} : Counts{17, 19, 10};
+
+  template <Counts By>
   static HG_INLINE Word big_sigma(Word x) {
-    return Ops::xor3(Ops::template rotate_right<A>(x), Ops::template rotate_right<B>(x),
-                     Ops::template rotate_right<C>(x));
+    return Ops::xor3(Ops::template rotate_right<By.first>(x),
+                     Ops::template rotate_right<By.second>(x),
+                     Ops::template rotate_right<By.third>(x));
   }
 
-  template <int Source, int A, int B, int Shift>
+  template <Counts By, int Source>
   static HG_INLINE Word small_sigma(const Word (&block)[16]) {
     using Use = std::conditional_t<varies(Source), Ops, PlainOps<Word, typename Ops::Scalar>>;
     const Word x = block[Source % 16];
-    return Use::xor3(Use::template rotate_right<A>(x), Use::template rotate_right<B>(x),
-                     x >> Shift);
+    return Use::xor3(Use::template rotate_right<By.first>(x),
+                     Use::template rotate_right<By.second>(x), x >> By.third);
   }
 
   template <int T>
   static HG_INLINE void extend(Word (&block)[16]) {
-    const Word terms[4] = {block[T % 16],           block[(T - 7) % 16], small_sigma < T - 15,
-                           kWide ? 1 : 7,           kWide ? 8 : 18,      kWide ? 7 : 3 > (block),
-                           small_sigma < T - 2,     kWide ? 19 : 17,     kWide ? 61 : 19,
-                           kWide ? 6 : 10 > (block)};
+    const Word terms[4] = {block[T % 16], block[(T - 7) % 16],
+                           small_sigma<kSmallSigma0, T - 15>(block),
+                           small_sigma<kSmallSigma1, T - 2>(block)};
     constexpr bool kVaries[4] = {varies(T - 16), varies(T - 7), varies(T - 15), varies(T - 2)};
-    constexpr bool kAllVary = kVaries[0] && kVaries[1] && kVaries[2] && kVaries[3];
-    Word sum = kAllVary ? terms[0] : Word{};
+    Word sum{};
     HG_UNROLL
     for (int i = 0; i < 4; ++i) {
       if (!kVaries[i]) sum += terms[i];
     }
+    bool sum_varies = false;
     HG_UNROLL
-    for (int i = kAllVary ? 1 : 0; i < 4; ++i) {
-      if (kVaries[i]) sum = Ops::add(terms[i], sum);
+    for (int i = 0; i < 4; ++i) {
+      if (kVaries[i]) sum = sum_varies ? Ops::add(terms[i], sum) : terms[i] + sum;
+      sum_varies = sum_varies || kVaries[i];
     }
     block[T % 16] = sum;
   }
 
+  // `input` is the round's message word plus its constant.
   template <int T>
-  static HG_INLINE void round(Word (&work)[8], Word (&block)[16], Word k) {
-    if constexpr (T >= 16) extend<T>(block);
+  static HG_INLINE void mix(Word (&work)[8], Word input) {
     constexpr int kA = 80 - T;
     const Word a = work[kA % 8];
     const Word e = work[(kA + 4) % 8];
     Word& d = work[(kA + 3) % 8];
     Word& h = work[(kA + 7) % 8];
     // The terms that depend on the previous round come last, to keep the critical path short.
-    Word sum = Ops::add(h, block[T % 16] + k);
+    Word sum = varies(T) ? Ops::add(h, input) : h + input;
     sum = Ops::add(sum, Ops::choose(e, work[(kA + 5) % 8], work[(kA + 6) % 8]));
-    sum = Ops::add(sum, big_sigma < kWide ? 14 : 6, kWide ? 18 : 11, kWide ? 41 : 25 > (e));
+    sum = Ops::add(sum, big_sigma<kBigSigma1>(e));
     d = Ops::add(d, sum);
     h = Ops::add(sum, Ops::add(Ops::majority(a, work[(kA + 1) % 8], work[(kA + 2) % 8]),
-                               big_sigma < kWide ? 28 : 2, kWide ? 34 : 13, kWide ? 39 : 22 > (a)));
+                               big_sigma<kBigSigma0>(a)));
+  }
+
+  template <int T>
+  static HG_INLINE void round(Word (&work)[8], Word (&block)[16], Word k) {
+    if constexpr (T >= 16) extend<T>(block);
+    mix<T>(work, block[T % 16] + k);
   }
 
   template <int First, int... Offset>
@@ -155,10 +201,14 @@ class Sha2 {
   }
 
   template <int... T>
-  static HG_INLINE void sixteen_rounds(Word (&work)[8], Word (&block)[16], const Word* constants,
-                                       int first, std::integer_sequence<int, T...>) {
-    if (first != 0) (extend<16 + T>(block), ...);
-    (round<T>(work, block, constants[first + T]), ...);
+  static HG_INLINE void extend_block(Word (&block)[16], std::integer_sequence<int, T...>) {
+    (extend<16 + T>(block), ...);
+  }
+
+  template <class Input, int... T>
+  static HG_INLINE void mix_each(Word (&work)[8], const Input& input,
+                                 std::integer_sequence<int, T...>) {
+    (mix<T>(work, input(T)), ...);
   }
 };
 

@@ -2,7 +2,7 @@
 
 #include <immintrin.h>
 
-#include "cpu/lane_kernels.h"
+#include "cpu/x86/lone_sha512.h"
 
 namespace hashgrove::cpu {
 namespace {
@@ -31,6 +31,6 @@ struct Avx2Ops64 : LaneOps<uint64_t, 4> {
 
 }  // namespace
 
-constinit const HashUnits kAvx2Units = hash_units<LaneOps<uint32_t, 8>, Avx2Ops64>("avx2");
+constinit const HashUnits kAvx2Units = vector_units<LaneOps<uint32_t, 8>, Avx2Ops64>("avx2");
 
 }  // namespace hashgrove::cpu

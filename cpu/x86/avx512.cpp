@@ -2,7 +2,7 @@
 
 #include <immintrin.h>
 
-#include "cpu/lane_kernels.h"
+#include "cpu/x86/lone_sha512.h"
 
 namespace hashgrove::cpu {
 namespace {
@@ -35,6 +35,6 @@ struct Avx512Ops : LaneOps<Scalar, 64 / sizeof(Scalar)> {
 }  // namespace
 
 constinit const HashUnits kAvx512Units =
-    hash_units<Avx512Ops<uint32_t>, Avx512Ops<uint64_t>>("avx512");
+    vector_units<Avx512Ops<uint32_t>, Avx512Ops<uint64_t>>("avx512");
 
 }  // namespace hashgrove::cpu
