@@ -68,8 +68,8 @@ Blob Library::sign(const PKey& key, Bytes message, OSSL_PARAM* params) const {
 
 int Library::verify(const PKey& key, Bytes message, Bytes signature, OSSL_PARAM* params) const {
   const DigestContext context(EVP_MD_CTX_new());
-  if (EVP_DigestVerifyInit_ex(context.get(), nullptr, nullptr, get(), nullptr, key.get(), params) <=
-      0)
+  if (!context || EVP_DigestVerifyInit_ex(context.get(), nullptr, nullptr, get(), nullptr,
+                                          key.get(), params) <= 0)
     return -1;
   return EVP_DigestVerify(context.get(), signature.data(), signature.size(), message.data(),
                           message.size());

@@ -12,10 +12,9 @@ class KnownAnswers : public OnEachBackend {
       const Params& params = set(record["set"].get<std::string>().c_str());
       const std::string op = record["op"];
       SCOPED_TRACE(op + " " + params.name);
-      // A quick run takes one record of each kind, and of the tall sets only SHA2-128s's key.
+      // A quick run takes one record of each kind, and of the tall sets only SHA2-128s's.
       const bool repeat = seen[op + params.name]++ != 0;
-      if (quick() && op != "verify" &&
-          (repeat || (params.tree_height > 4 && (op == "sign" || params.suite() != 0))))
+      if (quick() && op != "verify" && (repeat || (params.tree_height > 4 && params.suite() != 0)))
         continue;
       check(runtime, params, record);
     }

@@ -24,6 +24,24 @@ void* allocate(size_t size, size_t alignment) {
   return memory;
 }
 
+std::atomic<long> libcrypto_allocations_until_failure{-1};
+
+bool libcrypto_may_allocate() {
+  return libcrypto_allocations_until_failure < 0 ||
+         libcrypto_allocations_until_failure.fetch_sub(1) != 0;
+}
+
+// libcrypto takes these only before its first allocation.
+const bool kLibcryptoReplaced =
+    CRYPTO_set_mem_functions(
+        [](size_t size, const char*, int) {
+          return libcrypto_may_allocate() ? std::malloc(size) : nullptr;
+        },
+        [](void* old, size_t size, const char*, int) {
+          return libcrypto_may_allocate() ? std::realloc(old, size) : nullptr;
+        },
+        [](void* memory, const char*, int) { std::free(memory); }) == 1;
+
 void release(void* memory) {
   if (memory != nullptr) --live_allocations;
   std::free(memory);
@@ -102,6 +120,38 @@ TEST(Scarcity, EveryAllocationMayFail) {
   }
   EXPECT_GT(failures, 50);
   unsetenv("HASHGROVE_FAULT_CHECK");
+}
+
+void fail_each_of_libcryptos_allocations(const std::string& algorithm) {
+  const Library library;
+  const Blob message(10, 1);
+  // Once through first, so that the failures fall in the operations and not in OpenSSL's set-up.
+  ASSERT_FALSE(library.sign(library.generate(algorithm), message).empty());
+  int failures = 0;
+  bool reached = true;
+  for (long index = 0; reached; ++index) {
+    libcrypto_allocations_until_failure = index;
+    const PKey key = library.generate(algorithm);
+    const Blob signature = library.sign(key, message);
+    const bool worked = !signature.empty() && library.verify(key, message, signature) == 1;
+    reached = libcrypto_allocations_until_failure.exchange(-1) < 0;
+    failures += worked ? 0 : 1;
+    ASSERT_TRUE(worked || reached) << openssl_errors();
+    ASSERT_TRUE(signature.empty() || library.verify(key, message, signature) == 1)
+        << "a wrong signature after failure " << index;
+    ERR_clear_error();
+  }
+  EXPECT_GT(failures, 15) << algorithm;
+}
+
+TEST(Scarcity, EachOfLibcryptosAllocationsMayFail) {
+  ASSERT_TRUE(kLibcryptoReplaced);
+  setenv("HASHGROVE_THREADS", "2", 1);
+  ASSERT_TRUE(Library().generate(kFast));
+  const long live = live_allocations;
+  fail_each_of_libcryptos_allocations(kFast);
+  fail_each_of_libcryptos_allocations("SLH-DSA-SHAKE-128f-WITH-SHAKE128");
+  EXPECT_EQ(live_allocations, live);
 }
 
 TEST(Scarcity, SignsWhenNoThreadCanStart) {
