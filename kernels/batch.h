@@ -18,6 +18,7 @@ struct StagedJob {
   uint32_t built_layers;  // how many trees to build, from the bottom; the rest are cached
   // By depth below the top: where a cached tree lies, or where to copy a built one. May be null.
   uint32_t* cache[kMaxCachedLayers];
+  const uint8_t* body;  // to verify: in pinned memory, at any alignment
 };
 
 struct DeviceJob {
@@ -32,21 +33,25 @@ struct alignas(16) JobResult {
 
 inline constexpr uint32_t kForsBottomLevels = 4;
 inline constexpr uint32_t kMaxVerifyJobsPerBlock = 16;
+inline constexpr uint32_t kBusLine =
+    128;  // the most that a warp asks of host memory in one request
 
 struct Batch {
   Params params;
   bool signing;
   bool has_digest;
+  bool hurried;
   uint32_t count;
   uint32_t built_layers;  // the most of any job
 
   // In pinned memory, which the kernels reach directly.
   const StagedJob* staged;
   JobResult* results;
-  uint32_t* bodies;  // for verification, a copy on the card
+  uint32_t* bodies;  // of new signatures
 
   // On the card. Each has a stretch for each job, of the length given below.
   DeviceJob* jobs;
+  uint8_t* fetched;      // a copy of the bus lines that hold a body to verify
   uint32_t* trace;       // every value along the chains of each layer's signing leaf: secret
   uint32_t* fors_body;   // the FORS part of the signature
   uint32_t* chain_ends;  // by layer, chain, word and leaf
@@ -54,6 +59,9 @@ struct Batch {
   uint32_t* fors_nodes;  // the nodes at height kForsBottomLevels
   uint32_t* fors_roots;
 
+  HG_SHARED uint32_t fetched_bytes() const {
+    return (static_cast<uint32_t>(params.body_bytes()) / kBusLine + 3) * kBusLine;
+  }
   // Lengths in nodes.
   HG_SHARED uint32_t trace_nodes() const {
     return signing ? params.layers * params.chains() * kChainValues : 0;

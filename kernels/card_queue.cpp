@@ -12,10 +12,11 @@ constexpr size_t kMaxSlots = 16;
 // This many batches hide each other's serial steps.
 // Further jobs gather. Only verifications, which fill little of the card, go on in half batches.
 constexpr size_t kEagerBatches = 4;
-// A caller that signs in a loop comes back sooner than a sleeping thread wakes.
+// A caller that signs in a loop comes back sooner than a sleeping thread wakes. One thread waits
+// for it, or one for each piece of a hurried batch.
 constexpr auto kLinger = 100us;
+constexpr auto kHurriedLinger = 400us;
 constexpr auto kIdleBeforeFilling = 2ms;
-constexpr const char* kStopped = "the GPU back end has stopped";
 
 Status collect(Slot& slot, size_t index, Job& job) {
   const Params& params = *job.params;
@@ -55,16 +56,12 @@ void CardQueue::submit(Jobs jobs) noexcept {
   Lock lock(mutex_);
   if (stopping_) {
     lock.unlock();
-    for (Job* job : jobs) job->finish(Status::unavailable, kStopped);
+    for (Job* job : jobs) job->finish(Status::unavailable, kGpuStopped);
     return;
   }
   JobList refused = queue_.push(jobs);
   held_ += jobs.size() - refused.size();
-  // A lingering thread takes one submission. The next wakes another without waiting for it.
-  const bool wake = batch_ready() && !std::exchange(lingering_, false);
-  lock.unlock();
-  ++submissions_;
-  if (wake) wake_.notify_one();
+  unlock_and_rouse(lock);
   refused.fail_all(Status::overloaded, JobQueue::kFullReason);
 }
 
@@ -76,9 +73,12 @@ void CardQueue::stop() noexcept {
   lock.unlock();
   wake_.notify_all();
   for (std::thread& thread : threads) thread.join();
-  waiting.fail_all(Status::unavailable, kStopped);
-  cache_.clear();
-  free_slots_.clear();
+  waiting.fail_all(Status::unavailable, kGpuStopped);
+  if (threads.empty()) return;
+  on_device(device_.number, [this] {
+    cache_.clear();
+    free_slots_.clear();
+  });
 }
 
 BackendStats CardQueue::stats() const noexcept {
@@ -91,19 +91,23 @@ void CardQueue::work() noexcept {
   cudaSetDevice(device_.number);
   Job* room[Slot::kMaxJobs];
   Lock lock(mutex_);
-  bool just_ran = false;
+  Clock::time_point awake_until;
   while (!stopping_) {
     if (batch_ready()) {
       if (free_slots_.empty()) {
         add_slot(lock);
       } else {
-        run_batch(lock, room);
-        just_ran = true;
+        const Clock::duration linger_time = run_batch(lock, room);
+        awake_until = last_batch_ + linger_time;
       }
-    } else if (may_fill() && Clock::now() >= last_batch_ + kIdleBeforeFilling) {
-      fill_cache(lock);
+    } else if (const Clock::time_point now = Clock::now(); now < awake_until) {
+      linger(lock, awake_until - now);
+    } else if (!may_fill()) {
+      wake_.wait(lock);
+    } else if (now < last_batch_ + kIdleBeforeFilling) {
+      wake_.wait_until(lock, last_batch_ + kIdleBeforeFilling);
     } else {
-      wait_for_work(lock, std::exchange(just_ran, false));
+      fill_cache(lock);
     }
   }
 }
@@ -120,7 +124,8 @@ bool CardQueue::batch_ready() {
   // Adding a slot stalls the others for milliseconds, so it is not done without need.
   const size_t useful_slots = verifying ? kMaxSlots : 2 * kEagerBatches;
   if (free_slots_.empty() && slots_ >= std::min(max_slots_, useful_slots)) return false;
-  return running_ < kEagerBatches || (verifying && 2 * next.size() >= full_batch());
+  return running_ < kEagerBatches || next.front().hurried ||
+         (verifying && 2 * next.size() >= full_batch());
 }
 
 bool CardQueue::may_fill() const {
@@ -144,15 +149,15 @@ void CardQueue::add_slot(Lock& lock) {
   free_slots_.push_back(std::move(slot));
 }
 
-void CardQueue::run_batch(Lock& lock, std::span<Job*> room) {
+// Returns how long the thread should then stay awake.
+Clock::duration CardQueue::run_batch(Lock& lock, std::span<Job*> room) {
   const Jobs jobs = room.first(queue_.take(room.first(full_batch())));
   std::unique_ptr<Slot> slot = std::move(free_slots_.back());
   free_slots_.pop_back();
   ++running_;
   stats_.count_batch(jobs.size());
-  const bool more = batch_ready();
-  lock.unlock();
-  if (more) wake_.notify_one();
+  const bool hurried = jobs[0]->hurried;
+  unlock_and_rouse(lock);
 
   Status failure = Status::ok;
   const char* reason = nullptr;
@@ -165,11 +170,11 @@ void CardQueue::run_batch(Lock& lock, std::span<Job*> room) {
     failure = Status::out_of_memory;
   }
   held_ -= jobs.size();
+  const auto pinned_jobs = std::ranges::count_if(jobs, [](const Job* job) { return job->pinned; });
   lock.lock();
+  if (failure == Status::ok) stats_.pinned_jobs += pinned_jobs;
   --running_;
-  const bool next_ready = batch_ready();
-  lock.unlock();
-  if (next_ready) wake_.notify_one();
+  unlock_and_rouse(lock);
 
   for (size_t i = 0; i < jobs.size(); ++i) {
     jobs[i]->finish(failure == Status::ok ? collect(*slot, i, *jobs[i]) : failure, reason);
@@ -179,6 +184,8 @@ void CardQueue::run_batch(Lock& lock, std::span<Job*> room) {
   lock.lock();
   free_slots_.push_back(std::move(slot));
   last_batch_ = Clock::now();
+  if (hurried) return kHurriedLinger;
+  return lingering_ == 0 && running_ == 0 ? kLinger : 0us;
 }
 
 void CardQueue::execute(Slot& slot, Jobs jobs) {
@@ -187,7 +194,9 @@ void CardQueue::execute(Slot& slot, Jobs jobs) {
   for (size_t i = 0; i < jobs.size(); ++i) {
     const uint32_t built_layers = operation == Operation::sign ? params.layers : 1;
     slot.staged(i) = {jobs[i]->input, 0, params.layers - 1, built_layers, {}};
-    if (operation == Operation::verify) {
+    if (operation != Operation::verify) continue;
+    slot.staged(i).body = jobs[i]->pinned ? jobs[i]->body : slot.body(params, i);
+    if (!jobs[i]->pinned) {
       copy_for_card(slot.body(params, i), jobs[i]->body, params.body_bytes(),
                     jobs[std::min(i + 1, jobs.size() - 1)]->body);
     }
@@ -199,7 +208,7 @@ void CardQueue::execute(Slot& slot, Jobs jobs) {
     wipe(&slot.staged(0), jobs.size() * sizeof(StagedJob));
     throw;
   }
-  slot.run(params, operation, jobs.size());
+  slot.run(params, operation, jobs.size(), jobs[0]->hurried);
   lease.settle(true);
 }
 
@@ -221,18 +230,34 @@ void CardQueue::fill_cache(Lock& lock) {
   filling_ = false;
 }
 
-void CardQueue::wait_for_work(Lock& lock, bool just_ran) {
-  if (just_ran && !lingering_ && running_ == 0) {
-    lingering_ = true;
-    const uint64_t seen = submissions_;
-    lock.unlock();
-    spin_until(kLinger, [&] { return submissions_ != seen; });
-    lock.lock();
-    lingering_ = false;
-  } else if (may_fill()) {
-    wake_.wait_until(lock, last_batch_ + kIdleBeforeFilling);
+// If a batch can start, one more thread is set to it.
+void CardQueue::unlock_and_rouse(Lock& lock) {
+  const bool wanted = batch_ready();
+  const bool spinning = wanted && lingering_ != 0;
+  if (spinning) {
+    --lingering_;
+    ++calls_;
+  }
+  lock.unlock();
+  if (wanted && !spinning) wake_.notify_one();
+}
+
+void CardQueue::linger(Lock& lock, Clock::duration limit) {
+  const auto answer_call = [this] {
+    size_t calls = calls_;
+    return calls != 0 && calls_.compare_exchange_strong(calls, calls - 1);
+  };
+  ++lingering_;
+  lock.unlock();
+  const bool called = spin_until(limit, answer_call);
+  // The caller still holds the lock, and sleeping on it would undo the gain.
+  if (!spin_until(kLinger, [&] { return lock.try_lock(); })) lock.lock();
+  if (called) return;
+  // With no uncalled thread left, one of the calls that are out is this thread's.
+  if (lingering_ != 0) {
+    --lingering_;
   } else {
-    wake_.wait(lock);
+    --calls_;
   }
 }
 

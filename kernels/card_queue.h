@@ -32,9 +32,10 @@ class CardQueue final : public Backend {
   bool batch_ready();
   bool may_fill() const;
   void add_slot(Lock& lock);
-  void run_batch(Lock& lock, std::span<Job*> room);
+  Clock::duration run_batch(Lock& lock, std::span<Job*> room);
   void fill_cache(Lock& lock);
-  void wait_for_work(Lock& lock, bool just_ran);
+  void unlock_and_rouse(Lock& lock);
+  void linger(Lock& lock, Clock::duration limit);
   void execute(Slot& slot, Jobs jobs);
 
   const GpuInfo device_;
@@ -47,13 +48,13 @@ class CardQueue final : public Backend {
   std::vector<std::unique_ptr<Slot>> free_slots_;
   size_t slots_ = 1;
   size_t max_slots_;
-  size_t running_ = 0;  // batches that the card has not finished
-  bool lingering_ = false;
+  size_t running_ = 0;    // batches that the card has not finished
+  size_t lingering_ = 0;  // spinning threads, less the calls that are out for them
   bool filling_ = false;
   bool stopping_ = false;
   Clock::time_point last_batch_;
   BackendStats stats_;
-  std::atomic<uint64_t> submissions_{0};
+  std::atomic<size_t> calls_{0};
   std::atomic<size_t> held_{0};
   std::vector<std::thread> threads_;
 };

@@ -6,6 +6,8 @@
 #include <exception>
 #include <memory>
 
+#include "cpu/core/threads.h"
+
 namespace hashgrove::gpu {
 
 class CudaError : public std::exception {
@@ -36,6 +38,21 @@ inline void check(cudaError_t code) {
   if (code == cudaSuccess) return;
   cudaGetLastError();  // or a later launch would report it as its own
   throw CudaError(code);
+}
+
+// For CUDA calls on behalf of the host's threads. Made there, they would change the thread's
+// current context, or start one on a card that the settings leave out.
+template <class Body>
+void on_device(int number, const Body& body) noexcept {
+  const auto run = [&] {
+    cudaSetDevice(number);
+    body();
+  };
+  try {
+    start_thread("hashgrove-gpu", run).join();
+  } catch (const std::exception&) {
+    run();
+  }
 }
 
 template <auto Release>
@@ -84,7 +101,7 @@ GraphExec record_graph(cudaStream_t stream, const Launch& launch) {
   check(cudaStreamEndCapture(stream, &graph));
   const std::unique_ptr<CUgraph_st, Releaser<cudaGraphDestroy>> owner(graph);
   cudaGraphExec_t executable = nullptr;
-  check(cudaGraphInstantiate(&executable, graph, 0));
+  check(cudaGraphInstantiate(&executable, graph, cudaGraphInstantiateFlagUseNodePriority));
   return GraphExec(executable);
 }
 

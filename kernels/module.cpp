@@ -3,6 +3,7 @@
 #include <cstdio>
 
 #include "kernels/card_queue.h"
+#include "kernels/pinned_pages.h"
 
 namespace hashgrove::gpu {
 namespace {
@@ -11,6 +12,8 @@ constexpr const char* kAbandoned = "the process is exiting";
 
 class CudaBackend final : public Backend {
  public:
+  explicit CudaBackend(std::span<const GpuInfo> devices) : pinned_(devices) {}
+
   void add(std::unique_ptr<CardQueue> card) { cards_.push_back(std::move(card)); }
 
   // Each run of jobs goes to the card with the least to do. The replicas of a checked job arrive
@@ -38,7 +41,11 @@ class CudaBackend final : public Backend {
 
   void stop() noexcept override {
     for (const auto& card : cards_) card->stop();
+    pinned_.close();
   }
+
+  bool pin(std::span<uint8_t> pages) noexcept override { return pinned_.pin(pages); }
+  void unpin(std::span<uint8_t> pages) noexcept override { pinned_.unpin(pages.data()); }
 
   void clear_cache() noexcept override {
     for (const auto& card : cards_) card->clear_cache();
@@ -62,6 +69,7 @@ class CudaBackend final : public Backend {
   }
 
   std::vector<std::unique_ptr<CardQueue>> cards_;
+  PinnedPages pinned_;
 };
 
 template <class Body>
@@ -100,7 +108,7 @@ const char* list(GpuInfo (&devices)[GpuModule::kMaxDevices], size_t& count,
 
 const char* open(const GpuOptions& options, Backend*& backend, StartCheckpoint proceed) noexcept {
   return guarded([&]() -> const char* {
-    auto cuda = std::make_unique<CudaBackend>();
+    auto cuda = std::make_unique<CudaBackend>(options.devices);
     for (const GpuInfo& device : options.devices) {
       cuda->add(std::make_unique<CardQueue>(device, options.shape,
                                             options.cache_bytes / options.devices.size()));

@@ -29,6 +29,9 @@ constexpr size_t kBodyBytes = size_t{12} << 20;
 constexpr size_t kAlignment = 256;
 // Below this work for each multiprocessor, about a millisecond, the host thread spins.
 constexpr double kSpinWork = 128e3;
+// Verification keeps every slot busy, and that many spinning threads starve those that feed them.
+constexpr size_t kMostSpunVerifications = 32;
+constexpr uint32_t kMostReplayedJobs = 8;
 
 SuiteKernels kernels_for(const Params& params) {
   constexpr std::array kSuites = {suite_kernels<0>, suite_kernels<1>, suite_kernels<2>,
@@ -79,27 +82,28 @@ size_t Slot::batch_limit(const GpuInfo& device, LaunchShape shape, const Params&
                          Operation operation) {
   Batch batch = describe(params, operation);
   batch.built_layers = batch.signing ? params.layers : 1;
-  const size_t nodes = operation == Operation::verify
-                           ? params.body_nodes()
-                           : batch.trace_nodes() + batch.fors_body_nodes() +
-                                 batch.chain_end_nodes() + batch.tree_nodes() +
-                                 batch.fors_middle_nodes() + batch.fors_root_nodes();
+  const size_t nodes = batch.trace_nodes() + batch.fors_body_nodes() + batch.chain_end_nodes() +
+                       batch.tree_nodes() + batch.fors_middle_nodes() + batch.fors_root_nodes();
+  const size_t scratch = operation == Operation::verify ? batch.fetched_bytes() : nodes * params.n;
   const double work = 1e3 * shape.batch_work * device.multiprocessors;
   return std::min({kMaxJobs, static_cast<size_t>(work / job_cost(params, operation)) + 1,
-                   (kScratchBytes - 8 * kAlignment) / (sizeof(DeviceJob) + nodes * params.n),
+                   (kScratchBytes - 8 * kAlignment) / (sizeof(DeviceJob) + scratch),
                    batch.has_digest ? kBodyBytes / params.body_bytes() : kMaxJobs});
 }
 
-void Slot::run(const Params& params, Operation operation, size_t count) {
+void Slot::run(const Params& params, Operation operation, size_t count, bool hurried) {
   Batch batch = describe(params, operation);
   batch.count = static_cast<uint32_t>(count);
+  batch.hurried = hurried;
   batch.staged = &staged(0);
   batch.results = reinterpret_cast<JobResult*>(results_.get());
   batch.jobs = reinterpret_cast<DeviceJob*>(scratch_.get());
   // A result that no kernel wrote must not pass for the previous batch's.
   std::memset(batch.results, 0, count * sizeof(JobResult));
   const bool brief =
-      static_cast<double>(count) * job_cost(params, operation) < kSpinWork * multiprocessors_;
+      operation == Operation::verify
+          ? count <= kMostSpunVerifications
+          : static_cast<double>(count) * job_cost(params, operation) < kSpinWork * multiprocessors_;
   cudaEvent_t done = brief ? spin_event_.get() : sleep_event_.get();
   try {
     size_t secret_bytes = 0;
@@ -124,10 +128,7 @@ void Slot::run(const Params& params, Operation operation, size_t count) {
 
 void Slot::launch_verification(Batch& batch) {
   const SuiteKernels kernels = kernels_for(batch.params);
-  batch.bodies =
-      reinterpret_cast<uint32_t*>(scratch_.get() + aligned(batch.count * sizeof(DeviceJob)));
-  check(cudaMemcpyAsync(batch.bodies, bodies_.get(), batch.count * batch.params.body_bytes(),
-                        cudaMemcpyHostToDevice, stream_.get()));
+  batch.fetched = scratch_.get() + aligned(batch.count * sizeof(DeviceJob));
   kernels.prepare(batch, stream_.get());
   const uint32_t blocks = std::max(1U, multiprocessors_ / shape_.verify_spread);
   kernels.verify(batch, std::min((batch.count + blocks - 1) / blocks, kMaxVerifyJobsPerBlock),
@@ -156,7 +157,7 @@ size_t Slot::launch_building(Batch& batch) {
   batch.fors_roots = reserve(batch.fors_root_nodes());
   batch.bodies = reinterpret_cast<uint32_t*>(bodies_.get());
 
-  if (batch.count == 1 && !kHasTestHooks) {
+  if (batch.count <= kMostReplayedJobs && !kHasTestHooks) {
     replay(batch);
   } else {
     launch_stages(batch);
@@ -180,10 +181,10 @@ void Slot::launch_stages(const Batch& batch) {
   kernels.assemble(batch, stream);
 }
 
-// A graph takes microseconds off the gaps between kernels, which only a lone job notices.
+// A graph takes microseconds off the gaps between kernels, which only a few jobs notice.
 void Slot::replay(const Batch& batch) {
-  GraphExec& recorded =
-      graphs_[{batch.params.suite(), batch.params.layers, batch.signing, batch.built_layers}];
+  GraphExec& recorded = graphs_[{batch.params.suite(), batch.params.layers, batch.signing,
+                                 batch.built_layers, batch.count, batch.hurried}];
   if (!recorded) recorded = record_graph(stream_.get(), [&] { launch_stages(batch); });
   check(cudaGraphLaunch(recorded.get(), stream_.get()));
 }

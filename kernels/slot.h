@@ -1,6 +1,7 @@
 // A stream with the buffers for one batch. One thread uses it at a time.
 #pragma once
 
+#include <array>
 #include <map>
 #include <span>
 
@@ -30,7 +31,7 @@ class Slot {
   }
 
   // Runs the first `count` staged jobs, waits for them, and wipes their secrets.
-  void run(const Params& params, Operation operation, size_t count);
+  void run(const Params& params, Operation operation, size_t count, bool hurried = false);
 
  private:
   void launch_verification(Batch& batch);
@@ -47,7 +48,7 @@ class Slot {
   Stream stream_;
   Event spin_event_;
   Event sleep_event_;
-  std::map<std::tuple<uint32_t, uint32_t, bool, uint32_t>, GraphExec> graphs_;
+  std::map<std::array<uint32_t, 6>, GraphExec> graphs_;
 };
 
 }  // namespace hashgrove::gpu

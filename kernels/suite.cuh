@@ -88,18 +88,20 @@ struct Suite {
     return node;
   }
 
-  // H.
+  // H. The compact forms of H and T run SHA-2 as a loop.
+  template <bool Compact = kSha512>
   static __device__ __noinline__ Node hash_pair(const KeyState& key, Address address, Node left,
                                                 Node right) {
-    return tweak<2>(key, address, 2,
-                    [&](int i) { return i < kWords ? left.word[i] : right.word[i - kWords]; });
+    return tweak<2, Compact>(
+        key, address, 2, [&](int i) { return i < kWords ? left.word[i] : right.word[i - kWords]; });
   }
 
   // T, over words that lie `stride` apart.
+  template <bool Compact = kSha512>
   static __device__ __noinline__ Node hash_many(const KeyState& key, Address address,
                                                 const uint32_t* words, uint32_t stride,
                                                 uint32_t count) {
-    return tweak<0>(key, address, count, [&](int i) { return words[i * stride]; });
+    return tweak<0, Compact>(key, address, count, [&](int i) { return words[i * stride]; });
   }
 
  private:
@@ -109,14 +111,14 @@ struct Suite {
             a.keypair, a.chain_or_height, a.step_or_index};
   }
 
-  template <int Nodes, class Input>
+  template <int Nodes, bool Compact, class Input>
   static HG_INLINE Node tweak(const KeyState& key, const Address& address, uint32_t count,
                               Input input) {
     using Ops = std::conditional_t<kShake || kSha512, Ops64, Ops32>;
     using Word = typename Ops::Word;
     using Tweak =
         std::conditional_t<kShake, ShakeTweak<Ops, kWords, Nodes>,
-                           std::conditional_t<kSha512, Sha2Tweak<Ops, kWords, Nodes, LoopedSha2>,
+                           std::conditional_t<Compact, Sha2Tweak<Ops, kWords, Nodes, LoopedSha2>,
                                               Sha2Tweak<Ops, kWords, Nodes>>>;
     const uint32_t* seed = kSha512 ? key.wide_seed : key.seed;
     Word out[kWords];

@@ -1,6 +1,8 @@
 // The kernels of the suite HASHGROVE_SUITE and their launchers. FORS and XMSS blocks share each
 // launch, so they run side by side without a second stream.
 
+#include <algorithm>
+
 #include "cpu/core/key_setup.h"
 #include "kernels/assemble.cuh"
 #include "kernels/fors.cuh"
@@ -69,38 +71,53 @@ __global__ void __launch_bounds__(kVerifyThreads, 2)
 enum Priority : int8_t { kBulk = 0, kUrgent = -1 };
 
 template <class... Arguments>
-void launch(void (*kernel)(Arguments...), uint32_t blocks, uint32_t threads, Priority priority,
-            cudaStream_t stream, Arguments... arguments) {
+void launch(void (*kernel)(Arguments...), uint32_t blocks, uint32_t threads, size_t padding,
+            Priority priority, cudaStream_t stream, Arguments... arguments) {
   cudaLaunchAttribute attribute{};
   attribute.id = cudaLaunchAttributePriority;
   attribute.val.priority = priority;
-  const cudaLaunchConfig_t config{blocks, threads, 0, stream, &attribute, 1};
+  const cudaLaunchConfig_t config{blocks, threads, padding, stream, &attribute, 1};
   cudaLaunchKernelEx(&config, kernel, arguments...);
 }
 
 void launch_prepare(const Batch& batch, cudaStream_t stream) {
-  launch(prepare_jobs, divide_up(batch.count, kWarpThreads), kWarpThreads, kUrgent, stream, batch);
+  launch(prepare_jobs, divide_up(batch.count, kWarpThreads), kWarpThreads, 0, kUrgent, stream,
+         batch);
+}
+
+// Unused shared memory that keeps one block of hash_leaves off each multiprocessor, so that other
+// batches' short stages find room at once. It costs 1% of the peak rate.
+size_t leaf_padding() {
+  constexpr int kFewestBlocks = 6;
+  constexpr size_t kMostPadding = 28 << 10;
+  int blocks = 0;
+  size_t fitting = 0;
+  cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, hash_leaves, kBlockThreads, 0);
+  if (blocks < kFewestBlocks) return 0;
+  cudaOccupancyAvailableDynamicSMemPerBlock(&fitting, hash_leaves, blocks, kBlockThreads);
+  return std::min(fitting + 1024, kMostPadding);
 }
 
 void launch_hash_leaves(const Batch& batch, cudaStream_t stream) {
   const uint32_t blocks = batch.count * fors_bottom_blocks(batch) +
                           divide_up(batch.count * chains_per_job(batch), kBlockThreads);
-  launch(hash_leaves, blocks, kBlockThreads, kBulk, stream, batch);
+  launch(hash_leaves, blocks, kBlockThreads, batch.hurried ? leaf_padding() : 0, kBulk, stream,
+         batch);
 }
 
 void launch_build_trees(const Batch& batch, cudaStream_t stream) {
   const uint32_t blocks =
       batch.count * fors_top_blocks(batch) + divide_up(batch_leaves(batch), kBlockThreads);
-  launch(build_trees, blocks, kBlockThreads, kUrgent, stream, batch);
+  launch(build_trees, blocks, kBlockThreads, 0, kUrgent, stream, batch);
 }
 
 void launch_assemble(const Batch& batch, cudaStream_t stream) {
-  launch(assemble, batch.count, batch.signing ? kAssembleThreads : kWarpThreads, kUrgent, stream,
+  launch(assemble, batch.count, batch.signing ? kAssembleThreads : kWarpThreads, 0, kUrgent, stream,
          batch);
 }
 
 void launch_verify(const Batch& batch, uint32_t jobs_per_block, cudaStream_t stream) {
-  launch(verify, divide_up(batch.count, jobs_per_block), kVerifyThreads, kBulk, stream, batch,
+  launch(verify, divide_up(batch.count, jobs_per_block), kVerifyThreads, 0, kBulk, stream, batch,
          jobs_per_block);
 }
 

@@ -30,6 +30,8 @@ class Verifier {
       : batch_(batch), params_(batch.params), shared_(shared), first_(first), count_(count) {}
 
   HG_INLINE void run() {
+    fetch_bodies();
+    __syncthreads();
     fors_roots();
     if (threadIdx.x < kChainValues) shared_.digit_counts[threadIdx.x] = 0;
     __syncthreads();
@@ -53,10 +55,54 @@ class Verifier {
   }
 
  private:
+  // One block climbs a tree while its neighbour runs chains, and both share an instruction cache.
+  static constexpr bool kCompact = !S::kShake;
+
   HG_INLINE const DeviceJob& job(uint32_t member) const { return batch_.jobs[first_ + member]; }
 
+  HG_INLINE uint32_t misalignment(uint32_t member) const {
+    return reinterpret_cast<uintptr_t>(job(member).staged.body) % kBusLine;
+  }
+  HG_INLINE uint8_t* fetched(uint32_t member) const {
+    return batch_.fetched + (first_ + member) * batch_.fetched_bytes();
+  }
+
+  // Whole lines, several at once, since each takes microseconds. Other blocks hash meanwhile.
+  HG_INLINE void fetch_bodies() const {
+    constexpr uint32_t kInFlight = 5;
+    HG_NO_UNROLL
+    for (uint32_t member = 0; member < count_; ++member) {
+      const uint32_t skipped = misalignment(member);
+      const auto* from = reinterpret_cast<const uint4*>(job(member).staged.body - skipped);
+      auto* to = reinterpret_cast<uint4*>(fetched(member));
+      const uint32_t pieces = divide_up(skipped + params_.body_nodes() * params_.n, sizeof(uint4));
+      HG_NO_UNROLL
+      for (uint32_t first = threadIdx.x; first < pieces; first += kInFlight * kVerifyThreads) {
+        uint4 held[kInFlight];
+        HG_UNROLL
+        for (uint32_t i = 0; i < kInFlight; ++i) {
+          const uint32_t piece = first + i * kVerifyThreads;
+          if (piece < pieces) held[i] = __ldcv(from + piece);
+        }
+        HG_UNROLL
+        for (uint32_t i = 0; i < kInFlight; ++i) {
+          const uint32_t piece = first + i * kVerifyThreads;
+          if (piece < pieces) to[piece] = held[i];
+        }
+      }
+    }
+  }
+
+  // One permutation both aligns a word and puts it in the hash's byte order.
   HG_INLINE Node body(uint32_t member, uint32_t index) const {
-    return S::wire(S::nodes(batch_.bodies)[(first_ + member) * params_.body_nodes() + index]);
+    const uint32_t skipped = misalignment(member);
+    const uint32_t* words =
+        reinterpret_cast<const uint32_t*>(fetched(member)) + skipped / 4 + index * S::kWords;
+    const uint32_t order = (S::kShake ? 0x3210 : 0x0123) + skipped % 4 * 0x1111;
+    Node node;
+    HG_UNROLL
+    for (int i = 0; i < S::kWords; ++i) node.word[i] = __byte_perm(words[i], words[i + 1], order);
+    return node;
   }
 
   HG_INLINE void put(uint32_t member, uint32_t index, const Node& node) {
@@ -66,7 +112,8 @@ class Verifier {
   }
 
   HG_INLINE Node compress(uint32_t member, const Address& address, uint32_t nodes) const {
-    return S::hash_many(job(member).key, address, &shared_.values[0][member], kJobs, nodes);
+    return S::template hash_many<kCompact>(job(member).key, address, &shared_.values[0][member],
+                                           kJobs, nodes);
   }
 
   HG_INLINE Node climb(uint32_t member, Address address, uint32_t index, Node node, uint32_t path,
@@ -84,7 +131,7 @@ class Verifier {
         left.word[i] = is_right ? sibling.word[i] : node.word[i];
         right.word[i] = is_right ? node.word[i] : sibling.word[i];
       }
-      node = S::hash_pair(job(member).key, address, left, right);
+      node = S::template hash_pair<kCompact>(job(member).key, address, left, right);
     }
     return node;
   }
@@ -128,22 +175,27 @@ class Verifier {
     __syncthreads();
   }
 
+  // A whole warp runs to the end of its first chain, the longest. Were its threads to part, the
+  // hash could not use uniform registers.
   HG_INLINE void finish_chains(uint32_t layer) {
     const uint32_t items = count_ * S::kChains;
     const uint32_t lane = threadIdx.x % 32;
     while (true) {
       const uint32_t taken = __shfl_sync(~0U, lane == 0 ? atomicAdd(&shared_.next_item, 32) : 0, 0);
       if (taken >= items) return;
-      if (taken + lane >= items) continue;
-      const uint32_t item = shared_.order[taken + lane];
+      const uint32_t item = shared_.order[min(taken + lane, items - 1)];
       const uint32_t member = item / S::kChains;
       const uint32_t chain = item % S::kChains;
       const uint32_t start = digit(item);
       const Position position = job(member).bottom.above(params_, layer);
       Node node = body(member, params_.wots_position(layer) + chain);
-      S::chain(job(member).key, position.address(kWotsHash, chain, start), kChainSteps - start,
-               node, [](const Node&) {});
-      put(member, chain, node);
+      uint32_t step = start;
+      const auto keep_end = [&](const Node& value) {
+        if (step++ == kChainSteps && taken + lane < items) put(member, chain, value);
+      };
+      keep_end(node);
+      S::chain(job(member).key, position.address(kWotsHash, chain, start),
+               __shfl_sync(~0U, kChainSteps - start, 0), node, keep_end);
     }
   }
 

@@ -2,7 +2,7 @@ add_library(hashgrove_runtime STATIC
   runtime/algorithm.cpp runtime/batch.cpp runtime/config_file.cpp runtime/double_check.cpp
   runtime/engine.cpp runtime/error.cpp runtime/gpu_launcher.cpp runtime/installation.cpp
   runtime/message.cpp runtime/profile.cpp runtime/protocol.cpp runtime/runtime.cpp
-  runtime/service_client.cpp runtime/settings.cpp)
+  runtime/service_client.cpp runtime/settings.cpp runtime/signature_buffers.cpp)
 target_compile_definitions(hashgrove_runtime PUBLIC HASHGROVE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(hashgrove_runtime PUBLIC OpenSSL::Crypto nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 

@@ -39,7 +39,7 @@ add_library(mock-gpu MODULE cpp/mock_gpu.cpp)
 set_target_properties(mock-gpu PROPERTIES PREFIX "")
 target_link_libraries(mock-gpu PRIVATE hashgrove_cpu)
 
-hashgrove_test(runtime_tests hashgrove_cpu cpp/c_api_test.cpp cpp/routing_test.cpp cpp/runtime_test.cpp cpp/service_test.cpp)
+hashgrove_test(runtime_tests hashgrove_cpu cpp/buffer_test.cpp cpp/c_api_test.cpp cpp/routing_test.cpp cpp/runtime_test.cpp cpp/service_test.cpp)
 target_link_libraries(runtime_tests PRIVATE hashgrove_api)
 add_dependencies(runtime_tests mock-gpu)
 

@@ -108,9 +108,11 @@ def test_bench_reports_each_load_and_draws_a_chart(tmp_path):
     assert "SHA2-128f" in "".join(ElementTree.fromstring(chart).itertext())
 
 
-def test_bench_labels_a_warm_cache_and_refuses_nonsense():
+def test_bench_labels_a_warm_cache_and_a_buffer_and_refuses_nonsense():
     words = "bench --set sha2-128f --op sign --backend cpu --batch 1 --seconds 0.01 --warm 0.05"
     assert re.search(r"SHA2-128f +sign +cpu +evp +1 +warm", run(HASHGROVE, *words.split()).stdout)
+    words = "bench --set sha2-128f --op verify --backend cpu --batch 3 --seconds 0.01 --buffer"
+    assert re.search(r"verify +cpu +c\+buf +3", run(HASHGROVE, *words.split()).stdout)
     for option in ("--set=rsa", "--batch=0", "--batch=9999999", "--seconds=-1"):
         assert run(HASHGROVE, "bench", option, check=False).returncode == 2
 

@@ -5,6 +5,8 @@
 
 namespace hashgrove {
 
+inline constexpr const char* kGpuStopped = "the GPU back end has stopped";
+
 struct GpuInfo {
   int number;
   char name[96];

@@ -40,6 +40,10 @@ struct Job {
   uint8_t* body = nullptr;  // the signature after R: written by sign, only read by verify
   Operation operation = Operation::sign;
   uint8_t replica = 0;  // 1 or 2 in a job that is computed twice; the two share no cached tree
+  bool pinned = false;  // a verification's body lies in memory that Backend::pin() has taken
+  // One of a few pieces whose caller spins for them, and has cores to spare for threads that do
+  // too.
+  bool hurried = false;
   Status status = Status::ok;
   const char* reason = nullptr;  // a failure's detail, in static storage
 
@@ -47,6 +51,12 @@ struct Job {
   void (*on_done)(Job&) noexcept = nullptr;
   void* owner = nullptr;
   Job* next = nullptr;  // for the queue that holds the job
+
+  // What the job makes: PK.root, the signature's body, or nothing.
+  std::span<uint8_t> output() {
+    if (operation == Operation::keygen) return {input.pk_root, params->n};
+    return {body, operation == Operation::sign ? params->body_bytes() : 0};
+  }
 
   void finish(Status result, const char* detail = nullptr) noexcept {
     status = result;
@@ -65,6 +75,7 @@ struct BackendStats {
   uint64_t cache_misses = 0;
   uint64_t cache_bytes = 0;
   uint64_t cache_unfilled = 0;  // trees that have room in the cache and are not yet in it
+  uint64_t pinned_jobs = 0;
 
   void count_batch(uint64_t size) {
     ++batches;
@@ -80,6 +91,7 @@ struct BackendStats {
     cache_misses += other.cache_misses;
     cache_bytes += other.cache_bytes;
     cache_unfilled += other.cache_unfilled;
+    pinned_jobs += other.pinned_jobs;
     return *this;
   }
 };
@@ -99,6 +111,9 @@ class Backend {
   virtual void stop() noexcept = 0;
   // Drops every cached tree, after a fault.
   virtual void clear_cache() noexcept {}
+  // Lets the back end read these pages in place, until unpin() or stop(). It may decline.
+  virtual bool pin(std::span<uint8_t> /*pages*/) noexcept { return false; }
+  virtual void unpin(std::span<uint8_t> /*pages*/) noexcept {}
   virtual BackendStats stats() const noexcept { return {}; }
 };
 

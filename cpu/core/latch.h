@@ -22,6 +22,12 @@ class Latch {
     if ((count_ -= count) <= awaited_) reached_.notify_one();
   }
 
+  // The completion function of a job whose owner is a latch.
+  template <class AnyJob>
+  static void count_down_owner(AnyJob& job) noexcept {
+    static_cast<Latch*>(job.owner)->count_down();
+  }
+
   // For one waiter at a time.
   void wait(size_t at_most = 0, Clock::duration spin = {}) noexcept {
     const auto reached = [&] { return count_ <= at_most; };
@@ -43,7 +49,7 @@ template <class Submit>
 Status run_and_wait(Job& job, const Submit& submit) {
   Latch latch(1);
   job.owner = &latch;
-  job.on_done = [](Job& done) noexcept { static_cast<Latch*>(done.owner)->count_down(); };
+  job.on_done = Latch::count_down_owner;
   Job* const one[] = {&job};
   submit(Jobs(one));
   latch.wait();

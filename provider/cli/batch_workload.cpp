@@ -25,7 +25,8 @@ EngineHandle checking_engine() {
 
 class BatchWorkload final : public Workload {
  public:
-  BatchWorkload(EngineHandle engine, const Params& params, Operation operation, size_t size)
+  BatchWorkload(EngineHandle engine, const Params& params, Operation operation, size_t size,
+                bool buffer)
       : engine_(std::move(engine)),
         params_(params),
         operation_(operation),
@@ -33,7 +34,7 @@ class BatchWorkload final : public Workload {
         stride_(operation == Operation::keygen ? params.private_key_bytes()
                                                : params.signature_bytes()),
         messages_(size),
-        outputs_(size * stride_) {
+        outputs_(allocate(size * stride_, buffer)) {
     hashgrove_keygen_item key{nullptr, key_, HASHGROVE_OK};
     succeed(hashgrove_keygen(engine_.get(), set_of(params), &key, 1));
     for (size_t i = 0; i < size; ++i) {
@@ -73,7 +74,14 @@ class BatchWorkload final : public Workload {
   }
 
  private:
-  uint8_t* output(size_t index) { return &outputs_[index * stride_]; }
+  std::shared_ptr<uint8_t[]> allocate(size_t size, bool buffer) const {
+    if (!buffer) return std::make_unique<uint8_t[]>(size);
+    uint8_t* memory = nullptr;
+    succeed(hashgrove_buffer_new(engine_.get(), size, &memory));
+    return {memory, [engine = engine_](uint8_t* old) { hashgrove_buffer_free(engine.get(), old); }};
+  }
+
+  uint8_t* output(size_t index) { return outputs_.get() + index * stride_; }
   Bytes message(size_t index) const {
     return {reinterpret_cast<const uint8_t*>(&messages_[index]), sizeof messages_[0]};
   }
@@ -102,7 +110,7 @@ class BatchWorkload final : public Workload {
   uint8_t key_[4 * kMaxN] = {};
   uint64_t next_message_ = 0;
   std::vector<std::array<uint64_t, 4>> messages_;
-  std::vector<uint8_t> outputs_;
+  std::shared_ptr<uint8_t[]> outputs_;
   std::vector<hashgrove_keygen_item> keys_;
   std::vector<hashgrove_sign_item> requests_;
   std::vector<hashgrove_verify_item> claims_;
@@ -146,8 +154,8 @@ void check_key(const Params& params, const uint8_t* private_key) {
 }
 
 std::unique_ptr<Workload> batch_workload(EngineHandle engine, const Params& params,
-                                         Operation operation, size_t size) {
-  return std::make_unique<BatchWorkload>(std::move(engine), params, operation, size);
+                                         Operation operation, size_t size, bool buffer) {
+  return std::make_unique<BatchWorkload>(std::move(engine), params, operation, size, buffer);
 }
 
 }  // namespace hashgrove::cli

@@ -220,7 +220,9 @@ class Bench {
       if (size == 0)
         size = limit == 0 ? 1024
                           : std::clamp<size_t>(static_cast<size_t>(limit * kPeakSeconds), 16, most);
-      workload = batch_workload(open_engine(settings), params, operation, size);
+      const bool buffer = options_.buffer && operation == Operation::verify;
+      if (buffer) api = "c+buf";
+      workload = batch_workload(open_engine(settings), params, operation, size, buffer);
     }
 
     const bool warm = options_.warm_seconds != 0 && operation == Operation::sign && !stock;

@@ -38,6 +38,7 @@ struct BenchOptions {
   std::vector<std::string> loads = {"1", "64", "peak"};
   double seconds = 0.5;
   double warm_seconds = 0;  // 0 turns the caches off
+  bool buffer = false;      // batches keep their signatures in hashgrove_buffer_new()'s memory
   bool json = false;
 };
 int run_bench(const BenchOptions& options);

@@ -135,6 +135,8 @@ class CommandLine {
                     "Turn the tree cache on, and first warm it for this long")
         ->type_name("SECONDS")
         ->check(CLI::Range(0.0, 3600.0));
+    bench.add_flag("--buffer", bench_.buffer,
+                   "Verify batches from memory that a GPU reads in place");
     bench.add_flag("--json", bench_.json, "Print JSON");
 
     command("tune", "Fit launch shapes and the CPU/GPU crossover to this machine",

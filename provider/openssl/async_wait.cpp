@@ -42,10 +42,7 @@ class Channel {
     caller.status = task_.status;
     caller.reason = task_.reason;
     caller.place = task_.place;
-    if (task_.status == Status::ok && task_.operation != Operation::verify) {
-      std::ranges::copy(protocol::result_of(task_),
-                        task_.operation == Operation::sign ? caller.body : caller.input.pk_root);
-    }
+    if (task_.status == Status::ok) std::ranges::copy(task_.output(), caller.output().begin());
     body_.reset();
   }
 

@@ -6,7 +6,7 @@ namespace hashgrove {
 namespace {
 
 constexpr size_t kChunkItems = BatchItems::kMaxChunkItems;
-constexpr size_t kMinChunkItems = 16;
+constexpr size_t kMinChunkItems = 8;
 constexpr size_t kItemsPerHelper = 2048;
 
 // Calls `reject` with the reason if `body` throws.
@@ -27,13 +27,14 @@ class Chunk {
   Chunk(BatchItems& items, Latch& outstanding, size_t first, size_t count)
       : items_(items), outstanding_(outstanding), first_(first), tasks_(count) {}
 
-  void start(Engine& engine, JobPreparer& preparer, const uint8_t* entropy,
-             size_t batch_size) noexcept {
+  void start(Engine& engine, JobPreparer& preparer, const uint8_t* entropy, size_t batch_size,
+             bool hurried) noexcept {
     Job* jobs[kChunkItems];
     size_t count = 0;
     for (size_t i = 0; i < tasks_.size(); ++i) {
       Task& task = tasks_[i];
       task.owner = this;
+      task.hurried = hurried;
       task.on_complete = task_complete;
       attempt(
           [&] {
@@ -80,6 +81,13 @@ class Chunk {
 void run_batch(Runtime& runtime, const Params& params, Operation operation, size_t count,
                BatchItems& items) {
   Engine& engine = runtime.engine();
+  // A small batch goes in pieces, so that its preparing, hashing and copying overlap too. Each
+  // piece takes a thread of the GPU's.
+  const size_t threads = engine.cpu().pool().threads();
+  const size_t pieces = std::clamp<size_t>(threads / 2, 4, 8);
+  const Clock::duration spin = engine.worthwhile_spin(params, operation, count);
+  const bool hurried =
+      operation == Operation::sign && spin != Clock::duration{} && threads >= 2 * pieces;
   Latch outstanding;
   const auto start_chunk = [&](size_t first, size_t size) {
     attempt(
@@ -89,7 +97,7 @@ void run_batch(Runtime& runtime, const Params& params, Operation operation, size
             runtime.primitives().random({entropy.data(), size * items.entropy_bytes()});
           JobPreparer preparer = runtime.preparer();
           (new Chunk(items, outstanding, first, size))
-              ->start(engine, preparer, entropy.data(), count);
+              ->start(engine, preparer, entropy.data(), count, hurried);
         },
         [&](Reason reason, const char* detail) {
           for (size_t i = 0; i < size; ++i) items.reject(first + i, reason, detail);
@@ -103,8 +111,8 @@ void run_batch(Runtime& runtime, const Params& params, Operation operation, size
     const size_t step = std::min(window / 4, count - next);
     outstanding.wait(window - step);
     outstanding.add(step);
-    // A small batch goes in quarters, so that its preparing, hashing and copying overlap too.
-    const size_t size = std::min(items.chunk_items(), std::max(kMinChunkItems, (step + 3) / 4));
+    const size_t size =
+        std::min(items.chunk_items(), std::max(kMinChunkItems, (step + pieces - 1) / pieces));
     const size_t chunks = (step + size - 1) / size;
     // Waking a helper takes longer than preparing a few short messages.
     const size_t helpers = size == 1 ? chunks : step / kItemsPerHelper;
@@ -116,7 +124,7 @@ void run_batch(Runtime& runtime, const Params& params, Operation operation, size
         helpers);
     next += step;
   }
-  outstanding.wait(0, engine.worthwhile_spin(params, operation, count));
+  outstanding.wait(0, spin);
 }
 
 }  // namespace hashgrove

@@ -84,7 +84,7 @@ template <class Item>
 class Items : public BatchItems {
  public:
   using ItemType = Item;
-  Items(const Params& params, unsigned flags, Item* items)
+  Items(Engine&, const Params& params, unsigned flags, Item* items)
       : params_(params), flags_(flags), items_(items) {}
 
   void complete(size_t index, const Task& task) noexcept override {
@@ -185,7 +185,8 @@ class SignItems final : public Items<hashgrove_sign_item> {
 class VerifyItems final : public Items<hashgrove_verify_item> {
  public:
   static constexpr Operation kOperation = Operation::verify;
-  using Items::Items;
+  VerifyItems(Engine& engine, const Params& params, unsigned flags, hashgrove_verify_item* items)
+      : Items(engine, params, flags, items), pinned_(engine.buffers().pinned()) {}
 
   bool prepare(size_t index, JobPreparer& preparer, const uint8_t*, Task& task) override {
     const hashgrove_verify_item& request = item(index);
@@ -197,8 +198,12 @@ class VerifyItems final : public Items<hashgrove_verify_item> {
       return false;
     }
     preparer.verify(task, params(), request.public_key, message, request.signature);
+    task.pinned = lies_within(pinned_, {request.signature, request.signature_size});
     return true;
   }
+
+ private:
+  std::vector<Bytes> pinned_;
 };
 
 template <class Kind>
@@ -209,7 +214,7 @@ hashgrove_result run(hashgrove_engine* engine, hashgrove_set set, unsigned flags
     expect(engine != nullptr, "the engine is NULL");
     expect(lookup(set) != nullptr, "unknown parameter set");
     expect(items != nullptr || count == 0, "the items are NULL");
-    Kind batch(*lookup(set), flags, items);
+    Kind batch(engine->runtime.engine(), *lookup(set), flags, items);
     run_batch(engine->runtime, *lookup(set), Kind::kOperation, count, batch);
     started = true;
     return batch.conclude();
@@ -270,6 +275,24 @@ hashgrove_result hashgrove_sign(hashgrove_engine* engine, hashgrove_set set, uns
 hashgrove_result hashgrove_verify(hashgrove_engine* engine, hashgrove_set set, unsigned flags,
                                   hashgrove_verify_item* items, size_t count) {
   return run<VerifyItems>(engine, set, flags, items, count);
+}
+
+hashgrove_result hashgrove_buffer_new(hashgrove_engine* engine, size_t size, uint8_t** buffer) {
+  return guarded([&] {
+    expect(buffer != nullptr, "the place for the buffer is NULL");
+    *buffer = nullptr;
+    expect(engine != nullptr, "the engine is NULL");
+    *buffer = engine->runtime.engine().buffers().allocate(size);
+    return HASHGROVE_OK;
+  });
+}
+
+hashgrove_result hashgrove_buffer_free(hashgrove_engine* engine, uint8_t* buffer) {
+  return guarded([&] {
+    expect(engine != nullptr, "the engine is NULL");
+    if (buffer != nullptr) engine->runtime.engine().buffers().release(buffer);
+    return HASHGROVE_OK;
+  });
 }
 
 hashgrove_result hashgrove_counter(hashgrove_engine* engine, const char* name, uint64_t* value) {

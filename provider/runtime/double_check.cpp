@@ -28,21 +28,19 @@ void DoubleCheck::replica_complete(Task& task) noexcept {
 }
 
 void DoubleCheck::release() {
-  const auto& [first, second] = replicas_;
+  auto& [first, second] = replicas_;
   const Task& worse = first.status > second.status ? first : second;
   original_.status = worse.status;
   original_.reason = worse.reason;
   original_.place = first.place;
   if (worse.status >= Status::fault_detected) return;
 
-  const Bytes result = protocol::result_of(first);
-  if (first.status != second.status || !std::ranges::equal(result, protocol::result_of(second))) {
+  if (first.status != second.status || !std::ranges::equal(first.output(), second.output())) {
     original_.status = Status::fault_detected;
     original_.reason = "nothing was released, and the tree caches were emptied";
     original_.engine->report_fault();
   } else if (first.status == Status::ok) {
-    std::ranges::copy(
-        result, first.operation == Operation::sign ? original_.body : original_.input.pk_root);
+    std::ranges::copy(first.output(), original_.output().begin());
   }
 }
 

@@ -40,7 +40,8 @@ Engine::Engine(const Settings& settings)
     : settings_(settings),
       cpu_(cpu_options(settings)),
       gpu_(settings, cpu_.pool().threads()),
-      service_(settings) {}
+      service_(settings),
+      buffers_(gpu_) {}
 
 // The CPU goes last, because it takes over what the others drop.
 Engine::~Engine() {
@@ -56,7 +57,7 @@ void Engine::submit(Jobs tasks, size_t expected) noexcept {
 void Engine::run(Task& task, bool may_run_here) noexcept {
   Latch latch(1);
   task.owner = &latch;
-  task.on_complete = [](Task& done) noexcept { static_cast<Latch*>(done.owner)->count_down(); };
+  task.on_complete = Latch::count_down_owner;
   const Clock::duration spin = worthwhile_spin(*task.params, task.operation, 1);
   Job* const one[] = {&task};
   accept(one, 1, may_run_here);
@@ -95,11 +96,15 @@ size_t Engine::in_flight() const {
 }
 
 NamedCounts Engine::name_counters(const Counters& counters, const BackendStats& totals) {
-  NamedCounts named = {
-      {"fallbacks", counters.fallbacks},   {"faults", counters.faults},
-      {"batches", totals.batches},         {"batched-jobs", totals.batched_jobs},
-      {"cache-hits", totals.cache_hits},   {"cache-misses", totals.cache_misses},
-      {"cache-bytes", totals.cache_bytes}, {"cache-unfilled", totals.cache_unfilled}};
+  NamedCounts named = {{"fallbacks", counters.fallbacks},
+                       {"faults", counters.faults},
+                       {"batches", totals.batches},
+                       {"batched-jobs", totals.batched_jobs},
+                       {"cache-hits", totals.cache_hits},
+                       {"cache-misses", totals.cache_misses},
+                       {"cache-bytes", totals.cache_bytes},
+                       {"cache-unfilled", totals.cache_unfilled},
+                       {"verified-in-place", totals.pinned_jobs}};
   for (size_t place = 0; place < kPlaceCount; ++place) {
     for (size_t op = 0; op < kOperationCount; ++op) {
       named.emplace_back(std::string(kPlaceNames[place]) + "-" + kOperationNames[op],

@@ -5,6 +5,7 @@
 #include "provider/runtime/counters.h"
 #include "provider/runtime/gpu_launcher.h"
 #include "provider/runtime/service_client.h"
+#include "provider/runtime/signature_buffers.h"
 #include "provider/runtime/task.h"
 
 namespace hashgrove {
@@ -39,6 +40,7 @@ class Engine {
 
   cpu::CpuBackend& cpu() { return cpu_; }
   GpuLauncher& gpu() { return gpu_; }
+  SignatureBuffers& buffers() { return buffers_; }
 
  private:
   Place choose(const Params& params, Operation operation, size_t expected) noexcept;
@@ -57,6 +59,7 @@ class Engine {
   cpu::CpuBackend cpu_;
   GpuLauncher gpu_;
   ServiceClient service_;
+  SignatureBuffers buffers_;
 };
 
 }  // namespace hashgrove

@@ -12,7 +12,7 @@
 namespace hashgrove {
 namespace {
 
-constexpr const char* kStopped = "the GPU back end has stopped";
+constexpr const char* kForked = "CUDA was started before this process forked";
 
 // CUDA belongs to the process, not to a library context. It must not be in use while its own exit
 // handlers run, and it is of no use after a fork.
@@ -73,14 +73,14 @@ GpuSurvey survey_gpus(const Settings& settings) {
   const std::string path =
       settings.cuda_module.empty() ? find_installed(kCudaModule) : settings.cuda_module;
   if (path.empty()) return failure("the CUDA module is not installed; build with nvcc on the PATH");
-  if (!CudaProcess::claim()) return failure("CUDA was started before this process forked");
+  if (!CudaProcess::claim()) return failure(kForked);
   void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
   if (library == nullptr) return failure(loader_problem());
   const auto* module = static_cast<const GpuModule*>(dlsym(library, GpuModule::kSymbol));
   if (module == nullptr || module->version != GpuModule::kVersion) {
     return failure("the CUDA module is from another release");
   }
-  if (!CudaProcess::checkpoint()) return failure(kStopped);
+  if (!CudaProcess::checkpoint()) return failure(kGpuStopped);
 
   GpuInfo found[GpuModule::kMaxDevices];
   size_t count = 0;
@@ -107,11 +107,11 @@ GpuLauncher::~GpuLauncher() {
 void GpuLauncher::start() noexcept {
   State expected = State::idle;
   if (!state_.compare_exchange_strong(expected, State::starting)) return;
-  if (!CudaProcess::claim()) return settle("CUDA was started before this process forked");
+  if (!CudaProcess::claim()) return settle(kForked);
   try {
     CudaProcess::get().enrol(this);
     enrolled_ = true;
-    if (!CudaProcess::checkpoint()) return settle(kStopped);
+    if (!CudaProcess::checkpoint()) return settle(kGpuStopped);
     const std::lock_guard lock(mutex_);
     if (state_ == State::starting) starter_ = start_thread("hashgrove-start", [this] { launch(); });
   } catch (const std::exception&) {
@@ -154,12 +154,12 @@ void GpuLauncher::submit(Jobs jobs) noexcept {
 
 void GpuLauncher::stop() noexcept {
   std::unique_lock lock(mutex_);
-  take_out_of_service(kStopped);
+  take_out_of_service(kGpuStopped);
   std::thread starter = std::move(starter_);
   lock.unlock();
   if (starter.joinable()) starter.join();
   if (backend_) backend_->stop();
-  settle(kStopped);
+  settle(kGpuStopped);
 }
 
 void GpuLauncher::clear_cache() noexcept {
@@ -199,7 +199,7 @@ const char* GpuLauncher::open() {
       const SelfTestResult result = self_test(suite, [&](Jobs jobs) { backend_->submit(jobs); });
       if (result.status != Status::ok)
         return result.reason != nullptr ? result.reason : "out of memory";
-      if (!CudaProcess::checkpoint()) return kStopped;
+      if (!CudaProcess::checkpoint()) return kGpuStopped;
     }
   }
   return survey.devices.size() == 1 ? nullptr : open_on(survey.devices, cache_bytes);

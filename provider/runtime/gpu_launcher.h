@@ -37,6 +37,8 @@ class GpuLauncher final : public Backend {
   void submit(Jobs jobs) noexcept override;
   void stop() noexcept override;
   void clear_cache() noexcept override;
+  bool pin(std::span<uint8_t> pages) noexcept override { return ready() && backend_->pin(pages); }
+  void unpin(std::span<uint8_t> pages) noexcept override { backend_->unpin(pages); }
   BackendStats stats() const noexcept override;
 
  private:

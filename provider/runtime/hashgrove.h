@@ -100,6 +100,14 @@ HASHGROVE_API hashgrove_result hashgrove_verify(hashgrove_engine* engine, hashgr
                                                 unsigned flags, hashgrove_verify_item* items,
                                                 size_t count);
 
+/* Zeroed memory from which a GPU verifies signatures in place, at any offset. Without a GPU it is
+ * ordinary memory. An engine has at most 64 buffers of at most 16 GiB, and frees those that are
+ * left when it closes. A forked child does not inherit them. */
+HASHGROVE_API hashgrove_result hashgrove_buffer_new(hashgrove_engine* engine, size_t size,
+                                                    uint8_t** buffer);
+/* No call may be using it. NULL is ignored. */
+HASHGROVE_API hashgrove_result hashgrove_buffer_free(hashgrove_engine* engine, uint8_t* buffer);
+
 /* Reads a counter such as "cuda-sign". */
 HASHGROVE_API hashgrove_result hashgrove_counter(hashgrove_engine* engine, const char* name,
                                                  uint64_t* value);

@@ -13,11 +13,6 @@ bool would_block() { return errno == EAGAIN || errno == EINTR; }
 
 }  // namespace
 
-Bytes result_of(const Job& job) {
-  if (job.operation == Operation::keygen) return {job.input.pk_root, job.params->n};
-  return job.operation == Operation::sign ? Bytes(job.body, job.params->body_bytes()) : Bytes();
-}
-
 void StreamBuffer::append(Bytes head, Bytes tail) {
   reserve(head.size() + tail.size());
   for (const Bytes part : {head, tail}) {

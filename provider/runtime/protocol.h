@@ -52,9 +52,6 @@ struct Response {
 
 static_assert(sizeof(Hello) == 16 && sizeof(Request) == 168 && sizeof(Response) == 12);
 
-// What follows the response to a job: PK.root, or the signature's body.
-Bytes result_of(const Job& job);
-
 template <class Frame>
 Bytes bytes_of(const Frame& frame) {
   return {reinterpret_cast<const uint8_t*>(&frame), sizeof frame};

@@ -200,13 +200,12 @@ bool ServiceClient::deliver(const Response& response, Bytes payload) {
   if (response.kind != static_cast<Kind>(job.operation) ||
       response.status > Status::out_of_memory ||
       (response.status == Status::bad_signature && job.operation != Operation::verify) ||
-      payload.size() != (ok ? result_of(job).size() : 0)) {
+      payload.size() != (ok ? job.output().size() : 0)) {
     return false;
   }
   pending_.erase(entry);
   lock.unlock();
-  std::copy(payload.begin(), payload.end(),
-            job.operation == Operation::keygen ? job.input.pk_root : job.body);
+  std::ranges::copy(payload, job.output().begin());
   job.finish(response.status, ok ? nullptr : "reported by the service");
   return true;
 }

@@ -79,11 +79,11 @@ bool Session::advance(short events, Clock::time_point now) {
   return now - std::min(input_settled_, output_settled_) < kStallLimit || drop();
 }
 
-void Session::answer(const Order& order) {
+void Session::answer(Order& order) {
   --open_orders_;
   open_bytes_ -= order.cost_in_bytes();
   reply(order.id, static_cast<Kind>(order.operation), order.status,
-        order.status == Status::ok ? result_of(order) : Bytes());
+        order.status == Status::ok ? order.output() : Bytes());
 }
 
 // A client with nothing open always gets one order in, however full the others have made the shop.

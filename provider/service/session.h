@@ -48,7 +48,7 @@ class Session : public std::enable_shared_from_this<Session> {
 
   // Does all that can be done without waiting. False once the session has ended.
   bool advance(short events, Clock::time_point now);
-  void answer(const Order& order);
+  void answer(Order& order);
 
  private:
   bool has_room() const;

@@ -27,14 +27,18 @@ class MockBackend final : public Backend {
         continue;
       }
       if (miscounts_) job->input.digest[0] ^= 1;
+      if (job->pinned) ++pinned_jobs_;
       cpu_.submit({&job, 1});
     }
   }
   void stop() noexcept override { cpu_.stop(); }
+  bool pin(std::span<uint8_t>) noexcept override { return !mode_is("no-pinning"); }
+  BackendStats stats() const noexcept override { return {.pinned_jobs = pinned_jobs_}; }
 
  private:
   bool fails_ = mode_is("failed-launch");
   bool miscounts_ = mode_is("wrong-answers");
+  std::atomic<uint64_t> pinned_jobs_{0};
   cpu::CpuBackend cpu_{{*cpu::find_isa("auto")}};
 };
 

@@ -148,7 +148,7 @@ std::vector<Case> run_all(Runtime& runtime, std::vector<Case> cases, Operation o
     task.operation = operation;
     task.body = body.data();
     task.owner = &latch;
-    task.on_complete = [](Task& done) noexcept { static_cast<Latch*>(done.owner)->count_down(); };
+    task.on_complete = Latch::count_down_owner;
     if (!jobs.empty() && jobs.back()->params != task.params)
       runtime.engine().submit(std::exchange(jobs, {}));
     jobs.push_back(&task);
