@@ -11,13 +11,13 @@ elseif(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
   set_source_files_properties(arm/sha2.cpp PROPERTIES COMPILE_OPTIONS -march=armv8-a+crypto)
   set_source_files_properties(arm/sha3.cpp PROPERTIES COMPILE_OPTIONS -march=armv8.2-a+sha3)
 endif()
+if(HASHGROVE_SANITIZE STREQUAL thread)
+  # The kernels share nothing between threads, and watching them makes the tests far slower.
+  set_target_properties(hashgrove_lanes PROPERTIES COMPILE_OPTIONS "${HASHGROVE_PLAIN_OPTIONS}")
+endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # The rounds order their sums for a short critical path, which reassociation would undo.
   target_compile_options(hashgrove_lanes PRIVATE -fno-tree-reassoc)
-endif()
-if(HASHGROVE_SANITIZE STREQUAL thread)
-  # The kernels share nothing between threads, and watching them makes the tests far slower.
-  target_compile_options(hashgrove_lanes PRIVATE -fno-sanitize=thread -g0 -UHASHGROVE_INSTRUMENTED)
 endif()
 
 # A function, because the tests build a second copy with their hooks.

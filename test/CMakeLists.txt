@@ -17,7 +17,7 @@ endif()
 # The tests' own code is not hot, and it compiles in half the time like this.
 set(test_options -O0 -U_FORTIFY_SOURCE)
 
-add_library(test_support STATIC cpp/support.cpp cpp/evp_support.cpp)
+add_library(test_support STATIC cpp/support.cpp cpp/evp_support.cpp cpp/records.cpp)
 target_compile_definitions(test_support PRIVATE HG_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_compile_options(test_support PRIVATE ${test_options})
 target_link_libraries(test_support PUBLIC hashgrove_service GTest::gtest_main)

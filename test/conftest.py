@@ -34,6 +34,10 @@ def independent_client(port, certificate):
     return client
 
 
+def other_build(name):
+    return BUILD.with_name(f"{BUILD.name}-{name}")
+
+
 def need(path):
     if not path.exists():
         pytest.skip(f"{path} is not there")
@@ -52,7 +56,7 @@ class OpenSsl:
         self.folder = folder
         prefix = Path("/usr") if release == "system" else need(TOOLS / f"openssl-{release}")
         self.hashgrove = (
-            need(BUILD / "openssl-4.0/bin/hashgrove") if release == "4.0" else HASHGROVE
+            need(other_build("openssl-4.0") / "bin/hashgrove") if release == "4.0" else HASHGROVE
         )
         self.config = folder / f"{release}-{'stock' if stock else 'hashgrove'}.cnf"
         self.config.write_text("" if stock else run(self.hashgrove, "config").stdout)

@@ -7,11 +7,12 @@ from fnmatch import fnmatch
 
 import pytest
 
-from conftest import need
+from conftest import need, other_build
 from lab import BUILD, HASHGROVE, ROOT, TOOLS, run
 
 QUICK = {"HG_TEST_QUICK": "1"}
-ARM = ["qemu-aarch64", "-cpu", "max", "-L", "/usr/aarch64-linux-gnu"]
+# Emulating the architecture's own pointer authentication would take most of the time.
+ARM = ["qemu-aarch64", "-cpu", "max,pauth-impdef=on", "-L", "/usr/aarch64-linux-gnu"]
 ARM_LIBRARIES = [
     "-E",
     f"LD_LIBRARY_PATH=/usr/aarch64-linux-gnu/lib:{TOOLS}/arm64/usr/lib/aarch64-linux-gnu",
@@ -21,7 +22,7 @@ SANITIZED = ["setarch", "-R"]
 PROGRAMS = ["backend", "runtime", "provider"]
 NEEDS_STOCK = "*GivesStock*"
 
-# Folder, programs, command prefix, environment, and the tests that are left out.
+# Build, programs, command prefix, environment, and the tests that are left out.
 WAYS = {
     "native": ("", [*PROGRAMS, "scarcity", "hooked"], [], {}, [NEEDS_STOCK, "ConstantTime.*"]),
     "on-3.6": (
@@ -51,7 +52,7 @@ def cases():
     for way, (folder, programs, prefix, _, left_out) in WAYS.items():
         marks = [pytest.mark.full] if way in FULL_ONLY else []
         for name in programs:
-            program = BUILD / folder / "test" / f"{name}_tests"
+            program = (other_build(folder) if folder else BUILD) / "test" / f"{name}_tests"
             if not program.exists() or (prefix and not shutil.which(prefix[0])):
                 yield pytest.param(way, program, "", id=f"{way}-{name}", marks=marks)
                 continue
@@ -86,7 +87,7 @@ def test_cpp(way, program, test):
 
 @pytest.mark.full
 def test_the_provider_on_arm(system):
-    module = need(BUILD / "arm/lib/ossl-modules/hashgrove.so")
+    module = need(other_build("arm") / "lib/ossl-modules/hashgrove.so")
     config = system.folder / "arm.cnf"
     config.write_text(re.sub("module = .*", f"module = {module}", run(HASHGROVE, "config").stdout))
 
@@ -132,7 +133,7 @@ def test_fuzz(target, system):
     seconds = os.environ.get("HG_TEST_FUZZ_SECONDS")
     runs = 20_000 if target in ("keys", "settings", "profile") else 600
     length = f"-max_total_time={seconds}" if seconds else f"-runs={runs}"
-    program = need(BUILD / f"asan/test/fuzz/fuzz_{target}")
+    program = need(other_build("asan") / f"test/fuzz/fuzz_{target}")
     result = run(
         *SANITIZED,
         program,

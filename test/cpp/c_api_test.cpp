@@ -1,5 +1,5 @@
 #include "provider/runtime/hashgrove.h"
-#include "test/cpp/support.h"
+#include "test/cpp/records.h"
 
 namespace hashgrove::test {
 namespace {

@@ -1,4 +1,4 @@
-#include "test/cpp/support.h"
+#include "test/cpp/records.h"
 
 namespace hashgrove::test {
 namespace {

@@ -3,6 +3,7 @@
 #include <openssl/pem.h>
 
 #include "test/cpp/evp_support.h"
+#include "test/cpp/records.h"
 
 namespace hashgrove::test {
 namespace {

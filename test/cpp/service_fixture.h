@@ -1,6 +1,8 @@
 // The signing service on a thread of the test.
 #pragma once
 
+#include <nlohmann/json.hpp>
+
 #include "provider/service/server.h"
 #include "test/cpp/support.h"
 

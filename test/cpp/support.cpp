@@ -1,7 +1,6 @@
 #include "test/cpp/support.h"
 
 #include <filesystem>
-#include <fstream>
 
 #include "cpu/core/latch.h"
 
@@ -20,15 +19,6 @@ void run(Runtime& runtime, Task& task) {
 
 }  // namespace
 
-Blob from_hex(const std::string& hex) {
-  Blob bytes(hex.size() / 2);
-  for (size_t i = 0; i < bytes.size(); ++i) {
-    bytes[i] = static_cast<uint8_t>(16 * OPENSSL_hexchar2int(hex[2 * i]) +
-                                    OPENSSL_hexchar2int(hex[2 * i + 1]));
-  }
-  return bytes;
-}
-
 std::string sha256_hex(Bytes bytes) {
   uint8_t hash[32];
   EVP_Digest(bytes.data(), bytes.size(), hash, nullptr, EVP_sha256(), nullptr);
@@ -41,13 +31,6 @@ Blob random_bytes(std::mt19937_64& random, size_t size) {
   Blob bytes(size);
   for (uint8_t& byte : bytes) byte = static_cast<uint8_t>(random());
   return bytes;
-}
-
-std::vector<nlohmann::json> read_records(const std::string& path) {
-  std::vector<nlohmann::json> records;
-  std::ifstream file(path);
-  for (std::string line; std::getline(file, line);) records.push_back(nlohmann::json::parse(line));
-  return records;
 }
 
 bool quick() { return environment("HG_TEST_QUICK", "") == "1"; }

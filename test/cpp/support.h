@@ -3,7 +3,6 @@
 
 #include <gtest/gtest.h>
 
-#include <nlohmann/json.hpp>
 #include <random>
 
 #include "provider/runtime/runtime.h"
@@ -12,10 +11,8 @@ namespace hashgrove::test {
 
 using Blob = std::vector<uint8_t>;
 
-Blob from_hex(const std::string& hex);
 std::string sha256_hex(Bytes bytes);
 Blob random_bytes(std::mt19937_64& random, size_t size);
-std::vector<nlohmann::json> read_records(const std::string& path);
 
 // HG_TEST_QUICK=1 leaves out the slowest work, for emulators and sanitizers.
 bool quick();
