@@ -23,6 +23,9 @@ TEST(Host, LoadingAndReadingKeysStartsNoThread) {
 }
 
 TEST(Host, LoadsSignsAndUnloadsAThousandTimes) {
+  // So that every cycle starts a thread, however busy the machine is. ThreadSanitizer starts one of
+  // its own with the first, which must come before the count.
+  setenv("HASHGROVE_THREADS", "2", 1);
   const auto cycle = [] {
     const Library library;
     return !library.sign(library.generate(kFast), {}).empty();
