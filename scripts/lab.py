@@ -54,6 +54,12 @@ def example(page: str, name: str) -> str:
     return "".join(blocks)
 
 
+def tls_directives(certificate: Path) -> str:
+    """For an nginx server block, with a certificate from Lab.certificate()."""
+    key = certificate.with_suffix(".key")
+    return f"ssl_protocols TLSv1.3; ssl_certificate {certificate}; ssl_certificate_key {key};"
+
+
 def free_port() -> int:
     """A port left in TIME_WAIT, so that a server can bind it and nobody else is given it."""
     with socket.create_server(("127.0.0.1", 0)) as listener:

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
-from lab import Lab, Nginx, descriptor_count, free_port, resident_kib, wait_for
+from lab import Lab, Nginx, descriptor_count, free_port, resident_kib, tls_directives, wait_for
 
 ALGORITHMS = ("SHA2-128f", "SHA2-128s", "SHAKE-128f", "SHA2-256f", "ECDSA")
 # Each has a small cache, so that one that fills is not taken for a leak.
@@ -44,12 +44,8 @@ class Soak:
     def add_servers(self, text: str) -> str:
         servers = ""
         for algorithm, port in self.ports.items():
-            certificate = self.lab.certificate(algorithm)
-            servers += (
-                f"server {{ listen 127.0.0.1:{port} ssl; ssl_protocols TLSv1.3; return 204;"
-                f"ssl_certificate {certificate}; ssl_certificate_key "
-                f"{certificate.with_suffix('.key')}; }}"
-            )
+            tls = tls_directives(self.lab.certificate(algorithm))
+            servers += f"server {{ listen 127.0.0.1:{port} ssl; {tls} return 204; }}"
         return text.replace("server {", servers + "server {", 1)
 
     def upset(self, turn: int) -> None:

@@ -12,7 +12,15 @@ import pytest
 from OpenSSL import SSL
 
 from conftest import independent_client, need
-from lab import NGINX_MODULE, SYSTEM_NGINX, descriptor_count, free_port, run, wait_for
+from lab import (
+    NGINX_MODULE,
+    SYSTEM_NGINX,
+    descriptor_count,
+    free_port,
+    run,
+    tls_directives,
+    wait_for,
+)
 
 HEARTBEAT = struct.pack("<IBBHI", 0, 5, 0, 0, 0)
 HELLO_BYTES, REQUEST_BYTES = 16, 168
@@ -72,17 +80,11 @@ class Site:
 
     @contextmanager
     def serve(self, directives="", env=None, more=lambda text: text):
-        classic = self.certificates["classic"]
+        classic = tls_directives(self.certificates["classic"])
 
         def edit(text):
             listen = text[text.index("listen") :].split(";")[0]
-            other = (
-                f"server {{ {listen}; server_name ~^clas+ic$; return 200 classic;"
-                "ssl_protocols TLSv1.3;"
-            )
-            other += (
-                f"ssl_certificate {classic}; ssl_certificate_key {classic.with_suffix('.key')}; }}"
-            )
+            other = f"server {{ {listen}; server_name ~^clas+ic$; {classic} return 200 classic; }}"
             return more(
                 text.replace("location /", f"{directives} location /").rstrip()[:-1] + other + "}"
             )
@@ -233,14 +235,8 @@ def test_failed_handshakes_and_silent_clients_are_closed(site):
 
 def test_stream_connections_work_as_before(site):
     stream = need(SYSTEM_NGINX.parents[1] / "lib/nginx/modules/ngx_stream_module.so")
-    port, certificate = free_port(), site.certificates["localhost"]
-    block = (
-        f"stream {{ server {{ listen 127.0.0.1:{port} ssl; ssl_protocols TLSv1.3; return streamed;"
-    )
-    block += (
-        f"ssl_certificate {certificate}; ssl_certificate_key "
-        f"{certificate.with_suffix('.key')}; }} }}"
-    )
+    port, tls = free_port(), tls_directives(site.certificates["localhost"])
+    block = f"stream {{ server {{ listen 127.0.0.1:{port} ssl; {tls} return streamed; }} }}"
     with site.serve(more=lambda text: f"load_module {stream};{text}{block}") as nginx:
         nginx.port = port
         assert site.client().recv(100) == b"streamed"

@@ -45,13 +45,11 @@ double cpu_rate(const cpu::HashUnit& unit, unsigned threads, Seconds duration) {
   return std::accumulate(rates.begin(), rates.end(), 0.0);
 }
 
-HashRates cpu_rates(const Settings& settings, Seconds duration) {
-  Engine engine(settings);
+HashRates cpu_rates(cpu::CpuBackend& cpu, Seconds duration) {
   const auto rate = [&](const cpu::UnitPair& units) {
-    return cpu_rate(*units.bulk, engine.cpu().pool().threads(), duration);
+    return cpu_rate(*units.bulk, cpu.pool().threads(), duration);
   };
-  const cpu::Isa& isa = engine.cpu().isa();
-  return {rate(isa.sha256), rate(isa.sha512), rate(isa.keccak)};
+  return {rate(cpu.isa().sha256), rate(cpu.isa().sha512), rate(cpu.isa().keccak)};
 }
 
 HashRates gpu_rates(const GpuSurvey& survey) {
@@ -158,12 +156,11 @@ class Bench {
       throw Error(Reason::backend_unavailable, "stock SLH-DSA needs OpenSSL 3.5 or later");
     if ((all || wanted("stock")) && stock_has_slh_dsa()) backends.emplace_back("stock");
     if (all || wanted("cpu")) {
-      Engine engine(settings_);
-      const cpu::Isa& isa = engine.cpu().isa();
-      const unsigned threads = engine.cpu().pool().threads();
+      const cpu::Isa& isa = engine_.cpu().isa();
+      const unsigned threads = engine_.cpu().pool().threads();
       add("cpu",
           std::to_string(threads) + " x " + isa.sha256.bulk->name + "/" + isa.keccak.bulk->name,
-          cpu_rates(settings_, 50ms));
+          cpu_rates(engine_.cpu(), 50ms));
     }
     if (all || wanted("cuda")) {
       const GpuSurvey gpus = survey_gpus(settings_);
@@ -230,7 +227,7 @@ class Bench {
     workload->time(Seconds(options_.seconds / 5));
     // A CPU's clock drifts with its heat and its neighbours, so its limit is taken on both sides.
     const auto cpu_limit = [&] {
-      return cpu_rates(settings_, Seconds(options_.seconds / 20)).limit(params, operation);
+      return cpu_rates(engine_.cpu(), Seconds(options_.seconds / 20)).limit(params, operation);
     };
     if (backend == "cpu") limit = cpu_limit();
     const Timing timing = workload->time(Seconds(options_.seconds));
@@ -260,6 +257,7 @@ class Bench {
 
   const BenchOptions& options_;
   const Settings settings_;
+  Engine engine_{settings_};  // runs no job: it chooses the instructions and threads for the limit
   std::map<std::string, HashRates> rates_;
   Json report_;
   Progress progress_;

@@ -50,6 +50,13 @@ struct Start {
   size_t size;
 };
 
+std::unique_ptr<Key> parse_key(ProviderContext& provider, Algorithm algorithm, bool is_private,
+                               Bytes der) {
+  auto key = std::make_unique<Key>(provider, algorithm);
+  (is_private ? parse_private_key_info : parse_public_key_info)(der, *key);
+  return key;
+}
+
 std::unique_ptr<Key> read_key(ProviderContext& provider, Algorithm algorithm, bool is_private,
                               const Start& start, OSSL_CORE_BIO* in) {
   const size_t size = std::max(declared_size(start.bytes()), start.size);
@@ -59,10 +66,7 @@ std::unique_ptr<Key> read_key(ProviderContext& provider, Algorithm algorithm, bo
   std::ranges::copy(start.bytes(), der.begin());
   const size_t rest =
       read_fully(provider, in, std::span(der).subspan(start.size, size - start.size));
-  auto key = std::make_unique<Key>(provider, algorithm);
-  (is_private ? parse_private_key_info : parse_public_key_info)(Bytes(der).first(start.size + rest),
-                                                                *key);
-  return key;
+  return parse_key(provider, algorithm, is_private, Bytes(der).first(start.size + rest));
 }
 
 // Returning 1 without calling back passes the input on to the next decoder.
@@ -144,8 +148,7 @@ void screen_pem(ProviderContext& provider, OSSL_CORE_BIO* in) {
   Wiped<std::array<uint8_t, kMaxEncodedKeyBytes>> der{};
   const int decoded = EVP_DecodeBlock(der.data(), joined.data(), static_cast<int>(size));
   if (decoded < 0) throw Error(Reason::invalid_key, "its PEM text is not whole base64");
-  (is_private ? parse_private_key_info : parse_public_key_info)(
-      Bytes(der).first(decoded), *std::make_unique<Key>(provider, *algorithm));
+  parse_key(provider, *algorithm, is_private, Bytes(der).first(decoded));
 }
 
 // OSSL_STORE, through which the openssl command reads keys, discards the errors of key decoders. It
