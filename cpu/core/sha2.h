@@ -58,19 +58,16 @@ class Sha2 {
   // Overwrites the block.
   static HG_INLINE void compress(Word (&state)[8], Word (&block)[16]) {
     Word work[8];
-    HG_UNROLL
-    for (int i = 0; i < 8; ++i) work[i] = state[i];
+    load(work, state);
     run<0, kRounds>(work, block);
-    HG_UNROLL
-    for (int i = 0; i < 8; ++i) state[i] += work[i];
+    feed_forward(state, work);
   }
 
   // The same in a fraction of the code, given the round constants in memory.
   static HG_INLINE void compress_looped(Word (&state)[8], Word (&block)[16],
                                         const Word* constants) {
     Word work[8];
-    HG_UNROLL
-    for (int i = 0; i < 8; ++i) work[i] = state[i];
+    load(work, state);
     HG_NO_UNROLL
     for (int first = 0; first < kRounds; first += 16) {
       constexpr std::make_integer_sequence<int, 16> kSixteen;
@@ -78,8 +75,7 @@ class Sha2 {
       mix_each(
           work, [&](int i) { return block[i] + constants[first + i]; }, kSixteen);
     }
-    HG_UNROLL
-    for (int i = 0; i < 8; ++i) state[i] += work[i];
+    feed_forward(state, work);
   }
 
   // The half of compress() that does not depend on the state: what each round takes in.
@@ -98,18 +94,26 @@ class Sha2 {
   template <class Input>
   static HG_INLINE void compress_scheduled(Word (&state)[8], const Input& input) {
     Word work[8];
-    HG_UNROLL
-    for (int i = 0; i < 8; ++i) work[i] = state[i];
+    load(work, state);
     HG_NO_UNROLL
     for (int first = 0; first < kRounds; first += 16) {
       mix_each(
           work, [&](int i) { return input(first + i); }, std::make_integer_sequence<int, 16>{});
     }
+    feed_forward(state, work);
+  }
+
+ private:
+  static HG_INLINE void load(Word (&work)[8], const Word (&state)[8]) {
+    HG_UNROLL
+    for (int i = 0; i < 8; ++i) work[i] = state[i];
+  }
+
+  static HG_INLINE void feed_forward(Word (&state)[8], const Word (&work)[8]) {
     HG_UNROLL
     for (int i = 0; i < 8; ++i) state[i] += work[i];
   }
 
- private:
   template <uint64_t Constant>
   static HG_INLINE Word constant() {
     return Ops::splat(static_cast<typename Ops::Scalar>(Constant >> (64 - Ops::kBits)));

@@ -84,7 +84,7 @@ template <class Item>
 class Items : public BatchItems {
  public:
   using ItemType = Item;
-  Items(Engine&, const Params& params, unsigned flags, Item* items)
+  Items(const Params& params, unsigned flags, Item* items)
       : params_(params), flags_(flags), items_(items) {}
 
   void complete(size_t index, const Task& task) noexcept override {
@@ -185,8 +185,9 @@ class SignItems final : public Items<hashgrove_sign_item> {
 class VerifyItems final : public Items<hashgrove_verify_item> {
  public:
   static constexpr Operation kOperation = Operation::verify;
-  VerifyItems(Engine& engine, const Params& params, unsigned flags, hashgrove_verify_item* items)
-      : Items(engine, params, flags, items), pinned_(engine.buffers().pinned()) {}
+  using Items::Items;
+
+  void read_in_place(std::vector<Bytes> pinned) { pinned_ = std::move(pinned); }
 
   bool prepare(size_t index, JobPreparer& preparer, const uint8_t*, Task& task) override {
     const hashgrove_verify_item& request = item(index);
@@ -214,7 +215,9 @@ hashgrove_result run(hashgrove_engine* engine, hashgrove_set set, unsigned flags
     expect(engine != nullptr, "the engine is NULL");
     expect(lookup(set) != nullptr, "unknown parameter set");
     expect(items != nullptr || count == 0, "the items are NULL");
-    Kind batch(engine->runtime.engine(), *lookup(set), flags, items);
+    Kind batch(*lookup(set), flags, items);
+    if constexpr (Kind::kOperation == Operation::verify)
+      batch.read_in_place(engine->runtime.engine().buffers().pinned());
     run_batch(engine->runtime, *lookup(set), Kind::kOperation, count, batch);
     started = true;
     return batch.conclude();
