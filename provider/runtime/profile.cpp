@@ -22,9 +22,9 @@ constexpr double kGpuSerialHash = 90;
 constexpr double kGpuLaunch = 3600;
 
 uint32_t default_crossover(const Params& params, Operation operation, unsigned threads) {
-  if (operation == Operation::sign) return 1;
+  if (operation != Operation::verify) return 1;
   const double layer = kChainValues + blocks_to_hash(params, params.chains()) + params.tree_height;
-  const double serial_hashes = (operation == Operation::verify ? params.layers : 1) * layer;
+  const double serial_hashes = params.layers * layer;
   const HashCount count = hash_count(params, operation);
   const double jobs = (serial_hashes * kGpuSerialHash + kGpuLaunch) / (count.chain + count.tree);
   return static_cast<uint32_t>(std::ceil(jobs * threads));
