@@ -14,19 +14,39 @@ namespace {
 using S = Suite<HASHGROVE_SUITE>;
 constexpr uint32_t kWarpThreads = 32;
 
-// Reading the jobs from host memory here takes the place of a copy.
+// Reading the jobs from host memory here takes the place of a copy. The warp reads them side by
+// side, so that the bus carries whole lines.
 __global__ void __launch_bounds__(kWarpThreads) prepare_jobs(const __grid_constant__ Batch batch) {
-  const uint32_t index = blockIdx.x * kWarpThreads + threadIdx.x;
-  if (index >= batch.count) return;
-  const StagedJob staged = batch.staged[index];
-  DeviceJob& job = batch.jobs[index];
+  __shared__ StagedJob fetched[kWarpThreads];
+  const uint32_t first = blockIdx.x * kWarpThreads;
+  const uint32_t count = min(kWarpThreads, batch.count - first);
+  const auto* source = reinterpret_cast<const uint4*>(batch.staged + first);
+  constexpr uint32_t kPieces = sizeof(StagedJob) / sizeof(uint4);
+  uint4 pieces[kPieces];
+  HG_UNROLL
+  for (uint32_t i = 0; i < kPieces; ++i) {
+    if (i * kWarpThreads + threadIdx.x < count * kPieces)
+      pieces[i] = source[i * kWarpThreads + threadIdx.x];
+  }
+  HG_UNROLL
+  for (uint32_t i = 0; i < kPieces; ++i) {
+    if (i * kWarpThreads + threadIdx.x < count * kPieces)
+      reinterpret_cast<uint4*>(fetched)[i * kWarpThreads + threadIdx.x] = pieces[i];
+  }
+  __syncwarp();
+  if (threadIdx.x >= count) return;
+  StagedJob& staged = fetched[threadIdx.x];
+  DeviceJob& job = batch.jobs[first + threadIdx.x];
   job.staged = staged;
   KeyState key{};
   set_up_key(S::kFamily, S::kSha512, reinterpret_cast<const uint32_t*>(staged.input.sk_seed),
              reinterpret_cast<const uint32_t*>(staged.input.pk_seed), key);
   job.key = key;
-  job.bottom = batch.has_digest ? bottom_position(batch.params, job.staged.input.digest)
+  job.bottom = batch.has_digest ? bottom_position(batch.params, staged.input.digest)
                                 : Position{staged.tree, staged.layer, 0};
+  auto* secret = reinterpret_cast<volatile uint32_t*>(staged.input.sk_seed);
+  HG_UNROLL
+  for (uint32_t i = 0; i < kMaxWords; ++i) secret[i] = 0;
 }
 
 __global__ void __launch_bounds__(kBlockThreads) hash_leaves(const __grid_constant__ Batch batch) {
