@@ -105,7 +105,7 @@ def test_the_chain_size_limit(tls, name, count, fits):
 
 def test_the_benchmark_runs(tls):
     need(SYSTEM_NGINX)
-    options = "--sets SHA2-128f --seconds 0.3 --workers 2 --clients 1"
+    options = "--sets SHA2-128f --rounds=2 --seconds 0.3 --workers 2 --clients 1"
     table = run(sys.executable, ROOT / "scripts/tls_bench.py", *options.split()).stdout
     assert [line.split()[0] for line in table.splitlines()] == ["key", "ECDSA", *["SHA2-128f"] * 3]
 
