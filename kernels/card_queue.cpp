@@ -17,6 +17,10 @@ constexpr size_t kEagerBatches = 4;
 constexpr auto kLinger = 100us;
 constexpr auto kHurriedLinger = 400us;
 constexpr auto kIdleBeforeFilling = 2ms;
+constexpr size_t kMostLentJobs = 2;  // a checked job's replicas
+
+// Such a job does not wait to join a larger batch.
+bool is_awaited(const Job& job) { return job.hurried || job.lends_thread; }
 
 Status collect(Slot& slot, size_t index, Job& job) {
   const Params& params = *job.params;
@@ -61,6 +65,7 @@ void CardQueue::submit(Jobs jobs) noexcept {
   }
   JobList refused = queue_.push(jobs);
   held_ += jobs.size() - refused.size();
+  if (may_borrow_thread(jobs)) run_on_borrowed_thread(lock);
   unlock_and_rouse(lock);
   refused.fail_all(Status::overloaded, JobQueue::kFullReason);
 }
@@ -70,8 +75,9 @@ void CardQueue::stop() noexcept {
   stopping_ = true;
   JobList waiting = queue_.take_all();
   std::vector<std::thread> threads = std::move(threads_);
-  lock.unlock();
   wake_.notify_all();
+  wake_.wait(lock, [this] { return borrowed_ == 0; });
+  lock.unlock();
   for (std::thread& thread : threads) thread.join();
   waiting.fail_all(Status::unavailable, kGpuStopped);
   if (threads.empty()) return;
@@ -79,6 +85,10 @@ void CardQueue::stop() noexcept {
     cache_.clear();
     free_slots_.clear();
   });
+}
+
+void CardQueue::clear_cache() noexcept {
+  on_device(device_.number, [this] { cache_.clear(); });
 }
 
 BackendStats CardQueue::stats() const noexcept {
@@ -105,7 +115,9 @@ void CardQueue::work() noexcept {
     } else if (!may_fill()) {
       wake_.wait(lock);
     } else if (now < last_batch_ + kIdleBeforeFilling) {
+      ++awaiting_idleness_;
       wake_.wait_until(lock, last_batch_ + kIdleBeforeFilling);
+      --awaiting_idleness_;
     } else {
       fill_cache(lock);
     }
@@ -124,13 +136,34 @@ bool CardQueue::batch_ready() {
   // Adding a slot stalls the others for milliseconds, so it is not done without need.
   const size_t useful_slots = verifying ? kMaxSlots : 2 * kEagerBatches;
   if (free_slots_.empty() && slots_ >= std::min(max_slots_, useful_slots)) return false;
-  return running_ < kEagerBatches || next.front().hurried ||
+  return running_ < kEagerBatches || is_awaited(next.front()) ||
          (verifying && 2 * next.size() >= full_batch());
 }
 
 bool CardQueue::may_fill() const {
   return cache_.wants_filling() && !filling_ && running_ == 0 && queue_.empty() &&
          !free_slots_.empty();
+}
+
+// Only for its own jobs, which are all that is queued.
+bool CardQueue::may_borrow_thread(Jobs jobs) {
+  return !jobs.empty() && jobs[0]->lends_thread && queue_.size() == jobs.size() &&
+         !free_slots_.empty() && batch_ready() &&
+         Slot::is_brief(device_, *jobs[0]->params, jobs[0]->operation, jobs.size());
+}
+
+// It spares two wake-ups, each of which may wait for a busy core.
+void CardQueue::run_on_borrowed_thread(Lock& lock) {
+  Job* room[kMostLentJobs];
+  ++borrowed_;
+  cudaSetDevice(device_.number);
+  run_batch(lock, room);
+  --borrowed_;
+  if (stopping_) {
+    wake_.notify_all();
+  } else if (may_fill() && awaiting_idleness_ == 0) {
+    wake_.notify_one();
+  }
 }
 
 // A card that is short of memory goes on with the slots that it has.
@@ -151,7 +184,7 @@ void CardQueue::add_slot(Lock& lock) {
 
 // Returns how long the thread should then stay awake.
 Clock::duration CardQueue::run_batch(Lock& lock, std::span<Job*> room) {
-  const Jobs jobs = room.first(queue_.take(room.first(full_batch())));
+  const Jobs jobs = room.first(queue_.take(room.first(std::min(room.size(), full_batch()))));
   std::unique_ptr<Slot> slot = std::move(free_slots_.back());
   free_slots_.pop_back();
   ++running_;
@@ -208,7 +241,7 @@ void CardQueue::execute(Slot& slot, Jobs jobs) {
     wipe(&slot.staged(0), jobs.size() * sizeof(StagedJob));
     throw;
   }
-  slot.run(params, operation, jobs.size(), jobs[0]->hurried);
+  slot.run(params, operation, jobs.size(), is_awaited(*jobs[0]));
   lease.settle(true);
 }
 

@@ -18,7 +18,7 @@ class CardQueue final : public Backend {
 
   void submit(Jobs jobs) noexcept override;
   void stop() noexcept override;
-  void clear_cache() noexcept override { cache_.clear(); }
+  void clear_cache() noexcept override;
   BackendStats stats() const noexcept override;
 
   // Jobs waiting or running, for each multiprocessor.
@@ -31,6 +31,8 @@ class CardQueue final : public Backend {
   size_t full_batch();
   bool batch_ready();
   bool may_fill() const;
+  bool may_borrow_thread(Jobs jobs);
+  void run_on_borrowed_thread(Lock& lock);
   void add_slot(Lock& lock);
   Clock::duration run_batch(Lock& lock, std::span<Job*> room);
   void fill_cache(Lock& lock);
@@ -48,8 +50,10 @@ class CardQueue final : public Backend {
   std::vector<std::unique_ptr<Slot>> free_slots_;
   size_t slots_ = 1;
   size_t max_slots_;
-  size_t running_ = 0;    // batches that the card has not finished
-  size_t lingering_ = 0;  // spinning threads, less the calls that are out for them
+  size_t running_ = 0;            // batches that the card has not finished
+  size_t lingering_ = 0;          // spinning threads, less the calls that are out for them
+  size_t borrowed_ = 0;           // submitters' threads that are running a batch
+  size_t awaiting_idleness_ = 0;  // threads that will then fill the cache
   bool filling_ = false;
   bool stopping_ = false;
   Clock::time_point last_batch_;

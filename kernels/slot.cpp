@@ -68,7 +68,7 @@ void device_fault_point(FaultSite, uint32_t*, size_t, cudaStream_t) {}
 }  // namespace
 
 Slot::Slot(const GpuInfo& device, LaunchShape shape)
-    : multiprocessors_(device.multiprocessors),
+    : device_(device),
       shape_(shape),
       staged_(allocate_pinned(kMaxJobs * sizeof(StagedJob))),
       results_(allocate_pinned(kMaxJobs * sizeof(JobResult))),
@@ -91,6 +91,13 @@ size_t Slot::batch_limit(const GpuInfo& device, LaunchShape shape, const Params&
                    batch.has_digest ? kBodyBytes / params.body_bytes() : kMaxJobs});
 }
 
+bool Slot::is_brief(const GpuInfo& device, const Params& params, Operation operation,
+                    size_t count) {
+  if (operation == Operation::verify) return count <= kMostSpunVerifications;
+  return static_cast<double>(count) * job_cost(params, operation) <
+         kSpinWork * device.multiprocessors;
+}
+
 void Slot::run(const Params& params, Operation operation, size_t count, bool hurried) {
   Batch batch = describe(params, operation);
   batch.count = static_cast<uint32_t>(count);
@@ -100,10 +107,7 @@ void Slot::run(const Params& params, Operation operation, size_t count, bool hur
   batch.jobs = reinterpret_cast<DeviceJob*>(scratch_.get());
   // A result that no kernel wrote must not pass for the previous batch's.
   std::memset(batch.results, 0, count * sizeof(JobResult));
-  const bool brief =
-      operation == Operation::verify
-          ? count <= kMostSpunVerifications
-          : static_cast<double>(count) * job_cost(params, operation) < kSpinWork * multiprocessors_;
+  const bool brief = is_brief(device_, params, operation, count);
   cudaEvent_t done = brief ? spin_event_.get() : sleep_event_.get();
   try {
     size_t secret_bytes = 0;
@@ -130,7 +134,7 @@ void Slot::launch_verification(Batch& batch) {
   const SuiteKernels kernels = kernels_for(batch.params);
   batch.fetched = scratch_.get() + aligned(batch.count * sizeof(DeviceJob));
   kernels.prepare(batch, stream_.get());
-  const uint32_t blocks = std::max(1U, multiprocessors_ / shape_.verify_spread);
+  const uint32_t blocks = std::max(1U, device_.multiprocessors / shape_.verify_spread);
   kernels.verify(batch, std::min((batch.count + blocks - 1) / blocks, kMaxVerifyJobsPerBlock),
                  stream_.get());
 }

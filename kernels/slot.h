@@ -22,6 +22,10 @@ class Slot {
   static size_t batch_limit(const GpuInfo& device, LaunchShape shape, const Params& params,
                             Operation operation);
 
+  // Whether a thread does better to spin for such a batch than to sleep.
+  static bool is_brief(const GpuInfo& device, const Params& params, Operation operation,
+                       size_t count);
+
   StagedJob& staged(size_t index) { return reinterpret_cast<StagedJob*>(staged_.get())[index]; }
   const JobResult& result(size_t index) const {
     return reinterpret_cast<const JobResult*>(results_.get())[index];
@@ -39,7 +43,7 @@ class Slot {
   void launch_stages(const Batch& batch);
   void replay(const Batch& batch);
 
-  const uint32_t multiprocessors_;
+  const GpuInfo device_;
   const LaunchShape shape_;
   PinnedMemory staged_;
   PinnedMemory results_;

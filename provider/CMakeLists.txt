@@ -9,7 +9,7 @@ target_link_libraries(hashgrove_runtime PUBLIC OpenSSL::Crypto nlohmann_json::nl
 add_library(hashgrove_api OBJECT runtime/c_api.cpp)
 target_link_libraries(hashgrove_api PUBLIC hashgrove_runtime)
 
-add_library(hashgrove_service STATIC service/metrics.cpp service/server.cpp service/session.cpp)
+add_library(hashgrove_service STATIC service/metrics.cpp service/order.cpp service/server.cpp service/session.cpp)
 target_link_libraries(hashgrove_service PUBLIC hashgrove_runtime)
 
 add_library(hashgrove_openssl OBJECT

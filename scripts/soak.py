@@ -92,10 +92,10 @@ class Soak:
         for pid, after in self.usage().items():
             name = "service" if pid == self.service.pid else "worker"
             print(f"{name}: {before[pid]} -> {after}")
-            # A worker that first signs late opens two descriptors for the service.
+            # A worker that first signs late opens three descriptors for the service.
             if (
                 after.kib - before[pid].kib > TOLERATED_GROWTH_KIB
-                or after.descriptors > before[pid].descriptors + 2
+                or after.descriptors > before[pid].descriptors + 3
             ):
                 self.problems.append(f"the {name} grew")
         self.problems += self.nginx.complaints()

@@ -2,11 +2,12 @@
 
 import os
 import re
+import resource
 import shutil
 import signal
 import socket
 import struct
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
@@ -145,6 +146,31 @@ def test_stalled_clients_are_bounded_and_dropped_while_others_are_served(lab, si
         wait_for(lambda: lab.status()["clients_dropped"] == 3, "the three to be dropped")
         assert lab.status()["signatures"] < 1200
         assert read_to_end(silent) == b""
+
+
+def test_clients_are_limited_and_leave_no_thread_behind(lab):
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 2048), hard))
+    serve = ("prlimit", "--nofile=1024:", HASHGROVE, "serve", "--socket", lab.socket)
+    with running(*serve, env={**lab.env, "HASHGROVE_THREADS": "1"}) as service:
+        wait_for(lab.status, "the service")
+
+        def session_threads():
+            return run("ps", "-Lo", "comm", service.pid).stdout.count("hashgrove-serve")
+
+        wait_for(lambda: session_threads() == 0, "the first client to be gone")
+        with ExitStack() as stack:
+            answers = []
+            for _ in range(1030):
+                client = stack.enter_context(connect(lab))
+                answers.append(b"")
+                with suppress(ConnectionError):
+                    client.sendall(HELLO)
+                    answers[-1] = client.recv(16)
+            assert answers == [HELLO] * 1024 + [b""] * 6
+        wait_for(lambda: session_threads() == 0, "the clients to be gone")
+        status = lab.status()
+        assert (status["clients"], status["clients_refused"]) == (1, 6)
 
 
 def test_both_ends_check_the_others_user(lab, sign):

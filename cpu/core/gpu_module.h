@@ -33,7 +33,7 @@ using StartCheckpoint = bool (*)() noexcept;
 
 // Failures come back as a reason in static storage; null means success.
 struct GpuModule {
-  static constexpr uint32_t kVersion = 1;
+  static constexpr uint32_t kVersion = 2;
   static constexpr size_t kMaxDevices = 64;
   static constexpr const char* kSymbol = "hashgrove_gpu_module";
 

@@ -44,6 +44,9 @@ struct Job {
   // One of a few pieces whose caller spins for them, and has cores to spare for threads that do
   // too.
   bool hurried = false;
+  // The submitting thread is our own and has nothing else to do, so a card may keep it for a brief
+  // job.
+  bool lends_thread = false;
   Status status = Status::ok;
   const char* reason = nullptr;  // a failure's detail, in static storage
 
@@ -104,8 +107,9 @@ class Backend {
   Backend& operator=(const Backend&) = delete;
   virtual ~Backend() = default;
 
-  // Never waits for a result. Sets and operations may be mixed. Each job is finished exactly once,
-  // perhaps before this returns. A failed signing job leaves no part of a signature in its body.
+  // Waits for no result, except on a lent thread. Sets and operations may be mixed. Each job is
+  // finished exactly once, perhaps before this returns. A failed signing job leaves no part of a
+  // signature in its body.
   virtual void submit(Jobs jobs) noexcept = 0;
   // Finishes every job that it holds and ends its threads. Later jobs fail as unavailable.
   virtual void stop() noexcept = 0;

@@ -21,6 +21,14 @@ void forbid_dumps() {
     throw_system_error("forbidding dumps");
 }
 
+// Each client takes two, and the usual soft limit is 1,024.
+void allow_more_descriptors() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
 Descriptor catch_stop_signals() {
   sigset_t signals;
   sigemptyset(&signals);
@@ -35,6 +43,7 @@ Descriptor catch_stop_signals() {
 
 int run_serve(const std::string& socket, const std::vector<std::string>& allowed_users) {
   forbid_dumps();
+  allow_more_descriptors();
   const Descriptor stop = catch_stop_signals();
   std::vector<uid_t> users(allowed_users.size());
   std::ranges::transform(allowed_users, users.begin(), find_user);

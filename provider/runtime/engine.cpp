@@ -201,7 +201,10 @@ void Engine::dispatch(Jobs tasks, Place place, bool may_run_here) noexcept {
     static_cast<Task*>(job)->place = place;
   }
   if (place == Place::cuda) return gpu_.submit(tasks);
-  if (place == Place::service) return service_.submit(tasks);
+  if (place == Place::service) {
+    return may_run_here && tasks.size() == 1 ? service_.run_or_submit(*tasks[0])
+                                             : service_.submit(tasks);
+  }
   if (!may_run_here) return cpu_.submit(tasks);
   for (Job* job : tasks) cpu_.run_or_submit(*job);
 }

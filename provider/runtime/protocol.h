@@ -48,6 +48,8 @@ struct Response {
   Status status;
   uint16_t reserved;
   uint32_t payload_bytes;
+
+  size_t frame_bytes() const { return sizeof(Response) + payload_bytes; }
 };
 
 static_assert(sizeof(Hello) == 16 && sizeof(Request) == 168 && sizeof(Response) == 12);

@@ -15,6 +15,8 @@ using namespace protocol;
 constexpr auto kSilenceLimit = 1s;
 constexpr auto kRetryInterval = 250ms;
 constexpr int kPollMilliseconds = 250;
+// Past this a wake-up hardly counts, and other threads' jobs may need the reading thread.
+constexpr int kPromptMilliseconds = 20;
 
 constexpr const char* kAbsent = "the service is not listening on its socket";
 constexpr const char* kForbidden = "this user may not open the service's socket; see its --allow";
@@ -79,6 +81,20 @@ void ServiceClient::submit(Jobs jobs) noexcept {
                    running ? "more than 4096 jobs are waiting for the service" : kStopped);
 }
 
+void ServiceClient::run_or_submit(Job& job) noexcept {
+  Job* const one[] = {&job};
+  std::unique_lock reading(reading_, std::defer_lock);
+  std::unique_lock lock(mutex_);
+  const bool alone = greeted_ && !stopping_ && pending_.empty() && reading.try_lock();
+  lock.unlock();
+  if (!alone) return submit(one);
+  watch_->suspend();
+  submit(one);
+  read_own_answer(&job);
+  watch_->resume();
+  if (inbox_.size() != 0) wakeup_->signal();
+}
+
 void ServiceClient::stop() noexcept {
   std::unique_lock lock(mutex_);
   stopping_ = true;
@@ -130,7 +146,7 @@ void ServiceClient::run() noexcept {
     try {
       disconnect(converse());
     } catch (const std::exception&) {
-      disconnect("no memory for the service's answers");
+      disconnect("no memory or no descriptor for the service's answers");
     }
   }
 }
@@ -141,60 +157,74 @@ const char* ServiceClient::converse() {
   const uint64_t fallbacks = unreported_fallbacks_;
   if (const char* problem = greet(settings_.service, settings_.service_users, fallbacks, socket))
     return problem;
-  StreamBuffer inbox;
   std::unique_lock lock(mutex_);
   socket_ = std::move(socket);
+  watch_.emplace(socket_.get());
   last_heard_ = Clock::now();
   while (!stopping_) {
     if (greeted_ && !outbox_.send(socket_.get())) return kClosed;
     const bool writing = greeted_ && outbox_.size() != 0;
-    pollfd events[] = {{socket_.get(), static_cast<short>(writing ? POLLIN | POLLOUT : POLLIN), 0},
-                       {wakeup_->descriptor(), POLLIN, 0}};
+    pollfd events[] = {{watch_->descriptor(), POLLIN, 0},
+                       {wakeup_->descriptor(), POLLIN, 0},
+                       {writing ? socket_.get() : -1, POLLOUT, 0}};
     lock.unlock();
     // Waking now and then spares each job a system call to arm the time limit.
-    poll(events, 2, kPollMilliseconds);
+    poll(events, std::size(events), kPollMilliseconds);
     if (events[1].revents != 0) wakeup_->clear();
-    const std::optional<size_t> received = inbox.receive(socket_.get(), 4 * kMaxPayloadBytes);
+    const std::lock_guard reading(reading_);
+    const std::optional<size_t> received = inbox_.receive(socket_.get(), 4 * kMaxPayloadBytes);
     lock.lock();
     if (!received) return greeted_ ? kClosed : kRejected;
     if (*received != 0) last_heard_ = Clock::now();
     if ((!greeted_ || !pending_.empty()) && Clock::now() - last_heard_ > kSilenceLimit)
       return kSilent;
     if (!greeted_) {
-      const std::optional<Hello> hello = inbox.peek<Hello>();
+      const std::optional<Hello> hello = inbox_.peek<Hello>();
       if (!hello) continue;
       if (!is_ours(*hello)) return kNonsense;
-      inbox.consume(sizeof(Hello));
+      inbox_.consume(sizeof(Hello));
       unreported_fallbacks_ -= fallbacks;
       greeted_ = true;
       down_ = false;
       retry_at_ = {};
     }
     lock.unlock();
-    if (const char* problem = read_responses(inbox)) return problem;
+    if (const char* problem = read_responses()) return problem;
     lock.lock();
   }
   return kStopped;
 }
 
-const char* ServiceClient::read_responses(StreamBuffer& inbox) {
-  while (const std::optional<Response> response = inbox.peek<Response>()) {
+const char* ServiceClient::read_responses() {
+  while (const std::optional<Response> response = inbox_.peek<Response>()) {
     if (response->payload_bytes > kMaxPayloadBytes) return kNonsense;
-    const size_t size = sizeof(Response) + response->payload_bytes;
-    if (inbox.size() < size) break;
-    if (response->kind != Kind::heartbeat &&
-        !deliver(*response, inbox.bytes().first(size).subspan(sizeof(Response)))) {
-      return kNonsense;
-    }
-    inbox.consume(size);
+    if (inbox_.size() < response->frame_bytes()) break;
+    if (response->kind != Kind::heartbeat && !deliver(*response)) return kNonsense;
+    inbox_.consume(response->frame_bytes());
   }
   return nullptr;
 }
 
-bool ServiceClient::deliver(const Response& response, Bytes payload) {
+// It gives up at the first surprise, and leaves that in the inbox or the socket.
+void ServiceClient::read_own_answer(const Job* job) noexcept {
+  pollfd event{socket_.get(), POLLIN, 0};
+  try {
+    if (poll(&event, 1, kPromptMilliseconds) != 1) return;
+    inbox_.receive(socket_.get(), kMaxPayloadBytes);
+  } catch (const std::bad_alloc&) {
+    return;
+  }
+  const std::optional<Response> response = inbox_.peek<Response>();
+  if (response && inbox_.size() >= response->frame_bytes() && deliver(*response, job))
+    inbox_.consume(response->frame_bytes());
+}
+
+// The response is whole, at the start of the inbox. False if it answers no job, or not `only`.
+bool ServiceClient::deliver(const Response& response, const Job* only) {
+  const Bytes payload = inbox_.bytes().subspan(sizeof(Response), response.payload_bytes);
   std::unique_lock lock(mutex_);
   const auto entry = pending_.find(response.id);
-  if (entry == pending_.end()) return false;
+  if (entry == pending_.end() || (only != nullptr && entry->second != only)) return false;
   Job& job = *entry->second;
   const bool ok = response.status == Status::ok;
   if (response.kind != static_cast<Kind>(job.operation) ||
@@ -212,6 +242,7 @@ bool ServiceClient::deliver(const Response& response, Bytes payload) {
 
 void ServiceClient::disconnect(const char* reason) noexcept {
   JobList failed;
+  std::unique_lock reading(reading_);
   std::unique_lock lock(mutex_);
   // A service that left while nothing was asked of it may well be back by the next job.
   down_ = !greeted_ || !pending_.empty();
@@ -221,9 +252,12 @@ void ServiceClient::disconnect(const char* reason) noexcept {
   outbox_.consume(outbox_.size());
   // A forked child may hold a copy of the descriptor, which would keep the connection open.
   if (socket_) shutdown(socket_.get(), SHUT_RDWR);
+  watch_.reset();
   socket_ = Descriptor();
+  inbox_.consume(inbox_.size());
   wanted_ = greeted_ = false;
   lock.unlock();
+  reading.unlock();
   failed.fail_all(Status::unavailable, reason);
 }
 

@@ -6,6 +6,7 @@
 
 #include "cpu/core/threads.h"
 #include "provider/runtime/protocol.h"
+#include "provider/runtime/read_watch.h"
 #include "provider/runtime/settings.h"
 #include "provider/runtime/wakeup.h"
 
@@ -24,6 +25,9 @@ class ServiceClient final : public Backend {
   void count_fallbacks(size_t count) { unreported_fallbacks_ += count; }
 
   void submit(Jobs jobs) noexcept override;
+  // For a caller that is about to wait. If the job is the only one, the caller reads a prompt
+  // answer itself, which spares a thread's wake-up. Anything else is left to the reading thread.
+  void run_or_submit(Job& job) noexcept;
   void stop() noexcept override;
   void clear_cache() noexcept override;
 
@@ -31,14 +35,19 @@ class ServiceClient final : public Backend {
   bool request_connection() noexcept;
   void run() noexcept;
   const char* converse();
-  const char* read_responses(protocol::StreamBuffer& inbox);
-  bool deliver(const protocol::Response& response, Bytes payload);
+  const char* read_responses();
+  void read_own_answer(const Job* job) noexcept;
+  bool deliver(const protocol::Response& response, const Job* only = nullptr);
   void disconnect(const char* reason) noexcept;
 
   const Settings& settings_;
+  // Taken before mutex_. It guards the inbox, and keeps the socket open.
+  std::mutex reading_;
+  protocol::StreamBuffer inbox_;
   std::mutex mutex_;
   std::optional<Wakeup> wakeup_;
   Descriptor socket_;
+  std::optional<ReadWatch> watch_;
   protocol::StreamBuffer outbox_;
   std::unordered_map<uint32_t, Job*> pending_;
   uint32_t next_id_ = 0;

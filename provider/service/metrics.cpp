@@ -6,8 +6,10 @@
 namespace hashgrove::service {
 
 std::string Metrics::to_json(Engine& engine) const {
+  std::unique_lock lock(mutex_);
   std::vector<float> sorted(latencies_.begin(),
                             latencies_.begin() + std::min(samples_, latencies_.size()));
+  lock.unlock();
   std::ranges::sort(sorted);
   const auto percentile = [&](size_t rank) {
     return sorted.empty() ? 0.0 : std::round(1e3 * sorted[sorted.size() * rank / 100]) / 1e3;
@@ -41,10 +43,10 @@ std::string Metrics::to_json(Engine& engine) const {
       {"cache_hits", stats.cache_hits},
       {"cache_misses", stats.cache_misses},
       {"cache_bytes", stats.cache_bytes},
-      {"clients", clients},
-      {"clients_refused", clients_refused},
-      {"clients_dropped", clients_dropped},
-      {"client_fallbacks", client_fallbacks},
+      {"clients", clients.load()},
+      {"clients_refused", clients_refused.load()},
+      {"clients_dropped", clients_dropped.load()},
+      {"client_fallbacks", client_fallbacks.load()},
       {"gpu_fallbacks", engine.counters().fallbacks.load()},
       {"faults", engine.counters().faults.load()}};
   return status.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);

@@ -8,7 +8,6 @@ namespace hashgrove::service {
 namespace {
 
 constexpr int kTickMilliseconds = 100;
-constexpr int kAcceptsPerTurn = 64;
 
 // A killed service leaves its socket behind. Anything else at the path is not ours to remove.
 void remove_stale_socket(const std::string& path) {
@@ -46,52 +45,55 @@ Server::Server(Engine& engine, std::string socket_path, std::vector<uid_t> allow
 Server::~Server() {
   unlink(path_.c_str());
   listener_ = Descriptor();
-  sessions_.clear();
-  while (shop_.open_orders != 0) {
-    pollfd event{shop_.wakeup.descriptor(), POLLIN, 0};
-    poll(&event, 1, kTickMilliseconds);
-    shop_.distribute(Clock::now());
-  }
+  stopping_.signal();
+  clients_.clear();
+  while (shop_.open_bytes != 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
 }
 
 void Server::run(int stop_descriptor) {
-  enum : uint8_t { kStop, kFinished, kListener, kFirstSession };
-  std::vector<pollfd> events;
-  Clock::time_point now = Clock::now();
   while (true) {
-    events = {{stop_descriptor, POLLIN, 0},
-              {shop_.wakeup.descriptor(), POLLIN, 0},
-              {now >= accept_again_at_ ? listener_.get() : -1, POLLIN, 0}};
-    for (const auto& session : sessions_)
-      events.push_back({session->descriptor(), session->wanted_events(), 0});
-    if (poll(events.data(), events.size(), kTickMilliseconds) < 0 && errno != EINTR)
+    pollfd events[] = {{stop_descriptor, POLLIN, 0},
+                       {Clock::now() >= accept_again_at_ ? listener_.get() : -1, POLLIN, 0}};
+    if (poll(events, std::size(events), kTickMilliseconds) < 0 && errno != EINTR)
       throw_system_error("poll");
-    if (events[kStop].revents != 0) return;
-
-    now = Clock::now();
-    shop_.distribute(now);
-    for (size_t i = 0; i < sessions_.size(); ++i) {
-      if (!sessions_[i]->advance(events[kFirstSession + i].revents, now)) sessions_[i].reset();
-    }
-    std::erase(sessions_, nullptr);
-    if (events[kListener].revents != 0) accept_clients(now);
-    shop_.metrics.clients = sessions_.size();
+    if (events[0].revents != 0) return;
+    clients_.remove_if([](const ClientThread& client) { return client.ended.load(); });
+    if (events[1].revents != 0) accept_client();
   }
 }
 
-void Server::accept_clients(Clock::time_point now) {
-  for (int turn = 0; turn < kAcceptsPerTurn; ++turn) {
-    Descriptor socket(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
-    if (!socket) {
-      // Out of descriptors, the listener would stay readable and the loop would spin.
-      if (errno != EAGAIN) accept_again_at_ = now + std::chrono::milliseconds(kTickMilliseconds);
-      return;
-    }
-    if (sessions_.size() < kMaxClients && protocol::peer_is_trusted(socket.get(), allowed_users_)) {
-      sessions_.push_back(std::make_shared<Session>(shop_, std::move(socket), now));
-    } else {
-      ++shop_.metrics.clients_refused;
-    }
+void Server::accept_client() {
+  Descriptor socket(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+  if (!socket) {
+    // Out of descriptors, the listener would stay readable and the loop would spin.
+    if (errno != EAGAIN)
+      accept_again_at_ = Clock::now() + std::chrono::milliseconds(kTickMilliseconds);
+  } else if (clients_.size() >= kMaxClients ||
+             !protocol::peer_is_trusted(socket.get(), allowed_users_) ||
+             !start_session(std::move(socket))) {
+    ++shop_.metrics.clients_refused;
+  }
+}
+
+// False if there is no memory, descriptor or thread for it.
+bool Server::start_session(Descriptor socket) noexcept {
+  try {
+    std::list<ClientThread> added(1);
+    auto serve = [this, &ended = added.front().ended,
+                  session = std::make_unique<Session>(shop_, std::move(socket))]() mutable {
+      try {
+        session->run(stopping_.descriptor());
+      } catch (const std::exception&) {
+        ++shop_.metrics.clients_dropped;
+      }
+      session.reset();
+      ended = true;
+    };
+    added.front().thread = start_thread("hashgrove-serve", std::move(serve));
+    clients_.splice(clients_.end(), added);
+    return true;
+  } catch (const std::exception&) {
+    return false;
   }
 }
 

@@ -1,5 +1,7 @@
-// The signing service: one thread that moves requests between sockets and the engine.
+// The signing service: it accepts clients, and gives each a thread.
 #pragma once
+
+#include <list>
 
 #include "provider/service/session.h"
 
@@ -19,14 +21,25 @@ class Server {
   void run(int stop_descriptor);
 
  private:
-  void accept_clients(Clock::time_point now);
+  struct ClientThread {
+    std::atomic<bool> ended{false};
+    std::thread thread;
+
+    ~ClientThread() {
+      if (thread.joinable()) thread.join();
+    }
+  };
+
+  void accept_client();
+  bool start_session(Descriptor socket) noexcept;
 
   Shop shop_;
   std::string path_;
   std::vector<uid_t> allowed_users_;
   Descriptor listener_;
   Clock::time_point accept_again_at_;
-  std::vector<std::shared_ptr<Session>> sessions_;
+  Wakeup stopping_;
+  std::list<ClientThread> clients_;
 };
 
 }  // namespace hashgrove::service

@@ -18,41 +18,33 @@ constexpr auto kHeartbeatInterval = 200ms;
 // A back end that completes nothing for this long is hung, and clients are left to notice.
 constexpr auto kHungAfter = 10s;
 
-void order_finished(Task& task) noexcept {
-  auto& shop = *static_cast<Shop*>(task.owner);
-  const std::lock_guard lock(shop.mutex);
-  if (shop.finished.empty()) shop.wakeup.signal();
-  shop.finished.push(task);
-}
+constexpr int kTickMilliseconds = 100;
 
 }  // namespace
 
-void Shop::distribute(Clock::time_point now) {
-  std::unique_lock lock(mutex);
-  JobList orders = std::exchange(finished, {});
-  if (!orders.empty()) wakeup.clear();
-  lock.unlock();
-  if (!orders.empty() || open_orders == 0) last_progress = now;
-  while (!orders.empty()) {
-    const std::unique_ptr<Order> order(static_cast<Order*>(&orders.pop()));
-    --open_orders;
-    open_bytes -= order->cost_in_bytes();
-    if (order->operation == Operation::sign) metrics.record_latency(now - order->received);
-    if (const std::shared_ptr<Session> session = order->session.lock()) session->answer(*order);
-  }
-}
-
-Session::Session(Shop& shop, Descriptor socket, Clock::time_point now)
-    : shop_(shop),
-      socket_(std::move(socket)),
-      input_settled_(now),
-      output_settled_(now),
-      last_sent_(now) {
+Session::Session(Shop& shop, Descriptor socket) : shop_(shop), socket_(std::move(socket)) {
   unsubmitted_.reserve(kMaxOrdersPerClient);
+  ++shop_.metrics.clients;
 }
 
-short Session::wanted_events() const {
-  return static_cast<short>((has_room() ? POLLIN : 0) | (outbox_.size() != 0 ? POLLOUT : 0));
+Session::~Session() {
+  for (Job* order : unsubmitted_) delete static_cast<Order*>(order);
+  mailbox_->close();
+  --shop_.metrics.clients;
+}
+
+void Session::run(int stop_descriptor) {
+  while (true) {
+    const bool writing = outbox_.size() != 0;
+    const bool at_rest = greeted_ && !writing && inbox_.size() == 0 && open_orders_ == 0;
+    const auto wanted = static_cast<short>((has_room() ? POLLIN : 0) | (writing ? POLLOUT : 0));
+    pollfd events[] = {{socket_.get(), wanted, 0},
+                       {stop_descriptor, POLLIN, 0},
+                       {mailbox_->descriptor(), POLLIN, 0}};
+    if (poll(events, std::size(events), at_rest ? -1 : kTickMilliseconds) < 0 && errno != EINTR)
+      throw_system_error("poll");
+    if (events[1].revents != 0 || !advance(events[0].revents, Clock::now())) return;
+  }
 }
 
 bool Session::advance(short events, Clock::time_point now) {
@@ -63,27 +55,23 @@ bool Session::advance(short events, Clock::time_point now) {
   if (outbox_.size() == 0) output_settled_ = now;
   if (open_orders_ == 0) last_sent_ = now;
   if (now - last_sent_ >= kHeartbeatInterval && outbox_.size() == 0 &&
-      now - shop_.last_progress < kHungAfter) {
+      now - shop_.last_progress.load() < kHungAfter) {
     reply(0, Kind::heartbeat, Status::ok, {});
   }
 
-  // Sending may make room for requests that were read earlier, and those may be answered at once.
-  for (int pass = 0; pass < 2; ++pass) {
+  // Answering and sending make room for requests that were read earlier.
+  for (bool again = true; again;) {
     const bool understood = read_requests(now);
+    const bool held_back = !has_room();
     submit_orders();
+    answer_orders();
     const std::optional<size_t> sent = outbox_.send(socket_.get());
     if (!understood) return drop();
     if (!sent) return false;
     if (*sent != 0) output_settled_ = last_sent_ = now;
+    again = held_back && has_room();
   }
   return now - std::min(input_settled_, output_settled_) < kStallLimit || drop();
-}
-
-void Session::answer(Order& order) {
-  --open_orders_;
-  open_bytes_ -= order.cost_in_bytes();
-  reply(order.id, static_cast<Kind>(order.operation), order.status,
-        order.status == Status::ok ? order.output() : Bytes());
 }
 
 // A client with nothing open always gets one order in, however full the others have made the shop.
@@ -101,7 +89,7 @@ bool Session::read_requests(Clock::time_point now) {
     const size_t size = sizeof(Request) + request.payload_bytes();
     if (inbox_.size() < size) break;
     if (request.is_job()) {
-      take_order(request, inbox_.bytes().first(size).subspan(sizeof(Request)), now);
+      take_order(request, inbox_.bytes().first(size).subspan(sizeof(Request)));
     } else if (request.kind == Kind::status) {
       const std::string status = shop_.metrics.to_json(shop_.engine);
       reply(request.id, Kind::status, Status::ok,
@@ -128,43 +116,34 @@ bool Session::greet() {
   return true;
 }
 
-void Session::take_order(const Request& request, Bytes payload, Clock::time_point now) {
-  auto order = std::make_unique<Order>();
-  const Params& params = kSets[request.set];
-  order->params = &params;
-  order->operation = static_cast<Operation>(request.kind);
-  order->replica = request.replica;
-  // The back ends count on zeros past each field's length.
-  std::copy_n(request.input + offsetof(JobInput, sk_seed), params.n, order->input.sk_seed);
-  std::copy_n(request.input + offsetof(JobInput, pk_seed), params.n, order->input.pk_seed);
-  std::copy_n(request.input + offsetof(JobInput, pk_root), params.n, order->input.pk_root);
-  std::copy_n(request.input + offsetof(JobInput, digest), params.digest_bytes(),
-              order->input.digest);
-  order->buffer = std::make_unique_for_overwrite<uint8_t[]>(params.body_bytes());
-  order->body = order->buffer.get();
-  std::ranges::copy(payload, order->body);
-  order->owner = &shop_;
-  order->on_complete = order_finished;
-  order->session = weak_from_this();
-  order->id = request.id;
-  order->received = now;
-
-  if (!unsubmitted_.empty() &&
-      (unsubmitted_[0]->params != &params || unsubmitted_[0]->operation != order->operation)) {
+void Session::take_order(const Request& request, Bytes payload) {
+  auto order = std::make_unique<Order>(shop_, mailbox_, request, payload);
+  if (!unsubmitted_.empty() && (unsubmitted_[0]->params != order->params ||
+                                unsubmitted_[0]->operation != order->operation)) {
     submit_orders();
   }
   window_ = std::min(kMaxOrdersPerClient,
-                     shop_.engine.window(params, order->operation, open_orders_ + 1));
+                     shop_.engine.window(*order->params, order->operation, open_orders_ + 1));
   ++open_orders_;
-  ++shop_.open_orders;
   open_bytes_ += order->cost_in_bytes();
-  shop_.open_bytes += order->cost_in_bytes();
   unsubmitted_.push_back(order.release());
 }
 
 void Session::submit_orders() {
+  // A client that waits for one job leaves this thread nothing else to do.
+  if (unsubmitted_.size() == 1 && open_orders_ == 1 && inbox_.size() == 0 && outbox_.size() == 0)
+    unsubmitted_[0]->lends_thread = true;
   shop_.engine.submit(unsubmitted_);
   unsubmitted_.clear();
+}
+
+void Session::answer_orders() {
+  while (const std::unique_ptr<Order> order = mailbox_->take()) {
+    --open_orders_;
+    open_bytes_ -= order->cost_in_bytes();
+    reply(order->id(), static_cast<Kind>(order->operation), order->status,
+          order->status == Status::ok ? order->output() : Bytes());
+  }
 }
 
 void Session::reply(uint32_t id, Kind kind, Status status, Bytes payload) {

@@ -1,6 +1,10 @@
 // What only a real card can show.
 
-#include "test/cpp/support.h"
+#include <dlfcn.h>
+
+#include <deque>
+
+#include "test/cpp/service_fixture.h"
 
 namespace hashgrove::test {
 namespace {
@@ -82,6 +86,74 @@ TEST_F(Gpu, TakesOverFromTheCpuUnderAuto) {
     return counter(runtime, "cuda-sign") != 0;
   }));
   EXPECT_GE(counter(runtime, "cpu-sign"), cases.size());
+}
+
+TEST_F(Gpu, ServesBlockingClientsOnTheirSessionsThreads) {
+  for (const char* check : {"off", "on"}) {
+    const RunningService service(
+        {{"backend", "cuda"}, {"gpu_cache_mib", "64"}, {"fault_check", check}});
+    // More clients than slots, so that some of their jobs gather.
+    std::deque<Runtime> clients;
+    std::vector<Runtime*> callers;
+    while (callers.size() < 20) {
+      callers.push_back(&clients.emplace_back(
+          RunningService::client_settings({{"backend", "service"}}), nullptr));
+    }
+    size_t total = 0;
+    for (const Params* params : sets_to_test()) {
+      const auto cases = random_cases(cpu_, *params,
+                                      quick()                   ? 3
+                                      : params->tree_height > 4 ? 24
+                                                                : 300,
+                                      2, 6);
+      expect_same(sign_each(callers, cases), run_all(cpu_, cases, Operation::sign));
+      total += cases.size();
+    }
+    EXPECT_EQ(RunningService::status()["signatures_cuda"], total);
+  }
+}
+
+TEST_F(Gpu, FinishesALentJobOnItsThreadAndStillFillsTheCache) {
+  Runtime gpu(settings_with({{"backend", "cuda"}, {"gpu_cache_mib", "16"}}), nullptr);
+  auto cases = random_cases(cpu_, set("SHA2-128s"), 16, 1, 7);
+  const auto expected = run_all(cpu_, cases, Operation::sign);
+  run_all(gpu, {cases[0]}, Operation::keygen);
+  for (Case& job : cases) job.task.lends_thread = true;
+  const std::array caller = {&gpu};
+  expect_same(sign_each(caller, cases), expected);
+  EXPECT_GT(counter(gpu, "cache-bytes"), 1U << 20);
+  EXPECT_TRUE(eventually([&] { return counter(gpu, "cache-unfilled") == 0; }));
+
+  EXPECT_TRUE(eventually([&] {
+    std::atomic<std::thread::id> finisher;
+    Task task = cases[0].task;
+    task.operation = Operation::keygen;
+    task.owner = &finisher;
+    task.on_complete = [](Task& done) noexcept {
+      *static_cast<decltype(finisher)*>(done.owner) = std::this_thread::get_id();
+    };
+    Job* const one[] = {&task};
+    gpu.engine().submit(one);
+    while (finisher.load() == std::thread::id()) std::this_thread::yield();
+    return finisher.load() == std::this_thread::get_id();
+  }));
+}
+
+TEST_F(Gpu, LeavesTheCallersThreadWithoutACudaContext) {
+  Runtime gpu(settings_with({{"backend", "cuda"}}), nullptr);
+  const auto current_context =
+      reinterpret_cast<int (*)(void**)>(dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuCtxGetCurrent"));
+  ASSERT_NE(current_context, nullptr);
+  std::jthread([&] {
+    run_all(gpu, random_cases(cpu_, set("SHA2-128f"), 8, 1, 8), Operation::sign);
+    EXPECT_TRUE(eventually([&] { return counter(gpu, "cache-unfilled") == 0; }));
+    EXPECT_GT(counter(gpu, "cache-bytes"), 0U);
+    gpu.engine().report_fault();
+    EXPECT_EQ(counter(gpu, "cache-bytes"), 0U);
+    void* context = &context;
+    EXPECT_EQ(current_context(&context), 0);
+    EXPECT_EQ(context, nullptr);
+  }).join();
 }
 
 TEST_F(Gpu, NamesADeviceThatIsNotThere) {

@@ -1,5 +1,7 @@
 // The service and its client, in one process. test_service.py covers the real command.
 
+#include <future>
+
 #include "test/cpp/service_fixture.h"
 
 namespace hashgrove::test {
@@ -56,6 +58,49 @@ TEST_F(Service, StoppingInMidBatchLosesNoJob) {
   });
   for (int round = 0; round < 3; ++round)
     expect_same(run_all(client, cases_, Operation::sign), expected_);
+}
+
+TEST_F(Service, BlockingCallersShareAConnectionThroughARestart) {
+  auto service = std::make_unique<RunningService>();
+  Runtime client(RunningService::client_settings(), nullptr);
+  const std::vector callers(3, &client);
+  expect_same(sign_each(std::span(callers).first(1), cases_), expected_);
+  std::jthread restarter([&, before = counter(client, "service-sign")] {
+    eventually([&] { return counter(client, "service-sign") > before + 5; });
+    service.reset();
+    service = std::make_unique<RunningService>();
+  });
+  expect_same(sign_each(callers, cases_), expected_);
+  restarter.join();
+  EXPECT_TRUE(eventually([&] {
+    expect_same(sign_each(callers, {cases_[0]}), {expected_[0]});
+    return RunningService::status()["signatures"] != 0;
+  }));
+}
+
+TEST_F(Service, ALoneCallerReadsItsOwnAnswerAndLeavesTheNextToTheReadingThread) {
+  const RunningService service;
+  const Settings settings = RunningService::client_settings();
+  ServiceClient client(settings);
+  const auto finishing_thread = [&](bool blocking) {
+    std::promise<std::thread::id> finisher;
+    std::future<std::thread::id> finished = finisher.get_future();
+    Job job{.input = cases_[0].task.input,
+            .params = &set("SHA2-128f"),
+            .operation = Operation::keygen,
+            .owner = &finisher};
+    job.on_done = [](Job& done) noexcept {
+      std::promise(std::move(*static_cast<decltype(finisher)*>(done.owner)))
+          .set_value(std::this_thread::get_id());
+    };
+    Job* const one[] = {&job};
+    blocking ? client.run_or_submit(job) : client.submit(one);
+    const std::thread::id thread = finished.get();
+    EXPECT_EQ(job.status, Status::ok);
+    return thread;
+  };
+  EXPECT_TRUE(eventually([&] { return finishing_thread(true) == std::this_thread::get_id(); }));
+  EXPECT_NE(finishing_thread(false), std::this_thread::get_id());
 }
 
 TEST(StreamBuffer, KeepsOrderThroughGrowthAndCompaction) {

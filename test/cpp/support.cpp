@@ -141,6 +141,25 @@ std::vector<Case> run_all(Runtime& runtime, std::vector<Case> cases, Operation o
   return cases;
 }
 
+std::vector<Case> sign_each(std::span<Runtime* const> one_for_each_thread,
+                            std::vector<Case> cases) {
+  std::atomic<size_t> next{0};
+  std::vector<std::jthread> threads;
+  for (Runtime* runtime : one_for_each_thread) {
+    threads.emplace_back([&, runtime] {
+      for (size_t i = next++; i < cases.size(); i = next++) {
+        auto& [task, body] = cases[i];
+        body.resize(task.params->body_bytes());
+        task.body = body.data();
+        task.operation = Operation::sign;
+        runtime->engine().run(task);
+      }
+    });
+  }
+  threads.clear();
+  return cases;
+}
+
 void expect_same(const std::vector<Case>& actual, const std::vector<Case>& expected) {
   ASSERT_EQ(actual.size(), expected.size());
   for (size_t i = 0; i < actual.size(); ++i) {

@@ -47,6 +47,8 @@ std::vector<Case> random_cases(Runtime& reference, const Params& params, size_t 
                                uint64_t seed);
 // Submits them all at once, and returns them complete.
 std::vector<Case> run_all(Runtime& runtime, std::vector<Case> cases, Operation operation);
+// Signs them one at a time on each of several threads, as blocking callers do.
+std::vector<Case> sign_each(std::span<Runtime* const> one_for_each_thread, std::vector<Case> cases);
 void expect_same(const std::vector<Case>& actual, const std::vector<Case>& expected);
 
 template <class Body>

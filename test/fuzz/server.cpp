@@ -17,16 +17,16 @@ void run(Bytes input) {
   int ends[2];
   insist(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
   const Descriptor client(ends[0]);
-  const auto session = std::make_shared<service::Session>(shop, Descriptor(ends[1]), Clock::now());
+  auto session = std::make_unique<service::Session>(shop, Descriptor(ends[1]));
   // In two parts, so that a frame may be split anywhere.
   const size_t split = input.empty() ? 0 : input.back() % input.size();
   bool alive = true;
   for (const Bytes part : {input.first(split), input.subspan(split), Bytes()}) {
     send(client.get(), part.data(), part.size(), MSG_NOSIGNAL);
     alive = alive && session->advance(POLLIN, Clock::now());
-    shop.distribute(Clock::now());
   }
-  insist(shop.open_orders == 0 && shop.open_bytes == 0);
+  session.reset();
+  insist(shop.open_bytes == 0);
 }
 
 }  // namespace hashgrove::fuzz

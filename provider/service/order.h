@@ -1,0 +1,66 @@
+// A client's job, and its way back from a back end's thread to the client's.
+#pragma once
+
+#include "cpu/core/job_queue.h"
+#include "provider/runtime/protocol.h"
+#include "provider/runtime/wakeup.h"
+#include "provider/service/metrics.h"
+
+namespace hashgrove::service {
+
+// What all sessions share. It must outlive every order.
+struct Shop {
+  explicit Shop(Engine& shared_engine) : engine(shared_engine) {}
+
+  Engine& engine;
+  Metrics metrics;
+  std::atomic<size_t> open_bytes{0};
+  // When an order was last finished, or the first was opened.
+  std::atomic<Clock::time_point> last_progress{};
+};
+
+class Mailbox;
+
+// It outlives its session if the client leaves first.
+class Order : public Task {
+ public:
+  // The request is a well-formed job.
+  Order(Shop& shop, std::shared_ptr<Mailbox> mailbox, const protocol::Request& request,
+        Bytes payload);
+  Order(const Order&) = delete;
+  Order& operator=(const Order&) = delete;
+  ~Order() { shop_.open_bytes -= cost_in_bytes(); }
+
+  uint32_t id() const { return id_; }
+  size_t cost_in_bytes() const { return sizeof(Order) + params->body_bytes(); }
+
+ private:
+  static void complete(Task& task) noexcept;
+
+  Shop& shop_;
+  std::shared_ptr<Mailbox> mailbox_;
+  uint32_t id_;
+  Clock::time_point received_ = Clock::now();
+  std::unique_ptr<uint8_t[]> buffer_;
+};
+
+// One session's finished orders.
+class Mailbox {
+ public:
+  // Readable while it holds an order.
+  int descriptor() const { return wakeup_.descriptor(); }
+
+  void put(std::unique_ptr<Order> order) noexcept;
+  // Null if it is empty.
+  std::unique_ptr<Order> take() noexcept;
+  // Discards what it holds, and whatever comes later.
+  void close() noexcept;
+
+ private:
+  std::mutex mutex_;
+  JobList orders_;
+  Wakeup wakeup_;
+  bool closed_ = false;
+};
+
+}  // namespace hashgrove::service
