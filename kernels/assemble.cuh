@@ -54,15 +54,18 @@ class Assembler {
     return depth < kMaxCachedLayers ? job_.staged.cache[depth] : nullptr;
   }
 
-  HG_INLINE Node* tree(uint32_t layer) const {
-    return layer < job_.staged.built_layers ? built_tree<S>(batch_, job_index_, layer)
-                                            : S::nodes(cache_entry(layer));
+  HG_INLINE const Node& tree_node(uint32_t layer, uint32_t height, uint32_t index) const {
+    const uint32_t position = params_.node_position(height, index);
+    const uint32_t lowest = job_.staged.lowest_cached_height(layer);
+    if (job_.staged.builds_whole(layer) || height < lowest)
+      return built_tree<S>(batch_, job_index_, layer)[position];
+    return S::nodes(cache_entry(layer))[position - params_.node_position(lowest, 0)];
   }
 
   // Makes the levels that span several blocks' leaves, and returns the root.
   HG_INLINE Node finish_tree(uint32_t layer) const {
-    Node* nodes = tree(layer);
-    if (layer < job_.staged.built_layers) {
+    if (job_.staged.builds_whole(layer)) {
+      Node* nodes = built_tree<S>(batch_, job_index_, layer);
       const Position position = job_.bottom.above(params_, layer);
       for (uint32_t height = kBlockLevels + 1; height <= params_.tree_height; ++height) {
         for (uint32_t i = 0; i < params_.leaves() >> height; ++i) {
@@ -72,7 +75,7 @@ class Assembler {
         }
       }
     }
-    return nodes[params_.tree_nodes() - 1];
+    return tree_node(layer, params_.tree_height, 0);
   }
 
   HG_INLINE void report(const Node& root) const {
@@ -81,9 +84,11 @@ class Assembler {
 
   HG_INLINE void copy_to_cache(uint32_t layer, uint32_t* entry, uint32_t thread,
                                uint32_t threads) const {
-    if (entry == nullptr) return;
-    const Node* nodes = built_tree<S>(batch_, job_index_, layer);
-    for (uint32_t i = thread; i < params_.tree_nodes(); i += threads) S::nodes(entry)[i] = nodes[i];
+    if (entry == nullptr || job_.staged.builds_limb(layer)) return;
+    const uint32_t lowest = job_.staged.lowest_cached_height(layer);
+    const Node* nodes = built_tree<S>(batch_, job_index_, layer) + params_.node_position(lowest, 0);
+    for (uint32_t i = thread; i < params_.nodes_from(lowest); i += threads)
+      S::nodes(entry)[i] = nodes[i];
   }
 
   HG_INLINE const Node& body_node(const Node* messages, uint32_t index) const {
@@ -99,7 +104,7 @@ class Assembler {
     }
     const uint32_t height = chain - S::kChains;
     const uint32_t leaf = job_.bottom.above(params_, layer).leaf;
-    return tree(layer)[params_.node_position(height, (leaf >> height) ^ 1)];
+    return tree_node(layer, height, (leaf >> height) ^ 1);
   }
 
   // Neighbouring threads write neighbouring pieces, so that the bus carries whole lines.

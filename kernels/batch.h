@@ -9,6 +9,12 @@
 
 namespace hashgrove::gpu {
 
+// A cached layer that has no room for whole trees keeps their crowns: the nodes from this height
+// up. A signature then builds only the limb below the crown that bears its leaf, which is a warp
+// wide.
+inline constexpr uint32_t kCrownHeight = 5;
+enum class Crown : uint32_t { none, to_store, stored };
+
 // Written by the host into pinned memory. Besides signing and verification there is the tree job,
 // which builds one tree: a key's top tree, or one for the cache.
 struct StagedJob {
@@ -19,6 +25,18 @@ struct StagedJob {
   // By depth below the top: where a cached tree lies, or where to copy a built one. May be null.
   uint32_t* cache[kMaxCachedLayers];
   const uint8_t* body;  // to verify: in pinned memory, at any alignment
+  Crown crown;
+  uint32_t crown_layer;  // among the built ones
+
+  HG_SHARED bool builds_limb(uint32_t built_layer) const {
+    return crown == Crown::stored && built_layer == crown_layer;
+  }
+  HG_SHARED bool builds_whole(uint32_t built_layer) const {
+    return built_layer < built_layers && !builds_limb(built_layer);
+  }
+  HG_SHARED uint32_t lowest_cached_height(uint32_t built_layer) const {
+    return crown != Crown::none && built_layer == crown_layer ? kCrownHeight : 0;
+  }
 };
 
 struct DeviceJob {

@@ -31,15 +31,18 @@ uint32_t attach_job(const Params& params, const CachedKey& key, StagedJob& stage
   uint32_t hits = 0;
   for (uint32_t depth = 0; depth < key.layers.size(); ++depth) {
     CachedLayer& layer = *key.layers[depth];
-    const uint64_t tree = bottom.above(params, params.layers - 1 - depth).tree;
-    if (hits == depth && layer.has(tree)) {
-      staged.cache[depth] = layer.nodes(tree);
-      ++hits;
-    } else {
-      staged.cache[depth] = lease.claim(layer, tree);
+    const uint32_t hypertree_layer = params.layers - 1 - depth;
+    const uint64_t tree = bottom.above(params, hypertree_layer).tree;
+    const bool hit = hits == depth && layer.has(tree);
+    hits += hit ? 1 : 0;
+    staged.cache[depth] = hit ? layer.nodes(tree) : lease.claim(layer, tree);
+    if (layer.holds_crowns()) {
+      staged.crown = hit ? Crown::stored : Crown::to_store;
+      staged.crown_layer = hypertree_layer;
+    } else if (hit) {
+      staged.built_layers = hypertree_layer;
     }
   }
-  staged.built_layers = params.layers - hits;
   return hits;
 }
 
@@ -65,7 +68,7 @@ void CacheLease::settle(bool written) noexcept {
   claims_.clear();
 }
 
-CardCache::CardCache(size_t budget) : index_(budget, allocate_layer) {}
+CardCache::CardCache(size_t budget) : index_(budget, allocate_layer, kCrownHeight) {}
 
 void CardCache::attach(Jobs jobs, Slot& slot, CacheLease& lease) {
   const Params& params = *jobs[0]->params;
@@ -106,7 +109,8 @@ void CardCache::fill_ahead(Slot& slot, const GpuInfo& device, LaunchShape shape)
     if (tree >= layer->trees()) break;
     uint32_t* entry = lease.claim(*layer, tree);
     if (entry == nullptr) continue;
-    slot.staged(count++) = {hot.input, tree, params.layers - 1 - depth, 1, {entry}};
+    slot.staged(count) = {hot.input, tree, params.layers - 1 - depth, 1, {entry}};
+    slot.staged(count++).crown = layer->holds_crowns() ? Crown::to_store : Crown::none;
   }
   if (count == 0) return;
   slot.run(params, Operation::keygen, count);

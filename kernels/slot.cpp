@@ -181,7 +181,9 @@ void Slot::launch_stages(const Batch& batch) {
   fault_point(FaultSite::wots, batch.chain_ends, batch.chain_end_nodes());
   kernels.build_trees(batch, stream);
   fault_point(FaultSite::tree, batch.trees, batch.tree_nodes());
-  fault_point(FaultSite::cache, staged(0).cache[1], batch.params.tree_nodes() / batch.count);
+  const uint32_t lowest_height = staged(0).lowest_cached_height(batch.params.layers - 2);
+  fault_point(FaultSite::cache, staged(0).cache[1],
+              batch.params.nodes_from(lowest_height) / batch.count);
   kernels.assemble(batch, stream);
 }
 

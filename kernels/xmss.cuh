@@ -10,6 +10,7 @@ namespace {
 // A block's leaves give this many levels of a tree. The assembling kernel makes the rest.
 constexpr uint32_t kBlockLevels = 7;
 static_assert(1U << kBlockLevels == kBlockThreads);
+constexpr uint32_t kLimbLeaves = 1U << kCrownHeight;
 
 // Of a cached layer, only the signing leaf is computed.
 HG_SHARED inline uint32_t chains_per_job(const Batch& batch) {
@@ -37,13 +38,20 @@ HG_INLINE void run_chain(const Batch& batch, uint32_t thread) {
   const uint32_t item = thread - job_index * chains_per_job(batch);
   const uint32_t built_chains = job.staged.built_layers * S::kChains;
   const bool built = item >> params.tree_height < built_chains;
-  const uint32_t layer_chain =
+  uint32_t layer_chain =
       built ? item >> params.tree_height : item - built_chains * (params.leaves() - 1);
   const uint32_t layer = layer_chain / S::kChains;
   if (layer >= params.layers) return;
 
   Position position = job.bottom.above(params, layer);
-  const uint32_t leaf = built ? item & (params.leaves() - 1) : position.leaf;
+  uint32_t leaf = built ? item & (params.leaves() - 1) : position.leaf;
+  if (job.staged.builds_limb(layer)) {
+    // The layer's first warps take a chain each, and the others have no work.
+    const uint32_t chain = (item - (layer * S::kChains << params.tree_height)) / kLimbLeaves;
+    if (chain >= S::kChains) return;
+    layer_chain = layer * S::kChains + chain;
+    leaf = position.leaf / kLimbLeaves * kLimbLeaves + item % kLimbLeaves;
+  }
   const bool traced = batch.signing && leaf == position.leaf;
   position.leaf = leaf;
   Node* trace =
@@ -72,7 +80,10 @@ struct TreeNode {
     index = batch_index & ((1U << bits) - 1);
   }
   HG_INLINE bool wanted(const Batch& batch) const {
-    return layer < batch.jobs[job_index].staged.built_layers;
+    const DeviceJob& job = batch.jobs[job_index];
+    if (!job.staged.builds_limb(layer)) return layer < job.staged.built_layers;
+    const uint32_t limb = job.bottom.above(batch.params, layer).leaf / kLimbLeaves;
+    return height < kCrownHeight && (index << height) / kLimbLeaves == limb;
   }
   HG_INLINE typename S::Node& stored(const Batch& batch) const {
     return built_tree<S>(batch, job_index, layer)[batch.params.node_position(height, index)];

@@ -68,6 +68,10 @@ struct Params {
   HG_SHARED constexpr uint32_t node_position(uint32_t height, uint32_t index) const {
     return 2 * leaves() - (2 * leaves() >> height) + index;
   }
+  // The nodes of that height and above, which end a stored tree.
+  HG_SHARED constexpr uint32_t nodes_from(uint32_t height) const {
+    return tree_nodes() - node_position(height, 0);
+  }
 };
 
 // In the order of their object identifiers. The C API and the service protocol use the position.

@@ -21,14 +21,25 @@ namespace hashgrove {
 // nobody without SK.seed can plant a tree.
 using KeyFingerprint = std::array<uint64_t, 4>;
 
-// Room for every tree of one layer. A tree has one writer, and never changes once present.
+// Room for every tree of one layer, from `lowest_height` up. A tree has one writer, and never
+// changes once present.
 class CachedLayer {
  public:
-  CachedLayer(std::shared_ptr<void> memory, const Params& params, uint64_t trees)
+  struct Shape {
+    uint64_t trees;
+    uint32_t lowest_height;
+
+    // Includes the byte of state for each tree.
+    size_t bytes(const Params& params) const {
+      return trees * (size_t{params.nodes_from(lowest_height)} * params.n + 1);
+    }
+  };
+
+  CachedLayer(std::shared_ptr<void> memory, const Params& params, Shape shape)
       : memory_(std::move(memory)),
-        tree_words_(size_t{params.tree_nodes()} * params.words()),
-        trees_(trees),
-        states_(static_cast<uint8_t*>(std::calloc(trees, 1)), &std::free) {
+        tree_words_(size_t{params.nodes_from(shape.lowest_height)} * params.words()),
+        shape_(shape),
+        states_(static_cast<uint8_t*>(std::calloc(shape.trees, 1)), &std::free) {
     if (!states_) throw std::bad_alloc();
   }
 
@@ -45,8 +56,10 @@ class CachedLayer {
     state(tree).store(written ? kPresent : kAbsent, std::memory_order_release);
     if (written) ++present_;
   }
-  uint64_t trees() const { return trees_; }
-  uint64_t unfilled() const { return trees_ - present_; }
+  Shape shape() const { return shape_; }
+  bool holds_crowns() const { return shape_.lowest_height != 0; }
+  uint64_t trees() const { return shape_.trees; }
+  uint64_t unfilled() const { return trees() - present_; }
 
   std::atomic<uint64_t> fill_cursor{0};  // how far filling ahead of need has come
 
@@ -58,7 +71,7 @@ class CachedLayer {
 
   std::shared_ptr<void> memory_;
   size_t tree_words_;
-  uint64_t trees_;
+  Shape shape_;
   std::unique_ptr<uint8_t, decltype(&std::free)> states_;
   std::atomic<uint64_t> present_{0};
 };
@@ -79,7 +92,10 @@ class TreeCache {
   using Allocator = std::function<std::shared_ptr<void>(size_t bytes)>;
   static constexpr size_t kMaxKeys = 64;
 
-  TreeCache(size_t budget, Allocator allocate) : budget_(budget), allocate_(std::move(allocate)) {}
+  // With a `crown_height`, a key's last layer may keep only its trees' crowns: the nodes from that
+  // height up.
+  TreeCache(size_t budget, Allocator allocate, uint32_t crown_height = 0)
+      : budget_(budget), allocate_(std::move(allocate)), crown_height_(crown_height) {}
 
   bool enabled() const { return budget_ != 0; }
 
@@ -152,14 +168,6 @@ class TreeCache {
     uint64_t retry_at = 0;  // in uses, after an allocation failed
   };
 
-  static uint64_t trees_at(const Params& params, size_t depth) {
-    return uint64_t{1} << (depth * params.tree_height);
-  }
-  // Includes the byte of state for each tree.
-  static size_t bytes_at(const Params& params, size_t depth) {
-    return trees_at(params, depth) * (size_t{params.tree_nodes()} * params.n + 1);
-  }
-
   size_t used() const {
     size_t total = 0;
     for (const Entry& entry : entries_) total += entry.bytes;
@@ -177,27 +185,35 @@ class TreeCache {
   }
 
   // A key may take any free room, but takes room from others only up to an equal share.
+  bool make_room_for_layer(const Entry& entry, size_t bytes) {
+    while (used() + bytes > budget_) {
+      if (entry.bytes + bytes > budget_ / entries_.size()) return false;
+      drop_deepest_layer_of_largest();
+    }
+    return true;
+  }
+
   void grow(Entry& entry) {
     const Params& params = *entry.params;
     const size_t deepest = std::min(params.layers - 1, kMaxCachedLayers);
     for (size_t depth = entry.trees->layers.size(); depth < deepest; ++depth) {
-      if (trees_at(params, depth) > entry.uses * kTreesPerUse || entry.uses < entry.retry_at)
-        return;
-      const size_t bytes = bytes_at(params, depth);
-      while (used() + bytes > budget_) {
-        if (entry.bytes + bytes > budget_ / entries_.size()) return;
-        drop_deepest_layer_of_largest();
+      CachedLayer::Shape shape{uint64_t{1} << (depth * params.tree_height), 0};
+      if (shape.trees > entry.uses * kTreesPerUse || entry.uses < entry.retry_at) return;
+      if (depth != 0 && entry.trees->layers.back()->holds_crowns()) return;
+      if (!make_room_for_layer(entry, shape.bytes(params))) {
+        shape.lowest_height = crown_height_;
+        if (crown_height_ >= params.tree_height || !make_room_for_layer(entry, shape.bytes(params)))
+          return;
       }
-      std::shared_ptr<void> memory = allocate_(bytes);
+      std::shared_ptr<void> memory = allocate_(shape.bytes(params));
       if (!memory) {
         entry.retry_at = 2 * entry.uses;
         return;
       }
       auto grown = std::make_shared<CachedKey>(*entry.trees);
-      grown->layers.push_back(
-          std::make_shared<CachedLayer>(std::move(memory), params, trees_at(params, depth)));
+      grown->layers.push_back(std::make_shared<CachedLayer>(std::move(memory), params, shape));
       entry.trees = std::move(grown);
-      entry.bytes += bytes;
+      entry.bytes += shape.bytes(params);
     }
   }
 
@@ -206,13 +222,14 @@ class TreeCache {
         *std::max_element(entries_.begin(), entries_.end(),
                           [](const Entry& a, const Entry& b) { return a.bytes < b.bytes; });
     auto shrunk = std::make_shared<CachedKey>(*largest.trees);
+    largest.bytes -= shrunk->layers.back()->shape().bytes(*largest.params);
     shrunk->layers.pop_back();
-    largest.bytes -= bytes_at(*largest.params, shrunk->layers.size());
     largest.trees = std::move(shrunk);
   }
 
   const size_t budget_;
   const Allocator allocate_;
+  const uint32_t crown_height_;
   mutable std::mutex mutex_;
   std::vector<Entry> entries_;
   std::array<uint64_t, 256> seen_once_{};

@@ -9,6 +9,12 @@
 namespace hashgrove::test {
 namespace {
 
+std::vector<Case> with_other_digests(std::vector<Case> cases) {
+  for (auto& [task, body] : cases)
+    std::reverse(task.input.digest, task.input.digest + task.params->digest_bytes());
+  return cases;
+}
+
 class Gpu : public testing::Test {
  protected:
   void SetUp() override {
@@ -56,12 +62,39 @@ TEST_F(Gpu, CacheChangesNoByteColdWarmOrFilledAhead) {
     EXPECT_GT(counter(gpu, "cache-hits"), hits);
     if (quick() && params.n != 16) continue;
     EXPECT_TRUE(eventually([&] { return counter(gpu, "cache-unfilled") == 0; })) << params.name;
-    auto others = cases;
-    for (Case& job : others)
-      std::reverse(job.task.input.digest, job.task.input.digest + params.digest_bytes());
-    expect_cpu_bytes(gpu, others);
+    expect_cpu_bytes(gpu, with_other_digests(cases));
     EXPECT_LE(counter(gpu, "cache-bytes"), 256U << 20);
   }
+}
+
+TEST_F(Gpu, CrownsChangeNoByteStoredBySigningOrFilledAhead) {
+  for (const Params& params : kSets) {
+    if (params.tree_height <= 4 || (quick() && set_index(params) != 0)) continue;
+    // Room for the top tree, and for the crowns alone of the layer below.
+    Runtime gpu(settings_with({{"backend", "cuda"}, {"gpu_cache_mib", "1"}}), nullptr);
+    auto cases = random_cases(cpu_, params, quick() ? 9 : 40, 1, 9);
+    const auto expected = run_all(cpu_, cases, Operation::sign);
+    expect_same(run_all(gpu, cases, Operation::sign), expected);
+    EXPECT_TRUE(eventually([&] { return counter(gpu, "cache-unfilled") == 0; })) << params.name;
+    const uint64_t hits = counter(gpu, "cache-hits");
+    expect_same(run_all(gpu, cases, Operation::sign), expected);
+    expect_cpu_bytes(gpu, with_other_digests(cases));
+    EXPECT_EQ(counter(gpu, "cache-hits") - hits, 2 * 2 * cases.size()) << params.name;
+    // Beside a new key's jobs, which build every layer.
+    cases.insert(cases.begin() + 1, random_cases(cpu_, params, 1, 1, 10)[0]);
+    expect_cpu_bytes(gpu, cases);
+  }
+}
+
+TEST_F(Gpu, KeepsAThirdLayerOf128sInTheDefaultCache) {
+  Runtime gpu(settings_with({{"backend", "cuda"}}), nullptr);
+  const auto cases = random_cases(cpu_, set("SHA2-128s"), 400, 1, 11);
+  const auto expected = run_all(cpu_, cases, Operation::sign);
+  for (int pass = 0; pass < 12; ++pass) expect_same(run_all(gpu, cases, Operation::sign), expected);
+  EXPECT_TRUE(eventually([&] { return counter(gpu, "cache-unfilled") == 0; }));
+  const uint64_t hits = counter(gpu, "cache-hits");
+  expect_cpu_bytes(gpu, with_other_digests(cases));
+  EXPECT_EQ(counter(gpu, "cache-hits") - hits, 3 * cases.size());
 }
 
 TEST_F(Gpu, SchedulesOverTwoQueues) {

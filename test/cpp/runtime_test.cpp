@@ -116,6 +116,24 @@ TEST(CachePolicy, SharesTheBudgetAmongKeys) {
   EXPECT_EQ(layers(2, 100'000), 6U) << "idle keys give up their share";
 }
 
+TEST(CachePolicy, KeepsCrownsOfALastLayerThatDoesNotFitWhole) {
+  const auto lowest_heights = [](const char* name, size_t mib, uint32_t crown_height) {
+    TreeCache cache(
+        mib << 20, [](size_t) { return std::make_shared<int>(); }, crown_height);
+    const auto key = cache.use(set(name), {1, 1}, uint64_t{1} << 40);
+    EXPECT_LE(cache.stats().cache_bytes, mib << 20);
+    std::vector<int> heights;
+    for (const auto& layer : key->layers)
+      heights.push_back(static_cast<int>(layer->shape().lowest_height));
+    return heights;
+  };
+  EXPECT_EQ(lowest_heights("SHA2-128s", 1024, 0), (std::vector{0, 0}));
+  EXPECT_EQ(lowest_heights("SHA2-128s", 1024, 5), (std::vector{0, 0, 5}));
+  EXPECT_EQ(lowest_heights("SHA2-128s", 64, 5), (std::vector{0, 0}));
+  EXPECT_EQ(lowest_heights("SHA2-128s", 8192, 5), (std::vector{0, 0, 0}));
+  EXPECT_EQ(lowest_heights("SHA2-128f", 1, 5), (std::vector{0, 0, 0, 0}));
+}
+
 TEST(CachePolicy, SurvivesFailedAllocations) {
   TreeCache cache(1 << 20, [](size_t) { return nullptr; });
   EXPECT_TRUE(cache.use(set("SHA2-128f"), {1, 1}, 10)->layers.empty());
