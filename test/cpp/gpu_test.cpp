@@ -183,7 +183,7 @@ TEST_F(Gpu, LeavesTheCallersThreadWithoutACudaContext) {
     EXPECT_GT(counter(gpu, "cache-bytes"), 0U);
     gpu.engine().report_fault();
     EXPECT_EQ(counter(gpu, "cache-bytes"), 0U);
-    void* context = &context;
+    void* context = &gpu;
     EXPECT_EQ(current_context(&context), 0);
     EXPECT_EQ(context, nullptr);
   }).join();
