@@ -15,6 +15,14 @@ std::vector<Case> with_other_digests(std::vector<Case> cases) {
   return cases;
 }
 
+// It waits for as long as there is progress, since other tests may share the card.
+bool cache_fills(Runtime& gpu) {
+  while (const uint64_t unfilled = counter(gpu, "cache-unfilled")) {
+    if (!eventually([&] { return counter(gpu, "cache-unfilled") < unfilled; })) return false;
+  }
+  return true;
+}
+
 class Gpu : public testing::Test {
  protected:
   void SetUp() override {
@@ -61,7 +69,7 @@ TEST_F(Gpu, CacheChangesNoByteColdWarmOrFilledAhead) {
       expect_same(run_all(gpu, cases, Operation::sign), expected);
     EXPECT_GT(counter(gpu, "cache-hits"), hits);
     if (quick() && params.n != 16) continue;
-    EXPECT_TRUE(eventually([&] { return counter(gpu, "cache-unfilled") == 0; })) << params.name;
+    EXPECT_TRUE(cache_fills(gpu)) << params.name;
     expect_cpu_bytes(gpu, with_other_digests(cases));
     EXPECT_LE(counter(gpu, "cache-bytes"), 256U << 20);
   }
@@ -75,7 +83,7 @@ TEST_F(Gpu, CrownsChangeNoByteStoredBySigningOrFilledAhead) {
     auto cases = random_cases(cpu_, params, quick() ? 9 : 40, 1, 9);
     const auto expected = run_all(cpu_, cases, Operation::sign);
     expect_same(run_all(gpu, cases, Operation::sign), expected);
-    EXPECT_TRUE(eventually([&] { return counter(gpu, "cache-unfilled") == 0; })) << params.name;
+    EXPECT_TRUE(cache_fills(gpu)) << params.name;
     const uint64_t hits = counter(gpu, "cache-hits");
     expect_same(run_all(gpu, cases, Operation::sign), expected);
     expect_cpu_bytes(gpu, with_other_digests(cases));
@@ -91,7 +99,7 @@ TEST_F(Gpu, KeepsAThirdLayerOf128sInTheDefaultCache) {
   const auto cases = random_cases(cpu_, set("SHA2-128s"), 400, 1, 11);
   const auto expected = run_all(cpu_, cases, Operation::sign);
   for (int pass = 0; pass < 12; ++pass) expect_same(run_all(gpu, cases, Operation::sign), expected);
-  EXPECT_TRUE(eventually([&] { return counter(gpu, "cache-unfilled") == 0; }));
+  EXPECT_TRUE(cache_fills(gpu));
   const uint64_t hits = counter(gpu, "cache-hits");
   expect_cpu_bytes(gpu, with_other_digests(cases));
   EXPECT_EQ(counter(gpu, "cache-hits") - hits, 3 * cases.size());
@@ -155,7 +163,7 @@ TEST_F(Gpu, FinishesALentJobOnItsThreadAndStillFillsTheCache) {
   const std::array caller = {&gpu};
   expect_same(sign_each(caller, cases), expected);
   EXPECT_GT(counter(gpu, "cache-bytes"), 1U << 20);
-  EXPECT_TRUE(eventually([&] { return counter(gpu, "cache-unfilled") == 0; }));
+  EXPECT_TRUE(cache_fills(gpu));
 
   EXPECT_TRUE(eventually([&] {
     std::atomic<std::thread::id> finisher;
@@ -179,7 +187,7 @@ TEST_F(Gpu, LeavesTheCallersThreadWithoutACudaContext) {
   ASSERT_NE(current_context, nullptr);
   std::jthread([&] {
     run_all(gpu, random_cases(cpu_, set("SHA2-128f"), 8, 1, 8), Operation::sign);
-    EXPECT_TRUE(eventually([&] { return counter(gpu, "cache-unfilled") == 0; }));
+    EXPECT_TRUE(cache_fills(gpu));
     EXPECT_GT(counter(gpu, "cache-bytes"), 0U);
     gpu.engine().report_fault();
     EXPECT_EQ(counter(gpu, "cache-bytes"), 0U);
