@@ -47,11 +47,12 @@ std::optional<size_t> StreamBuffer::send(int socket) {
 void StreamBuffer::reserve(size_t extra) {
   if (end_ + extra <= storage_.size()) return;
   const size_t held = size();
-  if (held + extra <= storage_.size() && held <= start_) {
+  // It grows by more than moving needs, so that a steady backlog soon stops allocating.
+  if (2 * held + extra <= storage_.size()) {
     std::copy_n(storage_.data() + start_, held, storage_.data());
     wipe(storage_.data() + start_, held);
   } else {
-    std::vector<uint8_t> larger(2 * held + extra);
+    std::vector<uint8_t> larger(3 * held + extra);
     std::copy_n(storage_.data() + start_, held, larger.data());
     consume(held);
     storage_ = std::move(larger);
