@@ -17,15 +17,14 @@ void run(Bytes input) {
   int ends[2];
   insist(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
   const Descriptor client(ends[0]);
-  auto session = std::make_unique<service::Session>(shop, Descriptor(ends[1]));
+  service::Session session{shop, Descriptor(ends[1])};
   // In two parts, so that a frame may be split anywhere.
   const size_t split = input.empty() ? 0 : input.back() % input.size();
   bool alive = true;
   for (const Bytes part : {input.first(split), input.subspan(split), Bytes()}) {
     send(client.get(), part.data(), part.size(), MSG_NOSIGNAL);
-    alive = alive && session->advance(POLLIN, Clock::now());
+    alive = alive && session.advance(POLLIN, Clock::now());
   }
-  session.reset();
   insist(shop.open_bytes == 0);
 }
 
