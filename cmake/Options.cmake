@@ -34,6 +34,13 @@ add_link_options(LINKER:-z,relro,-z,now,-z,noexecstack)
 file(RELATIVE_PATH HASHGROVE_LIB "${CMAKE_INSTALL_PREFIX}" "${CMAKE_INSTALL_FULL_LIBDIR}")
 file(RELATIVE_PATH HASHGROVE_BIN "${CMAKE_INSTALL_PREFIX}" "${CMAKE_INSTALL_FULL_BINDIR}")
 
+# A folder has one subject, so its sources are built together. Folders count from the top level.
+function(hashgrove_sources result)
+  list(TRANSFORM ARGN REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0/*.cpp")
+  file(GLOB files CONFIGURE_DEPENDS ${ARGN})
+  set(${result} ${files} PARENT_SCOPE)
+endfunction()
+
 function(hashgrove_place target folder component)
   set_target_properties(${target} PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/${folder}"

@@ -1,9 +1,9 @@
 #include "cpu/cpu_backend.h"
 
-#include "cpu/core/fingerprint.h"
-#include "cpu/masked_shake.h"
-#include "cpu/self_test.h"
-#include "cpu/slh_dsa.h"
+#include "cpu/core/contract/fingerprint.h"
+#include "cpu/core/contract/self_test.h"
+#include "cpu/slh_dsa/masked_shake.h"
+#include "cpu/slh_dsa/slh_dsa.h"
 
 namespace hashgrove::cpu {
 namespace {

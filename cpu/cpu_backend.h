@@ -1,10 +1,10 @@
 // The CPU back end.
 #pragma once
 
-#include "cpu/core/job_queue.h"
-#include "cpu/core/tree_cache.h"
-#include "cpu/isa.h"
-#include "cpu/thread_pool.h"
+#include "cpu/core/contract/job_queue.h"
+#include "cpu/core/contract/tree_cache.h"
+#include "cpu/lanes/isa.h"
+#include "cpu/threads/thread_pool.h"
 
 namespace hashgrove::cpu {
 

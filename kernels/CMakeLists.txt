@@ -1,11 +1,11 @@
 set(cuda_options -Xcompiler=-fvisibility=hidden,-fstack-protector-strong -Xfatbin=-compress-all)
 
 # One object for each suite, so that they compile in parallel.
-add_library(hashgrove_kernels STATIC hash_loop.cu)
+add_library(hashgrove_kernels STATIC device/hash_loop.cu)
 target_compile_options(hashgrove_kernels PRIVATE ${cuda_options})
 target_include_directories(hashgrove_kernels SYSTEM PUBLIC ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
 foreach(suite RANGE 5)
-  add_library(hashgrove_suite_${suite} OBJECT suite_kernels.cu)
+  add_library(hashgrove_suite_${suite} OBJECT device/suite_kernels.cu)
   target_compile_definitions(hashgrove_suite_${suite} PRIVATE HASHGROVE_SUITE=${suite})
   target_compile_options(hashgrove_suite_${suite} PRIVATE ${cuda_options})
   target_sources(hashgrove_kernels PRIVATE $<TARGET_OBJECTS:hashgrove_suite_${suite}>)
@@ -13,8 +13,7 @@ endforeach()
 
 # A function, because the tests build a second copy with their hooks.
 function(hashgrove_cuda_module name)
-  set(sources card_cache.cpp card_queue.cpp module.cpp slot.cpp)
-  list(TRANSFORM sources PREPEND "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/")
+  hashgrove_sources(sources kernels/host)
   add_library(${name} MODULE ${sources})
   target_link_libraries(${name} PRIVATE hashgrove_kernels Threads::Threads ${CMAKE_DL_LIBS})
   set_target_properties(${name} PROPERTIES PREFIX "")

@@ -76,6 +76,6 @@ def checksums():
 
 
 def test_built_in_checksums_follow_from_the_standard():
-    source = (Path(__file__).parents[1] / "cpu/self_test.cpp").read_text()
+    source = (Path(__file__).parents[1] / "cpu/core/contract/self_test.cpp").read_text()
     table = re.search(r"kChecksums\[kSuiteCount\] = \{(.*?)\}", source, re.DOTALL).group(1)
     assert re.findall(r"0x\w+", table) == list(checksums())

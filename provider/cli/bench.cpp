@@ -5,7 +5,7 @@
 #include <cstdio>
 #include <nlohmann/json.hpp>
 
-#include "cpu/core/work.h"
+#include "cpu/core/contract/work.h"
 #include "provider/cli/commands.h"
 #include "provider/cli/private_library.h"
 #include "provider/cli/progress.h"

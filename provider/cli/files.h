@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "cpu/core/secret.h"
+#include "cpu/core/hash/secret.h"
 #include "provider/runtime/message.h"
 
 namespace hashgrove::cli {

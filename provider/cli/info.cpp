@@ -6,8 +6,8 @@
 #include <iomanip>
 #include <iostream>
 
-#include "cpu/core/latch.h"
-#include "cpu/machine.h"
+#include "cpu/core/contract/latch.h"
+#include "cpu/threads/machine.h"
 #include "provider/cli/commands.h"
 #include "provider/cli/private_library.h"
 #include "provider/runtime/config_file.h"

@@ -1,7 +1,7 @@
 // Reading a key or certificate in any form that OpenSSL reads.
 #pragma once
 
-#include "cpu/core/secret.h"
+#include "cpu/core/hash/secret.h"
 #include "provider/runtime/algorithm.h"
 
 namespace hashgrove::cli {

@@ -8,7 +8,7 @@
 #include <string>
 #include <utility>
 
-#include "cpu/core/threads.h"
+#include "cpu/core/contract/threads.h"
 
 namespace hashgrove::cli {
 

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <filesystem>
 
-#include "cpu/machine.h"
+#include "cpu/threads/machine.h"
 #include "provider/cli/commands.h"
 #include "provider/cli/files.h"
 #include "provider/cli/progress.h"

@@ -5,8 +5,8 @@
 #include <memory>
 #include <vector>
 
-#include "cpu/core/job.h"
-#include "cpu/core/threads.h"
+#include "cpu/core/contract/job.h"
+#include "cpu/core/contract/threads.h"
 #include "provider/runtime/handles.h"
 #include "provider/runtime/hashgrove.h"
 #include "provider/runtime/settings.h"

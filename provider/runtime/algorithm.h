@@ -4,7 +4,7 @@
 #include <array>
 #include <string>
 
-#include "cpu/core/params.h"
+#include "cpu/core/spec/params.h"
 
 namespace hashgrove {
 

@@ -1,6 +1,6 @@
 #include "provider/runtime/batch.h"
 
-#include "cpu/core/latch.h"
+#include "cpu/core/contract/latch.h"
 
 namespace hashgrove {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <atomic>
 
-#include "cpu/core/job.h"
+#include "cpu/core/contract/job.h"
 #include "provider/runtime/settings.h"
 
 namespace hashgrove {

@@ -1,8 +1,8 @@
 #include "provider/runtime/engine.h"
 
-#include "cpu/core/latch.h"
-#include "cpu/core/work.h"
-#include "cpu/machine.h"
+#include "cpu/core/contract/latch.h"
+#include "cpu/core/contract/work.h"
+#include "cpu/threads/machine.h"
 #include "provider/runtime/double_check.h"
 
 namespace hashgrove {

@@ -4,7 +4,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "cpu/core/job.h"
+#include "cpu/core/contract/job.h"
 
 namespace hashgrove {
 

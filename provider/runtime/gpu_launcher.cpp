@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "cpu/self_test.h"
+#include "cpu/core/contract/self_test.h"
 #include "provider/runtime/installation.h"
 
 namespace hashgrove {

@@ -6,8 +6,8 @@
 #include <memory>
 #include <mutex>
 
-#include "cpu/core/job_queue.h"
-#include "cpu/core/threads.h"
+#include "cpu/core/contract/job_queue.h"
+#include "cpu/core/contract/threads.h"
 #include "provider/runtime/profile.h"
 
 namespace hashgrove {

@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "cpu/cpu_backend.h"
-#include "cpu/masked_shake.h"
+#include "cpu/slh_dsa/masked_shake.h"
 #include "provider/runtime/error.h"
 
 namespace hashgrove {

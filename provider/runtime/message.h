@@ -6,7 +6,7 @@
 #include <atomic>
 #include <functional>
 
-#include "cpu/core/job.h"
+#include "cpu/core/contract/job.h"
 #include "provider/runtime/algorithm.h"
 #include "provider/runtime/handles.h"
 

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "cpu/core/work.h"
+#include "cpu/core/contract/work.h"
 #include "provider/runtime/error.h"
 #include "provider/runtime/handles.h"
 

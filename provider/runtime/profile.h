@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "cpu/core/gpu_module.h"
+#include "cpu/core/contract/gpu_module.h"
 #include "provider/runtime/settings.h"
 
 namespace hashgrove {

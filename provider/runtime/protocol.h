@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "cpu/core/job.h"
-#include "cpu/core/secret.h"
+#include "cpu/core/contract/job.h"
+#include "cpu/core/hash/secret.h"
 #include "provider/runtime/handles.h"
 
 namespace hashgrove::protocol {

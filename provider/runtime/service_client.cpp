@@ -3,7 +3,7 @@
 #include <poll.h>
 #include <sys/socket.h>
 
-#include "cpu/core/job_queue.h"
+#include "cpu/core/contract/job_queue.h"
 
 namespace hashgrove {
 namespace {

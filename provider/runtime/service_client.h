@@ -4,7 +4,7 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "cpu/core/threads.h"
+#include "cpu/core/contract/threads.h"
 #include "provider/runtime/protocol.h"
 #include "provider/runtime/read_watch.h"
 #include "provider/runtime/settings.h"

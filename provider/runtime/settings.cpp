@@ -8,8 +8,8 @@
 #include <algorithm>
 #include <charconv>
 
-#include "cpu/core/gpu_module.h"
-#include "cpu/isa.h"
+#include "cpu/core/contract/gpu_module.h"
+#include "cpu/lanes/isa.h"
 #include "provider/runtime/algorithm.h"
 #include "provider/runtime/error.h"
 

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "cpu/core/params.h"
+#include "cpu/core/spec/params.h"
 
 namespace hashgrove {
 

@@ -1,8 +1,8 @@
 // A job on its way through the engine.
 #pragma once
 
-#include "cpu/core/job.h"
-#include "cpu/core/secret.h"
+#include "cpu/core/contract/job.h"
+#include "cpu/core/hash/secret.h"
 #include "provider/runtime/settings.h"
 
 namespace hashgrove {

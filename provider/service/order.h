@@ -1,7 +1,7 @@
 // A client's job, and its way back from a back end's thread to the client's.
 #pragma once
 
-#include "cpu/core/job_queue.h"
+#include "cpu/core/contract/job_queue.h"
 #include "provider/runtime/protocol.h"
 #include "provider/runtime/wakeup.h"
 #include "provider/service/metrics.h"

@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 
-#include "cpu/core/fault_injection.h"
+#include "cpu/core/contract/fault_injection.h"
 #include "test/cpp/service_fixture.h"
 
 namespace hashgrove::test {

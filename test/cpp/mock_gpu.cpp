@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "cpu/core/gpu_module.h"
+#include "cpu/core/contract/gpu_module.h"
 #include "cpu/cpu_backend.h"
 
 // In the mode held-start, the start lasts until a test sets this.

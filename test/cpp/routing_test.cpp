@@ -3,8 +3,8 @@
 #include <dlfcn.h>
 #include <sys/wait.h>
 
-#include "cpu/core/latch.h"
-#include "cpu/self_test.h"
+#include "cpu/core/contract/latch.h"
+#include "cpu/core/contract/self_test.h"
 #include "test/cpp/support.h"
 
 namespace hashgrove::test {

@@ -3,8 +3,8 @@
 #include <filesystem>
 #include <fstream>
 
-#include "cpu/core/work.h"
-#include "cpu/machine.h"
+#include "cpu/core/contract/work.h"
+#include "cpu/threads/machine.h"
 #include "test/cpp/support.h"
 
 namespace hashgrove::test {

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "cpu/core/latch.h"
+#include "cpu/core/contract/latch.h"
 
 namespace hashgrove::test {
 namespace {

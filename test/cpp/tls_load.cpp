@@ -15,7 +15,7 @@
 #include <string>
 #include <vector>
 
-#include "cpu/core/threads.h"
+#include "cpu/core/contract/threads.h"
 #include "provider/runtime/handles.h"
 
 namespace hashgrove {

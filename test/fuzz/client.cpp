@@ -2,7 +2,7 @@
 
 #include <sys/socket.h>
 
-#include "cpu/core/latch.h"
+#include "cpu/core/contract/latch.h"
 #include "test/fuzz/fuzz.h"
 
 namespace hashgrove::fuzz {

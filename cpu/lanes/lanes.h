@@ -1,0 +1,70 @@
+// The interface between the tree code and the instruction sets: up to 16 hashes, side by side.
+#pragma once
+
+#include "cpu/core/spec/address.h"
+#include "cpu/core/spec/key_state.h"
+
+namespace hashgrove::cpu {
+
+inline constexpr uint32_t kLanes = 16;
+
+// One 32-bit word of each lane. A node is a run of rows.
+struct alignas(64) Row {
+  uint32_t lane[kLanes];
+};
+
+struct LaneInput {
+  KeyStateOf<Row> key;
+  AddressOf<Row> address;
+};
+
+// A ChaCha12 stream for masks. Each user takes its own stream number.
+struct MaskSource {
+  uint32_t key[8];
+  uint32_t stream;
+  uint32_t counter;
+};
+
+struct ChainRun {
+  Row* value;  // the result, and the start unless from_secret
+  uint32_t steps;
+  bool from_secret = false;  // start with PRF, under prf_type
+  AddressType prf_type = kWotsPrf;
+  Row* trace = nullptr;         // if set, receives every value in turn
+  MaskSource* masks = nullptr;  // for masked kernels
+};
+
+// A kernel may compute and write lanes past `lanes`.
+using ChainKernel = void (*)(const LaneInput&, const ChainRun&, uint32_t lanes);
+using TweakKernel = void (*)(const LaneInput&, const Row* in, uint32_t nodes, Row* out,
+                             uint32_t lanes);
+// T for one hash, over `count` words that lie in a row. It writes kMaxWords words.
+using LoneKernel = void (*)(const KeyState&, const Address&, const uint32_t* words, uint32_t count,
+                            uint32_t* out);
+
+// One hash function on one instruction set. Arrays are indexed by node size: 16, 24 and 32 bytes.
+struct HashUnit {
+  const char* name;
+  uint32_t width;  // lanes that cost the same as one
+  ChainKernel chain[3];
+  ChainKernel masked_chain[3];
+  TweakKernel pair[3];
+  TweakKernel many[3];
+  LoneKernel lone = nullptr;  // only where it beats the serial unit
+};
+
+struct HashUnits {
+  HashUnit sha256, sha512, keccak;
+};
+
+// Each is in a file of its own, compiled for its instructions. None may run before a CPU check.
+extern const HashUnits kPortableUnits;
+#ifdef __x86_64__
+extern const HashUnits kAvx2Units, kBmiUnits, kAvx512Units;
+extern const HashUnit kShaNiUnit, kShaNiSerialUnit;
+#elif defined(__aarch64__)
+extern const HashUnits kNeonUnits;
+extern const HashUnit kArmSha256Unit, kArmSha256SerialUnit, kArmSha512Unit, kArmKeccakUnit;
+#endif
+
+}  // namespace hashgrove::cpu

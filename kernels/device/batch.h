@@ -1,0 +1,113 @@
+// A batch as the host describes it and the kernels read it.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include "cpu/core/contract/job.h"
+#include "cpu/core/spec/address.h"
+#include "cpu/core/spec/key_state.h"
+
+namespace hashgrove::gpu {
+
+// A cached layer that has no room for whole trees keeps their crowns: the nodes from this height
+// up. A signature then builds only the limb below the crown that bears its leaf, which is a warp
+// wide.
+inline constexpr uint32_t kCrownHeight = 5;
+enum class Crown : uint32_t { none, to_store, stored };
+
+// Written by the host into pinned memory. Besides signing and verification there is the tree job,
+// which builds one tree: a key's top tree, or one for the cache.
+struct StagedJob {
+  JobInput input;
+  uint64_t tree;  // a tree job's place
+  uint32_t layer;
+  uint32_t built_layers;  // how many trees to build, from the bottom; the rest are cached
+  // By depth below the top: where a cached tree lies, or where to copy a built one. May be null.
+  uint32_t* cache[kMaxCachedLayers];
+  const uint8_t* body;  // to verify: in pinned memory, at any alignment
+  Crown crown;
+  uint32_t crown_layer;  // among the built ones
+
+  HG_SHARED bool builds_limb(uint32_t built_layer) const {
+    return crown == Crown::stored && built_layer == crown_layer;
+  }
+  HG_SHARED bool builds_whole(uint32_t built_layer) const {
+    return built_layer < built_layers && !builds_limb(built_layer);
+  }
+  HG_SHARED uint32_t lowest_cached_height(uint32_t built_layer) const {
+    return crown != Crown::none && built_layer == crown_layer ? kCrownHeight : 0;
+  }
+};
+
+struct DeviceJob {
+  StagedJob staged;
+  KeyState key;
+  Position bottom;
+};
+
+struct alignas(16) JobResult {
+  uint32_t root[kMaxWords];  // of the highest tree, in memory order
+};
+
+inline constexpr uint32_t kForsBottomLevels = 4;
+inline constexpr uint32_t kMaxVerifyJobsPerBlock = 16;
+inline constexpr uint32_t kBusLine =
+    128;  // the most that a warp asks of host memory in one request
+
+struct Batch {
+  Params params;
+  bool signing;
+  bool has_digest;
+  bool hurried;
+  uint32_t count;
+  uint32_t built_layers;  // the most of any job
+
+  // In pinned memory, which the kernels reach directly.
+  const StagedJob* staged;
+  JobResult* results;
+  uint32_t* bodies;  // of new signatures
+
+  // On the card. Each has a stretch for each job, of the length given below.
+  DeviceJob* jobs;
+  uint8_t* fetched;      // a copy of the bus lines that hold a body to verify
+  uint32_t* trace;       // every value along the chains of each layer's signing leaf: secret
+  uint32_t* fors_body;   // the FORS part of the signature
+  uint32_t* chain_ends;  // by layer, chain, word and leaf
+  uint32_t* trees;
+  uint32_t* fors_nodes;  // the nodes at height kForsBottomLevels
+  uint32_t* fors_roots;
+
+  HG_SHARED uint32_t fetched_bytes() const {
+    return (static_cast<uint32_t>(params.body_bytes()) / kBusLine + 3) * kBusLine;
+  }
+  // Lengths in nodes.
+  HG_SHARED uint32_t trace_nodes() const {
+    return signing ? params.layers * params.chains() * kChainValues : 0;
+  }
+  HG_SHARED uint32_t fors_body_nodes() const { return signing ? params.wots_position(0) : 0; }
+  HG_SHARED uint32_t chain_end_nodes() const {
+    return built_layers * params.chains() * params.leaves();
+  }
+  HG_SHARED uint32_t tree_nodes() const { return built_layers * params.tree_nodes(); }
+  HG_SHARED uint32_t fors_root_nodes() const { return signing ? params.fors_trees : 0; }
+  HG_SHARED uint32_t fors_leaves() const { return fors_root_nodes() << params.fors_height; }
+  HG_SHARED uint32_t fors_middle_nodes() const { return fors_leaves() >> kForsBottomLevels; }
+};
+
+// One suite's launchers, in the order in which a batch needs them.
+struct SuiteKernels {
+  void (*prepare)(const Batch&, cudaStream_t);
+  void (*hash_leaves)(const Batch&, cudaStream_t);
+  void (*build_trees)(const Batch&, cudaStream_t);
+  void (*assemble)(const Batch&, cudaStream_t);
+  void (*verify)(const Batch&, uint32_t jobs_per_block, cudaStream_t);
+};
+
+template <uint32_t Suite>
+SuiteKernels suite_kernels();
+
+// Runs `steps` dependent hashes in each thread.
+void launch_hash_loop(Family family, bool sha512, uint32_t blocks, uint32_t threads, uint32_t steps,
+                      uint32_t* sink);
+
+}  // namespace hashgrove::gpu

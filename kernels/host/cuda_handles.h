@@ -1,0 +1,108 @@
+// Owning wrappers for CUDA's resources. Errors are exceptions up to the module's edge.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <exception>
+#include <memory>
+
+#include "cpu/core/contract/threads.h"
+
+namespace hashgrove::gpu {
+
+class CudaError : public std::exception {
+ public:
+  explicit CudaError(cudaError_t code) : code_(code) {}
+
+  // In static storage.
+  const char* what() const noexcept override {
+    switch (code_) {
+      case cudaErrorInsufficientDriver:
+        return "no NVIDIA driver, or one too old for this build";
+      case cudaErrorNoDevice:
+        return "the NVIDIA driver finds no GPU";
+      case cudaErrorMemoryAllocation:
+        return "the GPU is out of memory";
+      case cudaErrorNoKernelImageForDevice:
+        return "this build has no code for the GPU; see CMAKE_CUDA_ARCHITECTURES";
+      default:
+        return cudaGetErrorString(code_);
+    }
+  }
+
+ private:
+  cudaError_t code_;
+};
+
+inline void check(cudaError_t code) {
+  if (code == cudaSuccess) return;
+  cudaGetLastError();  // or a later launch would report it as its own
+  throw CudaError(code);
+}
+
+// For CUDA calls on behalf of the host's threads. Made there, they would change the thread's
+// current context, or start one on a card that the settings leave out.
+template <class Body>
+void on_device(int number, const Body& body) noexcept {
+  const auto run = [&] {
+    cudaSetDevice(number);
+    body();
+  };
+  try {
+    start_thread("hashgrove-gpu", run).join();
+  } catch (const std::exception&) {
+    run();
+  }
+}
+
+template <auto Release>
+struct Releaser {
+  template <class Resource>
+  void operator()(Resource* resource) const {
+    Release(resource);
+  }
+};
+
+using DeviceMemory = std::unique_ptr<uint8_t, Releaser<cudaFree>>;
+using PinnedMemory = std::unique_ptr<uint8_t, Releaser<cudaFreeHost>>;
+using Stream = std::unique_ptr<CUstream_st, Releaser<cudaStreamDestroy>>;
+using Event = std::unique_ptr<CUevent_st, Releaser<cudaEventDestroy>>;
+using GraphExec = std::unique_ptr<CUgraphExec_st, Releaser<cudaGraphExecDestroy>>;
+
+inline DeviceMemory allocate_device(size_t bytes) {
+  void* memory = nullptr;
+  check(cudaMalloc(&memory, bytes));
+  return DeviceMemory(static_cast<uint8_t*>(memory));
+}
+
+inline PinnedMemory allocate_pinned(size_t bytes) {
+  void* memory = nullptr;
+  check(cudaHostAlloc(&memory, bytes, cudaHostAllocMapped));
+  return PinnedMemory(static_cast<uint8_t*>(memory));
+}
+
+inline Stream create_stream() {
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+  return Stream(stream);
+}
+
+inline Event create_event(unsigned flags) {
+  cudaEvent_t event = nullptr;
+  check(cudaEventCreateWithFlags(&event, flags));
+  return Event(event);
+}
+
+template <class Launch>
+GraphExec record_graph(cudaStream_t stream, const Launch& launch) {
+  check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed));
+  launch();
+  cudaGraph_t graph = nullptr;
+  check(cudaStreamEndCapture(stream, &graph));
+  const std::unique_ptr<CUgraph_st, Releaser<cudaGraphDestroy>> owner(graph);
+  cudaGraphExec_t executable = nullptr;
+  check(cudaGraphInstantiate(&executable, graph, cudaGraphInstantiateFlagUseNodePriority));
+  return GraphExec(executable);
+}
+
+}  // namespace hashgrove::gpu

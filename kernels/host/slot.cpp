@@ -1,0 +1,198 @@
+#include "kernels/host/slot.h"
+
+#include <algorithm>
+#include <array>
+
+#include "cpu/core/contract/fault_injection.h"
+#include "cpu/core/contract/work.h"
+#include "cpu/core/hash/secret.h"
+
+namespace hashgrove::gpu {
+
+template <>
+SuiteKernels suite_kernels<0>();
+template <>
+SuiteKernels suite_kernels<1>();
+template <>
+SuiteKernels suite_kernels<2>();
+template <>
+SuiteKernels suite_kernels<3>();
+template <>
+SuiteKernels suite_kernels<4>();
+template <>
+SuiteKernels suite_kernels<5>();
+
+namespace {
+
+constexpr size_t kScratchBytes = size_t{56} << 20;
+constexpr size_t kBodyBytes = size_t{12} << 20;
+constexpr size_t kAlignment = 256;
+// Below this work for each multiprocessor, about a millisecond, the host thread spins.
+constexpr double kSpinWork = 128e3;
+// Verification keeps every slot busy, and that many spinning threads starve those that feed them.
+constexpr size_t kMostSpunVerifications = 32;
+constexpr uint32_t kMostReplayedJobs = 8;
+
+SuiteKernels kernels_for(const Params& params) {
+  constexpr std::array kSuites = {suite_kernels<0>, suite_kernels<1>, suite_kernels<2>,
+                                  suite_kernels<3>, suite_kernels<4>, suite_kernels<5>};
+  return kSuites[params.suite()]();
+}
+
+Batch describe(const Params& params, Operation operation) {
+  Batch batch{};
+  batch.params = params;
+  batch.signing = operation == Operation::sign;
+  batch.has_digest = operation != Operation::keygen;
+  return batch;
+}
+
+constexpr size_t aligned(size_t bytes) {
+  return (bytes + kAlignment - 1) / kAlignment * kAlignment;
+}
+
+#ifdef HASHGROVE_TEST_HOOKS
+void device_fault_point(FaultSite site, uint32_t* words, size_t bytes, cudaStream_t stream) {
+  if (words == nullptr || bytes == 0 || !fault_plan.strikes(site)) return;
+  const uint64_t bit = fault_plan.bit % (8 * bytes);
+  uint32_t word = 0;
+  check(cudaMemcpyAsync(&word, words + bit / 32, 4, cudaMemcpyDeviceToHost, stream));
+  check(cudaStreamSynchronize(stream));
+  word ^= 1U << bit % 32;
+  check(cudaMemcpyAsync(words + bit / 32, &word, 4, cudaMemcpyHostToDevice, stream));
+}
+#else
+void device_fault_point(FaultSite, uint32_t*, size_t, cudaStream_t) {}
+#endif
+
+}  // namespace
+
+Slot::Slot(const GpuInfo& device, LaunchShape shape)
+    : device_(device),
+      shape_(shape),
+      staged_(allocate_pinned(kMaxJobs * sizeof(StagedJob))),
+      results_(allocate_pinned(kMaxJobs * sizeof(JobResult))),
+      bodies_(allocate_pinned(kBodyBytes)),
+      scratch_(allocate_device(kScratchBytes)),
+      stream_(create_stream()),
+      spin_event_(create_event(cudaEventDisableTiming)),
+      sleep_event_(create_event(cudaEventDisableTiming | cudaEventBlockingSync)) {}
+
+size_t Slot::batch_limit(const GpuInfo& device, LaunchShape shape, const Params& params,
+                         Operation operation) {
+  Batch batch = describe(params, operation);
+  batch.built_layers = batch.signing ? params.layers : 1;
+  const size_t nodes = batch.trace_nodes() + batch.fors_body_nodes() + batch.chain_end_nodes() +
+                       batch.tree_nodes() + batch.fors_middle_nodes() + batch.fors_root_nodes();
+  const size_t scratch = operation == Operation::verify ? batch.fetched_bytes() : nodes * params.n;
+  const double work = 1e3 * shape.batch_work * device.multiprocessors;
+  return std::min({kMaxJobs, static_cast<size_t>(work / job_cost(params, operation)) + 1,
+                   (kScratchBytes - 8 * kAlignment) / (sizeof(DeviceJob) + scratch),
+                   batch.has_digest ? kBodyBytes / params.body_bytes() : kMaxJobs});
+}
+
+bool Slot::is_brief(const GpuInfo& device, const Params& params, Operation operation,
+                    size_t count) {
+  if (operation == Operation::verify) return count <= kMostSpunVerifications;
+  return static_cast<double>(count) * job_cost(params, operation) <
+         kSpinWork * device.multiprocessors;
+}
+
+void Slot::run(const Params& params, Operation operation, size_t count, bool hurried) {
+  Batch batch = describe(params, operation);
+  batch.count = static_cast<uint32_t>(count);
+  batch.hurried = hurried;
+  batch.staged = &staged(0);
+  batch.results = reinterpret_cast<JobResult*>(results_.get());
+  batch.jobs = reinterpret_cast<DeviceJob*>(scratch_.get());
+  // A result that no kernel wrote must not pass for the previous batch's.
+  std::memset(batch.results, 0, count * sizeof(JobResult));
+  const bool brief = is_brief(device_, params, operation, count);
+  cudaEvent_t done = brief ? spin_event_.get() : sleep_event_.get();
+  try {
+    size_t secret_bytes = 0;
+    if (operation == Operation::verify) {
+      launch_verification(batch);
+    } else {
+      secret_bytes = launch_building(batch);
+    }
+    check(cudaGetLastError());
+    check(cudaEventRecord(done, stream_.get()));
+    if (secret_bytes != 0) check(cudaMemsetAsync(scratch_.get(), 0, secret_bytes, stream_.get()));
+    check(cudaEventSynchronize(done));
+  } catch (const std::exception&) {
+    cudaMemsetAsync(scratch_.get(), 0, kScratchBytes, stream_.get());
+    cudaStreamSynchronize(stream_.get());
+    wipe(staged_.get(), count * sizeof(StagedJob));
+    wipe(bodies_.get(), kBodyBytes);
+    throw;
+  }
+  wipe(staged_.get(), count * sizeof(StagedJob));
+}
+
+void Slot::launch_verification(Batch& batch) {
+  const SuiteKernels kernels = kernels_for(batch.params);
+  batch.fetched = scratch_.get() + aligned(batch.count * sizeof(DeviceJob));
+  kernels.prepare(batch, stream_.get());
+  const uint32_t blocks = std::max(1U, device_.multiprocessors / shape_.verify_spread);
+  kernels.verify(batch, std::min((batch.count + blocks - 1) / blocks, kMaxVerifyJobsPerBlock),
+                 stream_.get());
+}
+
+// Returns how much of the scratch memory, from its start, holds secrets.
+size_t Slot::launch_building(Batch& batch) {
+  const Params& params = batch.params;
+  for (size_t i = 0; i < batch.count; ++i) {
+    batch.built_layers = std::max(batch.built_layers, staged(i).built_layers);
+  }
+  size_t used = aligned(batch.count * sizeof(DeviceJob));
+  const auto bytes = [&](size_t nodes_per_job) { return batch.count * nodes_per_job * params.n; };
+  const auto reserve = [&](size_t nodes_per_job) {
+    uint8_t* start = scratch_.get() + used;
+    used += aligned(bytes(nodes_per_job));
+    return reinterpret_cast<uint32_t*>(start);
+  };
+  batch.trace = reserve(batch.trace_nodes());
+  batch.fors_body = reserve(batch.fors_body_nodes());
+  const size_t secret_bytes = used;
+  batch.chain_ends = reserve(batch.chain_end_nodes());
+  batch.trees = reserve(batch.tree_nodes());
+  batch.fors_nodes = reserve(batch.fors_middle_nodes());
+  batch.fors_roots = reserve(batch.fors_root_nodes());
+  batch.bodies = reinterpret_cast<uint32_t*>(bodies_.get());
+
+  if (batch.count <= kMostReplayedJobs && !kHasTestHooks) {
+    replay(batch);
+  } else {
+    launch_stages(batch);
+  }
+  return secret_bytes;
+}
+
+void Slot::launch_stages(const Batch& batch) {
+  const SuiteKernels kernels = kernels_for(batch.params);
+  cudaStream_t stream = stream_.get();
+  const auto fault_point = [&](FaultSite site, uint32_t* words, size_t nodes_per_job) {
+    device_fault_point(site, words, batch.count * nodes_per_job * batch.params.n, stream);
+  };
+  kernels.prepare(batch, stream);
+  kernels.hash_leaves(batch, stream);
+  fault_point(FaultSite::fors, batch.fors_nodes, batch.fors_middle_nodes());
+  fault_point(FaultSite::wots, batch.chain_ends, batch.chain_end_nodes());
+  kernels.build_trees(batch, stream);
+  fault_point(FaultSite::tree, batch.trees, batch.tree_nodes());
+  const uint32_t lowest_height = staged(0).lowest_cached_height(batch.params.layers - 2);
+  fault_point(FaultSite::cache, staged(0).cache[1],
+              batch.params.nodes_from(lowest_height) / batch.count);
+  kernels.assemble(batch, stream);
+}
+
+// A graph takes microseconds off the gaps between kernels, which only a few jobs notice.
+void Slot::replay(const Batch& batch) {
+  GraphExec& recorded = graphs_[{batch.params.suite(), batch.params.layers, batch.signing,
+                                 batch.built_layers, batch.count, batch.hurried}];
+  if (!recorded) recorded = record_graph(stream_.get(), [&] { launch_stages(batch); });
+  check(cudaGraphLaunch(recorded.get(), stream_.get()));
+}
+
+}  // namespace hashgrove::gpu

@@ -1,0 +1,58 @@
+// A stream with the buffers for one batch. One thread uses it at a time.
+#pragma once
+
+#include <array>
+#include <map>
+#include <span>
+
+#include "cpu/core/contract/gpu_module.h"
+#include "kernels/device/batch.h"
+#include "kernels/host/cuda_handles.h"
+
+namespace hashgrove::gpu {
+
+class Slot {
+ public:
+  static constexpr size_t kMaxJobs = 2048;
+
+  // Allocates on the calling thread's current device.
+  Slot(const GpuInfo& device, LaunchShape shape);
+
+  // The size of a full batch. A tree job counts as key generation.
+  static size_t batch_limit(const GpuInfo& device, LaunchShape shape, const Params& params,
+                            Operation operation);
+
+  // Whether a thread does better to spin for such a batch than to sleep.
+  static bool is_brief(const GpuInfo& device, const Params& params, Operation operation,
+                       size_t count);
+
+  StagedJob& staged(size_t index) { return reinterpret_cast<StagedJob*>(staged_.get())[index]; }
+  const JobResult& result(size_t index) const {
+    return reinterpret_cast<const JobResult*>(results_.get())[index];
+  }
+  uint8_t* body(const Params& params, size_t index) {
+    return bodies_.get() + index * params.body_bytes();
+  }
+
+  // Runs the first `count` staged jobs, waits for them, and wipes their secrets.
+  void run(const Params& params, Operation operation, size_t count, bool hurried = false);
+
+ private:
+  void launch_verification(Batch& batch);
+  size_t launch_building(Batch& batch);
+  void launch_stages(const Batch& batch);
+  void replay(const Batch& batch);
+
+  const GpuInfo device_;
+  const LaunchShape shape_;
+  PinnedMemory staged_;
+  PinnedMemory results_;
+  PinnedMemory bodies_;
+  DeviceMemory scratch_;
+  Stream stream_;
+  Event spin_event_;
+  Event sleep_event_;
+  std::map<std::array<uint32_t, 6>, GraphExec> graphs_;
+};
+
+}  // namespace hashgrove::gpu
