@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "provider/runtime/settings.h"
+#include "provider/config/settings.h"
 
 namespace hashgrove::cli {
 

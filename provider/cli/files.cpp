@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <random>
 
-#include "provider/runtime/error.h"
+#include "provider/base/error.h"
 
 namespace hashgrove::cli {
 namespace {

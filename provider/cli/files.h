@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "cpu/core/hash/secret.h"
-#include "provider/runtime/message.h"
+#include "provider/engine/message.h"
 
 namespace hashgrove::cli {
 

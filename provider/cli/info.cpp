@@ -10,8 +10,8 @@
 #include "cpu/threads/machine.h"
 #include "provider/cli/commands.h"
 #include "provider/cli/private_library.h"
-#include "provider/runtime/config_file.h"
-#include "provider/runtime/runtime.h"
+#include "provider/config/config_file.h"
+#include "provider/engine/runtime.h"
 
 namespace hashgrove::cli {
 namespace {

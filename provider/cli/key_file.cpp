@@ -8,9 +8,9 @@
 
 #include <charconv>
 
+#include "provider/base/error.h"
 #include "provider/cli/files.h"
 #include "provider/cli/private_library.h"
-#include "provider/runtime/error.h"
 
 namespace hashgrove::cli {
 namespace {

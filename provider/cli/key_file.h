@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cpu/core/hash/secret.h"
-#include "provider/runtime/algorithm.h"
+#include "provider/base/algorithm.h"
 
 namespace hashgrove::cli {
 

@@ -3,8 +3,8 @@
 #include <CLI/CLI.hpp>
 #include <iostream>
 
+#include "provider/base/error.h"
 #include "provider/cli/commands.h"
-#include "provider/runtime/error.h"
 
 namespace hashgrove::cli {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <openssl/params.h>
 
-#include "provider/runtime/error.h"
-#include "provider/runtime/installation.h"
+#include "provider/base/error.h"
+#include "provider/config/installation.h"
 
 namespace hashgrove::cli {
 

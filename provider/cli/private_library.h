@@ -6,7 +6,7 @@
 
 #include <string>
 
-#include "provider/runtime/handles.h"
+#include "provider/base/handles.h"
 
 namespace hashgrove::cli {
 

@@ -6,9 +6,9 @@
 
 #include <iostream>
 
+#include "provider/base/algorithm.h"
 #include "provider/cli/commands.h"
-#include "provider/runtime/algorithm.h"
-#include "provider/runtime/config_file.h"
+#include "provider/config/config_file.h"
 #include "provider/service/server.h"
 
 namespace hashgrove::cli {

@@ -2,13 +2,13 @@
 
 #include <filesystem>
 
+#include "provider/api/batch.h"
 #include "provider/cli/commands.h"
 #include "provider/cli/files.h"
 #include "provider/cli/key_file.h"
 #include "provider/cli/private_library.h"
 #include "provider/cli/progress.h"
-#include "provider/runtime/batch.h"
-#include "provider/runtime/config_file.h"
+#include "provider/config/config_file.h"
 
 namespace hashgrove::cli {
 namespace {

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "provider/cli/commands.h"
-#include "provider/runtime/service_client.h"
+#include "provider/wire/service_client.h"
 
 namespace hashgrove::cli {
 namespace {

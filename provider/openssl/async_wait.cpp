@@ -2,7 +2,7 @@
 
 #include <openssl/async.h>
 
-#include "provider/runtime/wakeup.h"
+#include "provider/base/wakeup.h"
 
 namespace hashgrove::provider {
 namespace {

@@ -5,8 +5,8 @@
 
 #include <optional>
 
-#include "provider/runtime/error.h"
-#include "provider/runtime/handles.h"
+#include "provider/base/error.h"
+#include "provider/base/handles.h"
 
 namespace hashgrove::provider {
 

@@ -6,7 +6,7 @@
 
 #include <cstdarg>
 
-#include "provider/runtime/config_file.h"
+#include "provider/config/config_file.h"
 
 namespace hashgrove::provider {
 namespace {

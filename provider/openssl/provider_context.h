@@ -4,7 +4,7 @@
 
 #include <openssl/core_dispatch.h>
 
-#include "provider/runtime/runtime.h"
+#include "provider/engine/runtime.h"
 
 namespace hashgrove::provider {
 

@@ -4,7 +4,7 @@
 #include <array>
 #include <string>
 
-#include "provider/runtime/engine.h"
+#include "provider/engine/engine.h"
 
 namespace hashgrove::service {
 

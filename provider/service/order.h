@@ -2,9 +2,9 @@
 #pragma once
 
 #include "cpu/core/contract/job_queue.h"
-#include "provider/runtime/protocol.h"
-#include "provider/runtime/wakeup.h"
+#include "provider/base/wakeup.h"
 #include "provider/service/metrics.h"
+#include "provider/wire/protocol.h"
 
 namespace hashgrove::service {
 

@@ -16,7 +16,7 @@
 #include <vector>
 
 #include "cpu/core/contract/threads.h"
-#include "provider/runtime/handles.h"
+#include "provider/base/handles.h"
 
 namespace hashgrove {
 namespace {

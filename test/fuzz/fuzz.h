@@ -3,7 +3,7 @@
 
 #include <cstdlib>
 
-#include "provider/runtime/runtime.h"
+#include "provider/engine/runtime.h"
 
 namespace hashgrove::fuzz {
 

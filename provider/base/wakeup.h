@@ -1,0 +1,28 @@
+// A descriptor that one thread makes readable to wake another.
+#pragma once
+
+#include <sys/eventfd.h>
+
+#include "provider/base/error.h"
+#include "provider/base/handles.h"
+
+namespace hashgrove {
+
+class Wakeup {
+ public:
+  Wakeup() : descriptor_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+    if (!descriptor_) throw_system_error("creating a wait descriptor");
+  }
+
+  int descriptor() const { return descriptor_.get(); }
+  void signal() const noexcept { eventfd_write(descriptor(), 1); }
+  void clear() const noexcept {
+    eventfd_t count = 0;
+    eventfd_read(descriptor(), &count);
+  }
+
+ private:
+  Descriptor descriptor_;
+};
+
+}  // namespace hashgrove

@@ -1,0 +1,273 @@
+// hashgrove bench.
+
+#include <algorithm>
+#include <charconv>
+#include <cstdio>
+#include <nlohmann/json.hpp>
+
+#include "cpu/core/contract/work.h"
+#include "provider/cli/bench/workload.h"
+#include "provider/cli/commands.h"
+#include "provider/cli/private_library.h"
+#include "provider/cli/progress.h"
+#include "provider/config/config_file.h"
+#include "provider/engine/runtime.h"
+
+namespace hashgrove::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+using namespace std::chrono_literals;
+
+constexpr size_t kMaxBatch = 1'000'000;
+constexpr size_t kPeakBytes = size_t{1} << 30;
+constexpr double kPeakSeconds = 0.25;
+
+// Calls a second.
+struct HashRates {
+  double sha256 = 0, sha512 = 0, keccak = 0;
+
+  double limit(const Params& params, Operation operation) const {
+    const HashCount count = hash_count(params, operation);
+    if (params.family == Family::shake) return keccak / (count.chain + count.tree);
+    return 1 / (count.chain / sha256 + count.tree / (uses_sha512(params) ? sha512 : sha256));
+  }
+};
+
+// On all the threads at once, since cores may share execution units and a power budget.
+double cpu_rate(const cpu::HashUnit& unit, unsigned threads, Seconds duration) {
+  std::vector<double> rates(threads);
+  {
+    std::vector<std::jthread> runners;
+    runners.reserve(threads);
+    for (double& rate : rates) runners.emplace_back([&] { rate = cpu::hash_rate(unit, duration); });
+  }
+  return std::accumulate(rates.begin(), rates.end(), 0.0);
+}
+
+HashRates cpu_rates(cpu::CpuBackend& cpu, Seconds duration) {
+  const auto rate = [&](const cpu::UnitPair& units) {
+    return cpu_rate(*units.bulk, cpu.pool().threads(), duration);
+  };
+  return {rate(cpu.isa().sha256), rate(cpu.isa().sha512), rate(cpu.isa().keccak)};
+}
+
+HashRates gpu_rates(const GpuSurvey& survey) {
+  HashRates rates;
+  for (auto gpu = survey.devices.begin(); gpu != survey.devices.end(); ++gpu) {
+    if (std::any_of(survey.devices.begin(), gpu,
+                    [&](const GpuInfo& other) { return other.number == gpu->number; }))
+      continue;
+    const auto add = [&](double& total, Family family, bool sha512) {
+      double rate = 0;
+      if (const char* problem = survey.module->hash_rate(*gpu, family, sha512, rate))
+        throw Error(Reason::backend_unavailable, problem);
+      total += rate;
+    };
+    add(rates.sha256, Family::sha2, false);
+    add(rates.sha512, Family::sha2, true);
+    add(rates.keccak, Family::shake, false);
+  }
+  return rates;
+}
+
+std::vector<const Params*> chosen_sets(const std::vector<std::string>& names) {
+  std::vector<const Params*> sets;
+  for (const std::string& name : names) {
+    if (name == "all") {
+      for (const Params& params : kSets) sets.push_back(&params);
+    } else if (const Params* params = find_set(name)) {
+      sets.push_back(params);
+    } else {
+      throw Error(Reason::invalid_parameter,
+                  "unknown set '" + name + "'; they are named like SHA2-128s and SHAKE-256f");
+    }
+  }
+  return sets;
+}
+
+// 0 for the loads that have a name.
+size_t batch_size(const std::string& load) {
+  if (load == "peak" || load == "async") return 0;
+  size_t size = 0;
+  const auto [end, error] = std::from_chars(load.data(), load.data() + load.size(), size);
+  if (error != std::errc() || *end != '\0' || size < 1 || size > kMaxBatch) {
+    throw Error(Reason::invalid_parameter,
+                "--batch takes peak, async, or a size from 1 to 1000000");
+  }
+  return size;
+}
+
+// Signs, and then rests for as long as the back end goes on filling its cache by itself.
+void warm_cache(Workload& workload, Seconds duration) {
+  const auto deadline = Clock::now() + duration;
+  while (Clock::now() < deadline) {
+    workload.time(std::min<Seconds>(duration, 1s));
+    for (uint64_t unfilled = UINT64_MAX; Clock::now() < deadline;) {
+      const uint64_t before = std::exchange(unfilled, workload.counter("cache-unfilled"));
+      if (unfilled == before) break;
+      std::this_thread::sleep_for(20ms);
+    }
+  }
+}
+
+class Bench {
+ public:
+  explicit Bench(const BenchOptions& options) : options_(options), settings_(load_settings()) {}
+
+  void run() {
+    const std::vector<const Params*> sets = chosen_sets(options_.sets);
+    for (const std::string& load : options_.loads) batch_size(load);
+    const std::vector<std::string> backends = survey();
+    if (!options_.json) print_heading();
+    for (const Params* params : sets) {
+      for (const std::string& name : options_.operations) {
+        const auto operation =
+            static_cast<Operation>(std::ranges::find(kOperationNames, name) - kOperationNames);
+        for (const std::string& backend : backends) {
+          for (const std::string& load : options_.loads) {
+            if (backend != "stock" || load == "1") measure(*params, operation, backend, load);
+          }
+        }
+      }
+    }
+    if (options_.json) progress_.print(std::cout, report_.dump(2));
+  }
+
+ private:
+  std::vector<std::string> survey() {
+    progress_.show("measuring the hash limits");
+    const auto wanted = [&](const char* name) {
+      return std::ranges::count(options_.backends, name) != 0;
+    };
+    const bool all = options_.backends.empty();
+    std::vector<std::string> backends;
+    report_ = {{"version", HASHGROVE_VERSION}, {"openssl", OpenSSL_version(OPENSSL_VERSION)}};
+    const auto add = [&](const std::string& backend, const std::string& hardware,
+                         const HashRates& rates) {
+      backends.push_back(backend);
+      rates_[backend] = rates;
+      report_["hardware"][backend] = {{"name", hardware},
+                                      {"sha256_per_second", rates.sha256},
+                                      {"sha512_per_second", rates.sha512},
+                                      {"keccak_per_second", rates.keccak}};
+    };
+    if (wanted("stock") && !stock_has_slh_dsa())
+      throw Error(Reason::backend_unavailable, "stock SLH-DSA needs OpenSSL 3.5 or later");
+    if ((all || wanted("stock")) && stock_has_slh_dsa()) backends.emplace_back("stock");
+    if (all || wanted("cpu")) {
+      const cpu::Isa& isa = engine_.cpu().isa();
+      const unsigned threads = engine_.cpu().pool().threads();
+      add("cpu",
+          std::to_string(threads) + " x " + isa.sha256.bulk->name + "/" + isa.keccak.bulk->name,
+          cpu_rates(engine_.cpu(), 50ms));
+    }
+    if (all || wanted("cuda")) {
+      const GpuSurvey gpus = survey_gpus(settings_);
+      if (gpus.problem == nullptr) add("cuda", gpus.devices[0].name, gpu_rates(gpus));
+      if (gpus.problem != nullptr && !all) throw Error(Reason::backend_unavailable, gpus.problem);
+    }
+    if (wanted("service") || (all && !settings_.service.empty())) backends.emplace_back("service");
+    return backends;
+  }
+
+  void print_heading() {
+    for (const auto& [backend, hardware] : report_["hardware"].items()) {
+      char line[256];
+      std::snprintf(line, sizeof line,
+                    "%s: %s; million hashes a second: SHA-256 %.1f, SHA-512 %.1f, Keccak %.1f",
+                    backend.c_str(), hardware["name"].get<std::string>().c_str(),
+                    rates_[backend].sha256 / 1e6, rates_[backend].sha512 / 1e6,
+                    rates_[backend].keccak / 1e6);
+      progress_.print(std::cout, line);
+    }
+    progress_.print(std::cout,
+                    "set         op      backend  api    batch  cache   per second  median ms     "
+                    "p99 ms  of limit");
+  }
+
+  NamedValues settings_for(const std::string& backend) const {
+    Settings settings = settings_;
+    settings.set("backend", backend);
+    if (options_.warm_seconds == 0) settings.cache_mib = settings.gpu_cache_mib = 0;
+    return settings.describe();
+  }
+
+  void measure(const Params& params, Operation operation, const std::string& backend,
+               const std::string& load) {
+    const std::string set(short_name(params));
+    const char* name = kOperationNames[static_cast<size_t>(operation)];
+    progress_.show("measuring " + set + " " + name + " on " + backend + ", batch " + load);
+    double limit = rates_.contains(backend) ? rates_[backend].limit(params, operation) : 0;
+    size_t size = batch_size(load);
+    const char* api = size == 1 ? "evp" : load == "async" ? "async" : "c";
+    const bool stock = backend == "stock";
+    const NamedValues settings = settings_for(stock ? "cpu" : backend);
+    std::unique_ptr<Workload> workload;
+    if (load == "async") {
+      // A CPU would take minutes over thousands of slow signatures.
+      const size_t jobs = backend == "cpu" ? 4 : kAsyncJobsPerThread;
+      size = kAsyncThreads * jobs;
+      workload = evp_workload(&settings, params, operation, jobs);
+    } else if (size == 1) {
+      workload = evp_workload(stock ? nullptr : &settings, params, operation, 0);
+    } else {
+      const size_t most =
+          operation == Operation::keygen ? 100'000 : kPeakBytes / params.signature_bytes();
+      if (size == 0)
+        size = limit == 0 ? 1024
+                          : std::clamp<size_t>(static_cast<size_t>(limit * kPeakSeconds), 16, most);
+      const bool buffer = options_.buffer && operation == Operation::verify;
+      if (buffer) api = "c+buf";
+      workload = batch_workload(open_engine(settings), params, operation, size, buffer);
+    }
+
+    const bool warm = options_.warm_seconds != 0 && operation == Operation::sign && !stock;
+    if (warm) warm_cache(*workload, Seconds(options_.warm_seconds));
+    workload->time(Seconds(options_.seconds / 5));
+    // A CPU's clock drifts with its heat and its neighbours, so its limit is taken on both sides.
+    const auto cpu_limit = [&] {
+      return cpu_rates(engine_.cpu(), Seconds(options_.seconds / 20)).limit(params, operation);
+    };
+    if (backend == "cpu") limit = cpu_limit();
+    const Timing timing = workload->time(Seconds(options_.seconds));
+    if (backend == "cpu") limit = (limit + cpu_limit()) / 2;
+    workload->check();
+    const char* cache = warm ? "warm" : backend == "service" ? "-" : "off";
+    report_["results"].push_back({{"set", set},
+                                  {"operation", name},
+                                  {"backend", backend},
+                                  {"api", api},
+                                  {"batch", size},
+                                  {"cache", cache},
+                                  {"cache_bytes", workload->counter("cache-bytes")},
+                                  {"per_second", timing.per_second},
+                                  {"median_ms", timing.median_ms},
+                                  {"p99_ms", timing.p99_ms},
+                                  {"limit_per_second", limit == 0 ? Json() : Json(limit)}});
+    if (options_.json) return;
+    char line[256];
+    const std::string share =
+        limit == 0 ? "-" : std::to_string(std::lround(100 * timing.per_second / limit)) + "%";
+    std::snprintf(line, sizeof line, "%-11s %-7s %-8s %-5s %6zu  %-5s %12.1f %10.3f %10.3f %9s",
+                  set.c_str(), name, backend.c_str(), api, size, cache, timing.per_second,
+                  timing.median_ms, timing.p99_ms, share.c_str());
+    progress_.print(std::cout, line);
+  }
+
+  const BenchOptions& options_;
+  const Settings settings_;
+  Engine engine_{settings_};  // runs no job: it chooses the instructions and threads for the limit
+  std::map<std::string, HashRates> rates_;
+  Json report_;
+  Progress progress_;
+};
+
+}  // namespace
+
+int run_bench(const BenchOptions& options) {
+  Bench(options).run();
+  return 0;
+}
+
+}  // namespace hashgrove::cli

@@ -1,0 +1,233 @@
+#include "provider/engine/engine.h"
+
+#include "cpu/core/contract/latch.h"
+#include "cpu/core/contract/work.h"
+#include "cpu/threads/machine.h"
+#include "provider/engine/double_check.h"
+
+namespace hashgrove {
+namespace {
+
+using namespace std::chrono_literals;
+
+// CUDA takes about half a second to start, and 550 MB. Under `auto` it starts once the CPU has
+// done about a core-second of work, in several jobs, in a process that has been at it for a while.
+constexpr uint64_t kWorkBeforeGpu = 60'000'000;
+constexpr uint64_t kJobsBeforeGpu = 8;
+constexpr auto kTimeBeforeGpu = 1s;
+
+constexpr size_t kGpuWindow = 32768;
+constexpr size_t kServiceWindow = 1024;
+constexpr double kLongestSpunWork = 32e6;
+constexpr unsigned kMaxSpinners = 2;
+
+cpu::CpuOptions cpu_options(const Settings& settings) {
+  const std::optional<cpu::Isa> isa = cpu::find_isa(settings.isa);
+  if (!isa) throw Error(Reason::invalid_setting, "this processor lacks " + settings.isa);
+  return {*isa, settings.threads != 0 ? settings.threads : cpu::allowed_cpus(),
+          settings.threads == 0, settings.cache_mib << 20, settings.masking};
+}
+
+void fail(Task& task, Status status, const char* reason) {
+  task.status = status;
+  task.reason = reason;
+  task.on_complete(task);
+}
+
+}  // namespace
+
+Engine::Engine(const Settings& settings)
+    : settings_(settings),
+      cpu_(cpu_options(settings)),
+      gpu_(settings, cpu_.pool().threads()),
+      service_(settings),
+      buffers_(gpu_) {}
+
+// The CPU goes last, because it takes over what the others drop.
+Engine::~Engine() {
+  service_.stop();
+  gpu_.stop();
+  cpu_.stop();
+}
+
+void Engine::submit(Jobs tasks, size_t expected) noexcept {
+  accept(tasks, std::max(expected, tasks.size()), false);
+}
+
+void Engine::run(Task& task, bool may_run_here) noexcept {
+  Latch latch(1);
+  task.owner = &latch;
+  task.on_complete = Latch::count_down_owner;
+  const Clock::duration spin = worthwhile_spin(*task.params, task.operation, 1);
+  Job* const one[] = {&task};
+  accept(one, 1, may_run_here);
+  latch.wait(0, waiters_++ < kMaxSpinners ? spin : Clock::duration{});
+  --waiters_;
+  task.owner = nullptr;
+}
+
+size_t Engine::window(const Params& params, Operation operation, size_t expected) {
+  switch (choose(params, operation, expected)) {
+    case Place::cuda:
+      return kGpuWindow;
+    case Place::service:
+      return kServiceWindow;
+    default:
+      return size_t{4} * cpu_.pool().threads() * (operation == Operation::sign ? 1 : cpu::kLanes);
+  }
+}
+
+Clock::duration Engine::worthwhile_spin(const Params& params, Operation operation,
+                                        size_t count) const {
+  const bool brief = static_cast<double>(count) * job_cost(params, operation) < kLongestSpunWork;
+  return gpu_.ready() && brief ? Clock::duration(3ms) : Clock::duration{};
+}
+
+void Engine::report_fault() noexcept {
+  ++counters_.faults;
+  cpu_.clear_cache();
+  gpu_.clear_cache();
+  service_.clear_cache();
+}
+
+size_t Engine::in_flight() const {
+  return counters_.in_flight(Operation::keygen) + counters_.in_flight(Operation::sign) +
+         counters_.in_flight(Operation::verify);
+}
+
+NamedCounts Engine::name_counters(const Counters& counters, const BackendStats& totals) {
+  NamedCounts named = {{"fallbacks", counters.fallbacks},
+                       {"faults", counters.faults},
+                       {"batches", totals.batches},
+                       {"batched-jobs", totals.batched_jobs},
+                       {"cache-hits", totals.cache_hits},
+                       {"cache-misses", totals.cache_misses},
+                       {"cache-bytes", totals.cache_bytes},
+                       {"cache-unfilled", totals.cache_unfilled},
+                       {"verified-in-place", totals.pinned_jobs}};
+  for (size_t place = 0; place < kPlaceCount; ++place) {
+    for (size_t op = 0; op < kOperationCount; ++op) {
+      named.emplace_back(std::string(kPlaceNames[place]) + "-" + kOperationNames[op],
+                         counters.completed(static_cast<Place>(place), static_cast<Operation>(op)));
+    }
+  }
+  return named;
+}
+
+BackendStats Engine::stats() const { return cpu_.stats() += gpu_.stats(); }
+
+Place Engine::choose(const Params& params, Operation operation, size_t expected) noexcept {
+  if (settings_.backend) return *settings_.backend;
+  if (settings_.masking && operation != Operation::verify) return Place::cpu;
+  if (!settings_.service.empty()) {
+    return operation == Operation::sign && service_.worth_trying() ? Place::service : Place::cpu;
+  }
+  if (!gpu_.ready()) return Place::cpu;
+  const uint32_t crossover =
+      gpu_.profile().crossover[set_index(params)][static_cast<size_t>(operation)];
+  return expected >= crossover || counters_.in_flight(operation) + expected >= crossover
+             ? Place::cuda
+             : Place::cpu;
+}
+
+void Engine::note_cpu_work(const Params& params, Operation operation, size_t count) noexcept {
+  if (settings_.backend || settings_.masking) return;
+  if (!settings_.service.empty()) {
+    if (operation != Operation::sign) return;
+    counters_.fallbacks += count;
+    return service_.count_fallbacks(count);
+  }
+  const auto work = static_cast<uint64_t>(job_cost(params, operation)) * count;
+  const bool enough_jobs = (cpu_jobs_ += count) >= kJobsBeforeGpu;
+  if ((cpu_work_ += work) >= kWorkBeforeGpu && enough_jobs &&
+      Clock::now() - created_ >= kTimeBeforeGpu) {
+    gpu_.start();
+  }
+}
+
+void Engine::accept(Jobs tasks, size_t expected, bool may_run_here) noexcept {
+  if (tasks.empty()) return;
+  const Params& params = *tasks[0]->params;
+  const Operation operation = tasks[0]->operation;
+  const Place place = choose(params, operation, expected);
+  for (Job* job : tasks) static_cast<Task*>(job)->engine = this;
+  if (place == Place::cpu) note_cpu_work(params, operation, tasks.size());
+  if (operation == Operation::verify) return dispatch(tasks, place, may_run_here);
+
+  if (settings_.masking && place != Place::cpu) {
+    for (Job* job : tasks) {
+      fail(static_cast<Task&>(*job), Status::refused,
+           "masking = on, and only the CPU back end can mask");
+    }
+  } else if (settings_.fault_check) {
+    accept_checked(tasks, place, may_run_here);
+  } else {
+    dispatch(tasks, place, may_run_here);
+  }
+}
+
+// The first replicas go ahead of the second, so that each run shares one key's cache lookup.
+void Engine::accept_checked(Jobs tasks, Place place, bool may_run_here) noexcept {
+  constexpr size_t kRun = 64;
+  while (!tasks.empty()) {
+    const Jobs run = tasks.first(std::min(kRun, tasks.size()));
+    tasks = tasks.subspan(run.size());
+    Job* replicas[2 * kRun];
+    size_t count = 0;
+    for (Job* const& job : run) {
+      auto& task = static_cast<Task&>(*job);
+      if (task.replica != 0) {  // a client of the service is checking it already
+        dispatch({&job, 1}, place, may_run_here);
+        continue;
+      }
+      try {
+        auto* check = new DoubleCheck(task);
+        replicas[count] = &check->replica(0);
+        replicas[kRun + count++] = &check->replica(1);
+      } catch (const std::bad_alloc&) {
+        fail(task, Status::out_of_memory, nullptr);
+      }
+    }
+    std::memmove(static_cast<void*>(replicas + count), static_cast<void*>(replicas + kRun),
+                 count * sizeof(Job*));
+    if (count != 0) dispatch({replicas, 2 * count}, place, may_run_here);
+  }
+}
+
+void Engine::dispatch(Jobs tasks, Place place, bool may_run_here) noexcept {
+  counters_.count_started(tasks[0]->operation, tasks.size());
+  for (Job* job : tasks) {
+    job->on_done = job_done;
+    static_cast<Task*>(job)->place = place;
+  }
+  if (place == Place::cuda) return gpu_.submit(tasks);
+  if (place == Place::service) {
+    return may_run_here && tasks.size() == 1 ? service_.run_or_submit(*tasks[0])
+                                             : service_.submit(tasks);
+  }
+  if (!may_run_here) return cpu_.submit(tasks);
+  for (Job* job : tasks) cpu_.run_or_submit(*job);
+}
+
+void Engine::job_done(Job& job) noexcept {
+  auto& task = static_cast<Task&>(job);
+  Engine& engine = *task.engine;
+  const bool counted = task.replica != 2;
+  if (worth_retrying(task.status) && task.place != Place::cpu && !engine.settings_.backend) {
+    if (task.place == Place::cuda && task.status == Status::unavailable)
+      engine.gpu_.take_out_of_service(task.reason);
+    if (counted) ++engine.counters_.fallbacks;
+    if (counted && task.place == Place::service) engine.service_.count_fallbacks(1);
+    task.place = Place::cpu;
+    Job* const one[] = {&task};
+    return engine.cpu_.submit(one);
+  }
+  if (counted && task.status <= Status::bad_signature) {
+    engine.counters_.count_completed(task.place, task.operation);
+  } else {
+    engine.counters_.count_other_end(task.operation);
+  }
+  task.on_complete(task);
+}
+
+}  // namespace hashgrove

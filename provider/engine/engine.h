@@ -1,0 +1,65 @@
+// One process's back ends, and the routing of jobs among them.
+#pragma once
+
+#include "cpu/cpu_backend.h"
+#include "provider/engine/counters.h"
+#include "provider/engine/gpu_launcher.h"
+#include "provider/engine/signature_buffers.h"
+#include "provider/engine/task.h"
+#include "provider/wire/service_client.h"
+
+namespace hashgrove {
+
+using NamedCounts = std::vector<std::pair<std::string, uint64_t>>;
+
+class Engine {
+ public:
+  // Starts no thread and no CUDA. The settings must outlive it.
+  explicit Engine(const Settings& settings);
+  ~Engine();
+
+  // The jobs are Tasks of one set and operation, with on_complete set. `expected` is the number of
+  // such tasks that the caller is about to submit in all.
+  void submit(Jobs tasks, size_t expected = 1) noexcept;
+  // Returns with the task complete. With `may_run_here` it may hash on the calling thread.
+  void run(Task& task, bool may_run_here = true) noexcept;
+
+  // How many such tasks in flight keep the back end busy.
+  size_t window(const Params& params, Operation operation, size_t expected);
+  // How long a caller does better to spin than to sleep, waiting for `count` such tasks.
+  Clock::duration worthwhile_spin(const Params& params, Operation operation, size_t count) const;
+
+  void report_fault() noexcept;
+
+  const Counters& counters() const { return counters_; }
+  size_t in_flight() const;
+  // By name, as the provider and the C API give them.
+  static NamedCounts name_counters(const Counters& counters, const BackendStats& totals);
+  NamedCounts named_counters() const { return name_counters(counters_, stats()); }
+  BackendStats stats() const;
+
+  cpu::CpuBackend& cpu() { return cpu_; }
+  GpuLauncher& gpu() { return gpu_; }
+  SignatureBuffers& buffers() { return buffers_; }
+
+ private:
+  Place choose(const Params& params, Operation operation, size_t expected) noexcept;
+  void note_cpu_work(const Params& params, Operation operation, size_t count) noexcept;
+  void accept(Jobs tasks, size_t expected, bool may_run_here) noexcept;
+  void accept_checked(Jobs tasks, Place place, bool may_run_here) noexcept;
+  void dispatch(Jobs tasks, Place place, bool may_run_here) noexcept;
+  static void job_done(Job& job) noexcept;
+
+  const Settings& settings_;
+  Counters counters_;
+  std::atomic<uint64_t> cpu_jobs_{0};
+  std::atomic<uint64_t> cpu_work_{0};
+  std::atomic<unsigned> waiters_{0};
+  const Clock::time_point created_ = Clock::now();
+  cpu::CpuBackend cpu_;
+  GpuLauncher gpu_;
+  ServiceClient service_;
+  SignatureBuffers buffers_;
+};
+
+}  // namespace hashgrove

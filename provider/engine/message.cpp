@@ -1,0 +1,281 @@
+#include "provider/engine/message.h"
+
+#include <openssl/rand.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "cpu/cpu_backend.h"
+#include "cpu/slh_dsa/masked_shake.h"
+#include "provider/base/error.h"
+
+namespace hashgrove {
+namespace {
+
+HashId message_hash(const Params& params) {
+  if (params.family == Family::shake) return HashId::shake256;
+  return params.n == 16 ? HashId::sha256 : HashId::sha512;
+}
+
+// PRF_msg. HMAC is spelled out over one reused digest, because setting up an EVP_MAC costs more
+// than a GPU takes to sign.
+class Randomizer {
+ public:
+  Randomizer(Digest& digest, const Params& params, const uint8_t* prf_key, const uint8_t* entropy,
+             bool masking)
+      : digest_(digest), params_(params), prf_key_(prf_key, params.n) {
+    if (params.family == Family::sha2) {
+      start_hmac_pass(0x36);
+    } else if (masking) {
+      Wiped<cpu::MaskSource> masks{};
+      if (!cpu::seed_masks(masks)) throw Error(Reason::no_entropy, "no entropy for masks");
+      masked_.emplace(masks).absorb(prf_key_);
+    } else {
+      digest_.start(HashId::shake256).add(prf_key_);
+    }
+    add({entropy, params.n});
+  }
+
+  void add(Bytes bytes) {
+    if (masked_) {
+      masked_->absorb(bytes);
+    } else {
+      digest_.add(bytes);
+    }
+  }
+
+  void finish(uint8_t* out) {
+    if (masked_) {
+      masked_->finish({out, params_.n});
+    } else if (params_.family == Family::shake) {
+      digest_.finish({out, params_.n});
+    } else {
+      Wiped<std::array<uint8_t, 64>> hash{};
+      const Bytes inner = digest_.finish(hash);
+      start_hmac_pass(0x5c);
+      std::copy_n(digest_.add(inner).finish(hash).data(), params_.n, out);
+    }
+    declassify(out, params_.n);
+  }
+
+ private:
+  void start_hmac_pass(uint8_t pad) {
+    Wiped<std::array<uint8_t, 128>> block{};
+    block.fill(pad);
+    for (size_t i = 0; i < prf_key_.size(); ++i) block[i] ^= prf_key_[i];
+    digest_.start(message_hash(params_)).add(Bytes(block).first(params_.n == 16 ? 64 : 128));
+  }
+
+  Digest& digest_;
+  const Params& params_;
+  Bytes prf_key_;
+  std::optional<cpu::MaskedShake256> masked_;
+};
+
+void start_job(Job& job, const Params& params, Operation operation) {
+  job.input = {};
+  job.params = &params;
+  job.operation = operation;
+}
+
+void set_public_key(Job& job, const uint8_t* public_key) {
+  std::copy_n(public_key, job.params->n, job.input.pk_seed);
+  std::copy_n(public_key + job.params->n, job.params->n, job.input.pk_root);
+}
+
+}  // namespace
+
+Primitives::~Primitives() {
+  for (const auto& hash : hashes_) EVP_MD_free(hash);
+}
+
+const EVP_MD* Primitives::hash(HashId id) {
+  std::atomic<EVP_MD*>& slot = hashes_[static_cast<size_t>(id)];
+  EVP_MD* known = slot.load(std::memory_order_acquire);
+  if (known != nullptr) return known;
+  EVP_MD* fetched = EVP_MD_fetch(library_, hash_name(id), nullptr);
+  if (fetched == nullptr) {
+    throw Error(Reason::libcrypto_failed,
+                std::string(hash_name(id)) + " is missing; activate the default provider too");
+  }
+  if (slot.compare_exchange_strong(known, fetched)) return fetched;
+  EVP_MD_free(fetched);
+  return known;
+}
+
+void Primitives::random(std::span<uint8_t> out) const {
+  if (RAND_priv_bytes_ex(library_, out.data(), out.size(), 0) != 1) throw Error(Reason::no_entropy);
+}
+
+Digest::Digest(Primitives& primitives) : primitives_(primitives), context_(EVP_MD_CTX_new()) {
+  if (!context_) throw std::bad_alloc();
+}
+
+Digest::Digest(const Digest& other) : Digest(other.primitives_) {
+  id_ = other.id_;
+  require(EVP_MD_CTX_copy_ex(context_.get(), other.context_.get()), "copying a digest");
+}
+
+Digest& Digest::start(HashId id) {
+  id_ = id;
+  require(EVP_DigestInit_ex(context_.get(), primitives_.hash(id), nullptr), "starting a digest");
+  return *this;
+}
+
+Digest& Digest::add(Bytes bytes) {
+  require(EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size()), "hashing");
+  return *this;
+}
+
+Bytes Digest::finish(std::span<uint8_t> out) {
+  if (id_ == HashId::shake128 || id_ == HashId::shake256) {
+    require(EVP_DigestFinalXOF(context_.get(), out.data(), out.size()), "finishing a digest");
+    return out;
+  }
+  unsigned size = 0;
+  require(EVP_DigestFinal_ex(context_.get(), out.data(), &size), "finishing a digest");
+  return out.first(size);
+}
+
+void check_context(size_t size) {
+  if (size > kMaxContextBytes)
+    throw Error(Reason::context_too_long, "it has " + std::to_string(size));
+}
+
+Message Message::raw(Bytes body) {
+  Message message;
+  message.body_ = body;
+  return message;
+}
+
+Message Message::pure(Bytes context, Bytes body) {
+  Message message = raw(body);
+  message.start(0, context);
+  return message;
+}
+
+Message Message::prehashed(Algorithm algorithm, Bytes context, Digest& digest) {
+  uint8_t hash[64];
+  return prehashed(algorithm, context,
+                   digest.finish(std::span(hash).first(prehash_bytes(algorithm.params()))));
+}
+
+// Algorithm 23.
+Message Message::prehashed(Algorithm algorithm, Bytes context, Bytes content_hash) {
+  if (const size_t size = prehash_bytes(algorithm.params()); content_hash.size() != size) {
+    throw Error(Reason::invalid_parameter,
+                algorithm.name() + " signs a digest of " + std::to_string(size) +
+                    " bytes; to give the message itself, use pkeyutl's -rawin");
+  }
+  constexpr uint8_t kLastArcs[] = {0x01, 0x03, 0x0b, 0x0c};
+  const uint8_t oid[] = {0x06,
+                         0x09,
+                         0x60,
+                         0x86,
+                         0x48,
+                         0x01,
+                         0x65,
+                         0x03,
+                         0x04,
+                         0x02,
+                         kLastArcs[static_cast<size_t>(algorithm.prehash_function())]};
+  Message message;
+  message.start(1, context);
+  message.append(oid);
+  message.append(content_hash);
+  return message;
+}
+
+void Message::start(uint8_t domain, Bytes context) {
+  check_context(context.size());
+  const uint8_t header[] = {domain, static_cast<uint8_t>(context.size())};
+  append(header);
+  append(context);
+}
+
+void Message::append(Bytes bytes) {
+  std::copy(bytes.begin(), bytes.end(), prefix_ + prefix_size_);
+  prefix_size_ += bytes.size();
+}
+
+void JobPreparer::keygen(Job& job, const Params& params, const uint8_t* seed) {
+  start_job(job, params, Operation::keygen);
+  std::copy_n(seed, params.n, job.input.sk_seed);
+  std::copy_n(seed + size_t{2} * params.n, params.n, job.input.pk_seed);
+}
+
+void JobPreparer::sign(Job& job, const Params& params, const uint8_t* private_key,
+                       const uint8_t* entropy, const Message& message, uint8_t* signature) {
+  if (masking_ && params.family != Family::shake) {
+    throw Error(Reason::refused, cpu::kMaskingNeedsShake);
+  }
+  const uint8_t* prf_key = private_key + params.n;
+  const uint8_t* public_key = prf_key + params.n;
+  if (entropy == nullptr) entropy = public_key;
+  uint8_t randomizer[kMaxN];
+  Randomizer first_pass(digest_, params, prf_key, entropy, masking_);
+  message.feed([&](Bytes bytes) { first_pass.add(bytes); });
+  first_pass.finish(randomizer);
+
+  start_digest(params, randomizer, public_key);
+  if (message.may_change()) {
+    // R is a MAC of the first reading, so making it again shows whether the second was the same.
+    Digest digest(primitives_);
+    Randomizer second_pass(digest, params, prf_key, entropy, masking_);
+    message.feed([&](Bytes bytes) {
+      digest_.add(bytes);
+      second_pass.add(bytes);
+    });
+    uint8_t again[kMaxN];
+    second_pass.finish(again);
+    if (!std::equal(again, again + params.n, randomizer)) throw Error(Reason::message_changed);
+  } else {
+    message.feed([&](Bytes bytes) { digest_.add(bytes); });
+  }
+  start_job(job, params, Operation::sign);
+  set_public_key(job, public_key);
+  finish_digest(job, randomizer);
+  std::copy_n(private_key, params.n, job.input.sk_seed);
+  std::copy_n(randomizer, params.n, signature);
+  job.body = signature + params.n;
+}
+
+void JobPreparer::verify(Job& job, const Params& params, const uint8_t* public_key,
+                         const Message& message, const uint8_t* signature) {
+  start_job(job, params, Operation::verify);
+  set_public_key(job, public_key);
+  start_digest(params, signature, public_key);
+  message.feed([&](Bytes bytes) { digest_.add(bytes); });
+  finish_digest(job, signature);
+  job.body = const_cast<uint8_t*>(signature) + params.n;
+}
+
+void JobPreparer::start_digest(const Params& params, const uint8_t* randomizer,
+                               const uint8_t* public_key) {
+  digest_.start(message_hash(params))
+      .add({randomizer, params.n})
+      .add({public_key, params.public_key_bytes()});
+}
+
+// The end of H_msg: for SHA2 that is MGF1 over R, PK.seed and the hash so far.
+void JobPreparer::finish_digest(Job& job, const uint8_t* randomizer) {
+  const Params& params = *job.params;
+  const std::span<uint8_t> out(job.input.digest, params.digest_bytes());
+  if (params.family == Family::shake) {
+    digest_.finish(out);
+    return;
+  }
+  uint8_t inner[64];
+  const Bytes hash = digest_.finish(inner);
+  for (size_t done = 0; done < out.size(); done += hash.size()) {
+    const uint8_t counter[] = {0, 0, 0, static_cast<uint8_t>(done / hash.size())};
+    uint8_t block[64];
+    digest_.start(message_hash(params))
+        .add({randomizer, params.n})
+        .add({job.input.pk_seed, params.n});
+    digest_.add(hash).add(counter).finish(block);
+    std::copy_n(block, std::min(hash.size(), out.size() - done), out.data() + done);
+  }
+}
+
+}  // namespace hashgrove

@@ -1,0 +1,34 @@
+#include "provider/engine/runtime.h"
+
+#include <pthread.h>
+
+namespace hashgrove {
+namespace {
+
+std::atomic<uint64_t> forks{0};
+const bool kForksAreCounted = pthread_atfork(nullptr, nullptr, [] { ++forks; }) == 0;
+
+}  // namespace
+
+uint64_t fork_count() { return forks.load(std::memory_order_relaxed); }
+
+Runtime::Runtime(Settings settings, OSSL_LIB_CTX* library)
+    : settings_(std::move(settings)), primitives_(library) {
+  if (!kForksAreCounted) throw std::bad_alloc();
+}
+
+Runtime::~Runtime() {
+  const Incarnation* current = current_;
+  if (current != nullptr && current->forks == fork_count()) delete current;
+}
+
+Engine& Runtime::engine() {
+  Incarnation* current = current_.load(std::memory_order_acquire);
+  if (current != nullptr && current->forks == fork_count()) return current->engine;
+  auto* fresh = new Incarnation{fork_count(), Engine(settings_), current};
+  if (current_.compare_exchange_strong(current, fresh)) return fresh->engine;
+  delete fresh;
+  return current->engine;
+}
+
+}  // namespace hashgrove

@@ -1,0 +1,42 @@
+// The signing service on a thread of the test.
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "provider/service/server.h"
+#include "test/cpp/support/support.h"
+
+namespace hashgrove::test {
+
+inline std::string socket_path() {
+  return "/tmp/hashgrove-test-" + std::to_string(getpid()) + ".sock";
+}
+
+class RunningService {
+ public:
+  explicit RunningService(const NamedValues& values = {}) : settings_(settings_with(values)) {}
+  RunningService(const RunningService&) = delete;
+  RunningService& operator=(const RunningService&) = delete;
+  ~RunningService() {
+    stop_.signal();
+    thread_.join();
+  }
+
+  static Settings client_settings(const NamedValues& more = {}) {
+    Settings settings = settings_with({{"backend", "auto"}, {"service", socket_path()}});
+    settings.set_all(more);
+    return settings;
+  }
+  static nlohmann::json status() {
+    return nlohmann::json::parse(query_service_status(socket_path(), std::nullopt));
+  }
+
+ private:
+  Settings settings_;
+  Engine engine_{settings_};
+  service::Server server_{engine_, socket_path(), {}};
+  Wakeup stop_;
+  std::thread thread_{[this] { server_.run(stop_.descriptor()); }};
+};
+
+}  // namespace hashgrove::test
