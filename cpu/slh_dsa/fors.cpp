@@ -66,7 +66,7 @@ void ForsSigner::finish(uint32_t* public_key) {
   const size_t words = params_.words();
   Hasher hasher(context_);
   reveal_secrets(hasher);
-  NodeBatch batch(context_, hasher);
+  PendingHashes pending(context_, hasher);
   for (uint32_t height = subtree_height_; height < params_.fors_height; ++height) {
     for (uint32_t tree = 0; tree < params_.fors_trees; ++tree) {
       const uint32_t sibling = (fors_leaf(params_, digest_, tree) >> height) ^ 1;
@@ -74,13 +74,13 @@ void ForsSigner::finish(uint32_t* public_key) {
     }
     for (uint32_t i = 0; i < params_.fors_trees << (params_.fors_height - height - 1); ++i) {
       const uint32_t* left = &nodes_[2 * words * i];
-      batch.add_pair(key_, position_.address(kForsTree, height + 1, i), left, left + words,
-                     &nodes_[i * words]);
+      pending.add_pair(key_, position_.address(kForsTree, height + 1, i), left, left + words,
+                       &nodes_[i * words]);
     }
-    batch.flush();
+    pending.flush();
   }
-  batch.hash_lone(key_, position_.address(kForsRoots), nodes_.data(), params_.fors_trees,
-                  public_key);
+  pending.hash_lone(key_, position_.address(kForsRoots), nodes_.data(), params_.fors_trees,
+                    public_key);
 }
 
 void ForsSigner::reveal_secrets(Hasher& hasher) {

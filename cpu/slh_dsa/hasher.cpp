@@ -71,7 +71,7 @@ void Hasher::set_key(uint32_t lane, const KeyState& key) {
   for (int i = 0; i < 16; ++i) input_.key.wide_seed[i].lane[lane] = key.wide_seed[i];
 }
 
-void NodeBatch::flush() {
+void PendingHashes::flush() {
   if (count_ == 0) return;
   Row out[kMaxWords];
   hasher_.compress(in_, nodes_, out, count_);
@@ -79,8 +79,8 @@ void NodeBatch::flush() {
   count_ = 0;
 }
 
-void NodeBatch::hash_lone(const KeyState& key, const Address& address, const uint32_t* words,
-                          uint32_t nodes, uint32_t* out) {
+void PendingHashes::hash_lone(const KeyState& key, const Address& address, const uint32_t* words,
+                              uint32_t nodes, uint32_t* out) {
   if (const LoneKernel kernel = hasher_.lone_kernel()) {
     uint32_t hash[kMaxWords];
     kernel(key, address, words, nodes * words_, hash);

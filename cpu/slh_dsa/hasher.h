@@ -101,9 +101,9 @@ class Hasher {
 };
 
 // Gathers independent H or T calls of one length until they fill the lanes.
-class NodeBatch {
+class PendingHashes {
  public:
-  NodeBatch(const Context& context, Hasher& hasher)
+  PendingHashes(const Context& context, Hasher& hasher)
       : words_(context.params.words()), hasher_(hasher) {}
 
   void add_pair(const KeyState& key, const Address& address, const uint32_t* left,

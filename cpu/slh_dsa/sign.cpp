@@ -13,9 +13,9 @@ namespace {
 // Above this height a signing leaf is so small a part of its tree that a trace saves nothing.
 constexpr uint32_t kMaxTracedHeight = 4;
 
-class Signer {
+class SignatureBuilder {
  public:
-  Signer(const Context& context, Job& job, const CachedKey* cache)
+  SignatureBuilder(const Context& context, Job& job, const CachedKey* cache)
       : context_(context), params_(context.params), job_(job), cache_(cache), key_(key_state(job)) {
     const Position bottom = bottom_position(params_, job.input.digest);
     for (uint32_t layer = 0; layer < params_.layers; ++layer) {
@@ -134,9 +134,9 @@ void generate_keys(const Context& context, Jobs jobs) {
 }
 
 uint32_t sign(const Context& context, Job& job, const CachedKey* cache) {
-  Signer signer(context, job, cache);
-  job.status = signer.run();
-  return signer.cached_trees();
+  SignatureBuilder builder(context, job, cache);
+  job.status = builder.run();
+  return builder.cached_trees();
 }
 
 }  // namespace hashgrove::cpu

@@ -14,7 +14,7 @@ class Verifier {
       : params_(context.params),
         jobs_(jobs),
         hasher_(context),
-        batch_(context, hasher_),
+        pending_(context, hasher_),
         values_(jobs.size() * params_.chains() * params_.words()) {
     for (size_t i = 0; i < jobs.size(); ++i) {
       keys_[i] = key_state(*jobs[i]);
@@ -49,9 +49,9 @@ class Verifier {
     uint32_t sibling[kMaxWords];
     read(job, path + height, 1, sibling);
     const bool is_right = (leaf >> height & 1) != 0;
-    batch_.add_pair(keys_[job],
-                    signers_[job].position.address(type, height + 1, leaf >> (height + 1)),
-                    is_right ? sibling : node, is_right ? node : sibling, node);
+    pending_.add_pair(keys_[job],
+                      signers_[job].position.address(type, height + 1, leaf >> (height + 1)),
+                      is_right ? sibling : node, is_right ? node : sibling, node);
   }
 
   void fors_leaves(uint32_t (&leaves)[kLanes][kMaxForsTrees]) {
@@ -86,7 +86,7 @@ class Verifier {
                 value(job, tree));
         }
       }
-      batch_.flush();
+      pending_.flush();
     }
     compress_values(kForsRoots, params_.fors_trees);
   }
@@ -104,26 +104,27 @@ class Verifier {
         climb(job, kXmssTree, signers_[job].position.leaf, height, params_.path_position(layer),
               nodes_[job]);
       }
-      batch_.flush();
+      pending_.flush();
     }
   }
 
   void compress_values(AddressType type, uint32_t count) {
     if (jobs_.size() == 1) {
-      batch_.hash_lone(keys_[0], signers_[0].position.address(type), value(0, 0), count, nodes_[0]);
+      pending_.hash_lone(keys_[0], signers_[0].position.address(type), value(0, 0), count,
+                         nodes_[0]);
       return;
     }
     for (size_t job = 0; job < jobs_.size(); ++job) {
-      batch_.add_many(keys_[job], signers_[job].position.address(type), value(job, 0), count,
-                      nodes_[job]);
+      pending_.add_many(keys_[job], signers_[job].position.address(type), value(job, 0), count,
+                        nodes_[job]);
     }
-    batch_.flush();
+    pending_.flush();
   }
 
   const Params& params_;
   Jobs jobs_;
   Hasher hasher_;
-  NodeBatch batch_;
+  PendingHashes pending_;
   std::vector<uint32_t> values_;  // each job's FORS roots, or its chains
   KeyState keys_[kLanes];
   WotsKey signers_[kLanes];

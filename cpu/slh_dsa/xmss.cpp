@@ -38,17 +38,17 @@ void XmssForest::build_levels(size_t task) {
   const size_t first = task * trees_per_task();
   const size_t last = std::min(first + trees_per_task(), trees_.size());
   Hasher hasher(context_);
-  NodeBatch batch(context_, hasher);
+  PendingHashes pending(context_, hasher);
   for (uint32_t height = 1; height <= params_.tree_height; ++height) {
     for (size_t tree = first; tree < last; ++tree) {
       const uint32_t* children = nodes(tree) + params_.node_position(height - 1, 0) * words;
       uint32_t* parents = nodes(tree) + params_.node_position(height, 0) * words;
       for (uint32_t i = 0; i < params_.leaves() >> height; ++i, children += 2 * words) {
-        batch.add_pair(*trees_[tree].key, trees_[tree].position.address(kXmssTree, height, i),
-                       children, children + words, parents + i * words);
+        pending.add_pair(*trees_[tree].key, trees_[tree].position.address(kXmssTree, height, i),
+                         children, children + words, parents + i * words);
       }
     }
-    batch.flush();
+    pending.flush();
     fault_point(FaultSite::tree, nodes(first), (last - first) * params_.tree_nodes() * params_.n);
   }
 }

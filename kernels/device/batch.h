@@ -58,7 +58,7 @@ struct Batch {
   Params params;
   bool signing;
   bool has_digest;
-  bool hurried;
+  bool urgent;
   uint32_t count;
   uint32_t built_layers;  // the most of any job
 

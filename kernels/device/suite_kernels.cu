@@ -121,7 +121,7 @@ size_t leaf_padding() {
 void launch_hash_leaves(const Batch& batch, cudaStream_t stream) {
   const uint32_t blocks = batch.count * fors_bottom_blocks(batch) +
                           divide_up(batch.count * chains_per_job(batch), kBlockThreads);
-  launch(hash_leaves, blocks, kBlockThreads, batch.hurried ? leaf_padding() : 0, kBulk, stream,
+  launch(hash_leaves, blocks, kBlockThreads, batch.urgent ? leaf_padding() : 0, kBulk, stream,
          batch);
 }
 

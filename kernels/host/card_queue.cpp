@@ -13,14 +13,14 @@ constexpr size_t kMaxSlots = 16;
 // Further jobs gather. Only verifications, which fill little of the card, go on in half batches.
 constexpr size_t kEagerBatches = 4;
 // A caller that signs in a loop comes back sooner than a sleeping thread wakes. One thread waits
-// for it, or one for each piece of a hurried batch.
+// for it, or one for each piece of a urgent batch.
 constexpr auto kLinger = 100us;
-constexpr auto kHurriedLinger = 400us;
+constexpr auto kUrgentLinger = 400us;
 constexpr auto kIdleBeforeFilling = 2ms;
 constexpr size_t kMostLentJobs = 2;  // a checked job's replicas
 
 // Such a job does not wait to join a larger batch.
-bool is_awaited(const Job& job) { return job.hurried || job.lends_thread; }
+bool is_awaited(const Job& job) { return job.priority == Priority::urgent || job.may_run_here; }
 
 Status collect(Slot& slot, size_t index, Job& job) {
   const Params& params = *job.params;
@@ -147,7 +147,7 @@ bool CardQueue::may_fill() const {
 
 // Only for its own jobs, which are all that is queued.
 bool CardQueue::may_borrow_thread(Jobs jobs) {
-  return !jobs.empty() && jobs[0]->lends_thread && queue_.size() == jobs.size() &&
+  return !jobs.empty() && jobs[0]->may_run_here && queue_.size() == jobs.size() &&
          !free_slots_.empty() && batch_ready() &&
          Slot::is_brief(device_, *jobs[0]->params, jobs[0]->operation, jobs.size());
 }
@@ -189,7 +189,7 @@ Clock::duration CardQueue::run_batch(Lock& lock, std::span<Job*> room) {
   free_slots_.pop_back();
   ++running_;
   stats_.count_batch(jobs.size());
-  const bool hurried = jobs[0]->hurried;
+  const bool urgent = jobs[0]->priority == Priority::urgent;
   unlock_and_rouse(lock);
 
   Status failure = Status::ok;
@@ -217,7 +217,7 @@ Clock::duration CardQueue::run_batch(Lock& lock, std::span<Job*> room) {
   lock.lock();
   free_slots_.push_back(std::move(slot));
   last_batch_ = Clock::now();
-  if (hurried) return kHurriedLinger;
+  if (urgent) return kUrgentLinger;
   return lingering_ == 0 && running_ == 0 ? kLinger : 0us;
 }
 

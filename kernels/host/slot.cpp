@@ -98,10 +98,10 @@ bool Slot::is_brief(const GpuInfo& device, const Params& params, Operation opera
          kSpinWork * device.multiprocessors;
 }
 
-void Slot::run(const Params& params, Operation operation, size_t count, bool hurried) {
+void Slot::run(const Params& params, Operation operation, size_t count, bool urgent) {
   Batch batch = describe(params, operation);
   batch.count = static_cast<uint32_t>(count);
-  batch.hurried = hurried;
+  batch.urgent = hurried;
   batch.staged = &staged(0);
   batch.results = reinterpret_cast<JobResult*>(results_.get());
   batch.jobs = reinterpret_cast<DeviceJob*>(scratch_.get());
@@ -190,7 +190,7 @@ void Slot::launch_stages(const Batch& batch) {
 // A graph takes microseconds off the gaps between kernels, which only a few jobs notice.
 void Slot::replay(const Batch& batch) {
   GraphExec& recorded = graphs_[{batch.params.suite(), batch.params.layers, batch.signing,
-                                 batch.built_layers, batch.count, batch.hurried}];
+                                 batch.built_layers, batch.count, batch.urgent}];
   if (!recorded) recorded = record_graph(stream_.get(), [&] { launch_stages(batch); });
   check(cudaGraphLaunch(recorded.get(), stream_.get()));
 }

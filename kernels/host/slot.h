@@ -35,7 +35,7 @@ class Slot {
   }
 
   // Runs the first `count` staged jobs, waits for them, and wipes their secrets.
-  void run(const Params& params, Operation operation, size_t count, bool hurried = false);
+  void run(const Params& params, Operation operation, size_t count, bool urgent = false);
 
  private:
   void launch_verification(Batch& batch);

@@ -2,8 +2,8 @@
 
 #include <cstdio>
 
-#include "provider/api/batch.h"
 #include "provider/api/hashgrove.h"
+#include "provider/api/item_list.h"
 #include "provider/config/config_file.h"
 
 struct hashgrove_engine {
@@ -81,7 +81,7 @@ Message message_of(const Item& item, unsigned flags) {
 
 // Keeps each item's result, and the cause of the first that failed.
 template <class Item>
-class Items : public BatchItems {
+class Items : public ItemList {
  public:
   using ItemType = Item;
   Items(const Params& params, unsigned flags, Item* items)
@@ -218,7 +218,7 @@ hashgrove_result run(hashgrove_engine* engine, hashgrove_set set, unsigned flags
     Kind batch(*lookup(set), flags, items);
     if constexpr (Kind::kOperation == Operation::verify)
       batch.read_in_place(engine->runtime.engine().buffers().pinned());
-    run_batch(engine->runtime, *lookup(set), Kind::kOperation, count, batch);
+    run_items(engine->runtime, *lookup(set), Kind::kOperation, count, batch);
     started = true;
     return batch.conclude();
   });

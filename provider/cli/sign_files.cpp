@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "provider/api/batch.h"
+#include "provider/api/item_list.h"
 #include "provider/cli/commands.h"
 #include "provider/cli/files.h"
 #include "provider/cli/key_file.h"
@@ -46,7 +46,7 @@ void check_usage(const FileOptions& options, Operation operation) {
         "standard input can be read only once");
 }
 
-class FileBatch final : public BatchItems {
+class FileBatch final : public ItemList {
  public:
   FileBatch(const FileOptions& options, Operation operation)
       : options_(options),
@@ -64,7 +64,7 @@ class FileBatch final : public BatchItems {
     }
     for (first_ = 0; first_ < options_.files.size(); first_ += kFilesPerBatch) {
       signatures_.assign(std::min(kFilesPerBatch, options_.files.size() - first_), {});
-      run_batch(runtime_, key_.algorithm.params(), operation_, signatures_.size(), *this);
+      run_items(runtime_, key_.algorithm.params(), operation_, signatures_.size(), *this);
     }
     if (errors_) return kExitError;
     return bad_signatures_ ? kExitNegative : 0;

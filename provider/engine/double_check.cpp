@@ -14,17 +14,17 @@ DoubleCheck::DoubleCheck(Task& original)
     replicas_[i].replica = static_cast<uint8_t>(1 + i);
     replicas_[i].body = bodies_.data() + i * bodies_.size() / 2;
     replicas_[i].owner = this;
-    replicas_[i].on_complete = replica_complete;
+    replicas_[i].on_done = replica_complete;
   }
 }
 
-void DoubleCheck::replica_complete(Task& task) noexcept {
+void DoubleCheck::replica_complete(Job& task) noexcept {
   auto* check = static_cast<DoubleCheck*>(task.owner);
   if (--check->running_ != 0) return;
   Task& original = check->original_;
   check->release();
   delete check;
-  original.on_complete(original);
+  original.on_done(original);
 }
 
 void DoubleCheck::release() {

@@ -18,7 +18,7 @@ class DoubleCheck {
   Task& replica(size_t index) { return replicas_[index]; }
 
  private:
-  static void replica_complete(Task& task) noexcept;
+  static void replica_complete(Job& task) noexcept;
   void release();
 
   Task& original_;

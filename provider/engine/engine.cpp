@@ -28,12 +28,6 @@ cpu::CpuOptions cpu_options(const Settings& settings) {
           settings.threads == 0, settings.cache_mib << 20, settings.masking};
 }
 
-void fail(Task& task, Status status, const char* reason) {
-  task.status = status;
-  task.reason = reason;
-  task.on_complete(task);
-}
-
 }  // namespace
 
 Engine::Engine(const Settings& settings)
@@ -57,7 +51,7 @@ void Engine::submit(Jobs tasks, size_t expected) noexcept {
 void Engine::run(Task& task, bool may_run_here) noexcept {
   Latch latch(1);
   task.owner = &latch;
-  task.on_complete = Latch::count_down_owner;
+  task.on_done = Latch::count_down_owner;
   const Clock::duration spin = worthwhile_spin(*task.params, task.operation, 1);
   Job* const one[] = {&task};
   accept(one, 1, may_run_here);
@@ -156,8 +150,7 @@ void Engine::accept(Jobs tasks, size_t expected, bool may_run_here) noexcept {
 
   if (settings_.masking && place != Place::cpu) {
     for (Job* job : tasks) {
-      fail(static_cast<Task&>(*job), Status::refused,
-           "masking = on, and only the CPU back end can mask");
+      job->finish(Status::refused, "masking = on, and only the CPU back end can mask");
     }
   } else if (settings_.fault_check) {
     accept_checked(tasks, place, may_run_here);
@@ -185,7 +178,7 @@ void Engine::accept_checked(Jobs tasks, Place place, bool may_run_here) noexcept
         replicas[count] = &check->replica(0);
         replicas[kRun + count++] = &check->replica(1);
       } catch (const std::bad_alloc&) {
-        fail(task, Status::out_of_memory, nullptr);
+        task.finish(Status::out_of_memory, nullptr);
       }
     }
     std::memmove(static_cast<void*>(replicas + count), static_cast<void*>(replicas + kRun),
@@ -197,7 +190,7 @@ void Engine::accept_checked(Jobs tasks, Place place, bool may_run_here) noexcept
 void Engine::dispatch(Jobs tasks, Place place, bool may_run_here) noexcept {
   counters_.count_started(tasks[0]->operation, tasks.size());
   for (Job* job : tasks) {
-    job->on_done = job_done;
+    static_cast<Task*>(job)->callers_on_done = std::exchange(job->on_done, job_done);
     static_cast<Task*>(job)->place = place;
   }
   if (place == Place::cuda) return gpu_.submit(tasks);
@@ -227,7 +220,8 @@ void Engine::job_done(Job& job) noexcept {
   } else {
     engine.counters_.count_other_end(task.operation);
   }
-  task.on_complete(task);
+  task.on_done = task.callers_on_done;
+  task.on_done(task);
 }
 
 }  // namespace hashgrove

@@ -18,7 +18,7 @@ class Engine {
   explicit Engine(const Settings& settings);
   ~Engine();
 
-  // The jobs are Tasks of one set and operation, with on_complete set. `expected` is the number of
+  // The jobs are Tasks of one set and operation, with on_done set. `expected` is the number of
   // such tasks that the caller is about to submit in all.
   void submit(Jobs tasks, size_t expected = 1) noexcept;
   // Returns with the task complete. With `may_run_here` it may hash on the calling thread.

@@ -9,9 +9,9 @@ namespace hashgrove {
 
 class Engine;
 
-// The engine takes Job::on_done for itself. `owner` stays the caller's.
 struct Task : Job {
-  void (*on_complete)(Task&) noexcept = nullptr;
+  // The engine steps in between a back end and the caller, and keeps the caller's on_done here.
+  void (*callers_on_done)(Job&) noexcept = nullptr;
   Engine* engine = nullptr;
   Place place = Place::cpu;  // who did it, once complete
 

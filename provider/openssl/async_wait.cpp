@@ -58,7 +58,7 @@ class Channel {
     wipe(caller.input.sk_seed, sizeof caller.input.sk_seed);  // its stack may never unwind
     task_.body = body_.get();
     task_.owner = this;
-    task_.on_complete = complete;
+    task_.on_done = complete;
     if (ASYNC_WAIT_CTX_get_callback(wait_context, &callback_, &callback_argument_) == 0)
       callback_ = nullptr;
     if (callback_ != nullptr) ASYNC_WAIT_CTX_set_status(wait_context, ASYNC_STATUS_OK);
@@ -80,7 +80,7 @@ class Channel {
   }
 
   // The callback runs under the lock, so that its argument cannot be freed meanwhile.
-  static void complete(Task& task) noexcept {
+  static void complete(Job& task) noexcept {
     auto* channel = static_cast<Channel*>(task.owner);
     wipe(task.input.sk_seed, sizeof task.input.sk_seed);
     std::unique_lock lock(channel->mutex_);

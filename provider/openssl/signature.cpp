@@ -3,7 +3,7 @@
 #include <openssl/core_names.h>
 
 #include "provider/openssl/operations.h"
-#include "provider/openssl/signer.h"
+#include "provider/openssl/signature_context.h"
 
 namespace hashgrove::provider {
 namespace {
@@ -22,14 +22,14 @@ static_assert(kSignMessageInit == OSSL_FUNC_SIGNATURE_SIGN_MESSAGE_INIT &&
 #endif
 
 template <class Body>
-int with_signer(void* context, const Body& body) {
-  auto& signer = *static_cast<Signer*>(context);
-  return signer.provider().guard([&]() -> int {
-    if constexpr (std::is_void_v<decltype(body(signer))>) {
-      body(signer);
+int with_context(void* context, const Body& body) {
+  auto& state = *static_cast<SignatureContext*>(context);
+  return state.provider().guard([&]() -> int {
+    if constexpr (std::is_void_v<decltype(body(state))>) {
+      body(state);
       return 1;
     } else {
-      return body(signer);
+      return body(state);
     }
   });
 }
@@ -41,24 +41,26 @@ Bytes input(const unsigned char* data, size_t size) {
 }
 
 template <size_t Index>
-struct NewSigner {
+struct NewContext {
   static void* call(void* provctx, const char*) {
     ProviderContext& provider = ProviderContext::from(provctx);
-    return provider.guard([&] { return new Signer(provider, {Index}); });
+    return provider.guard([&] { return new SignatureContext(provider, {Index}); });
   }
 };
 
 void* duplicate(void* context) {
-  const auto& signer = *static_cast<Signer*>(context);
-  return signer.provider().guard([&] { return new Signer(signer); });
+  const auto& state = *static_cast<SignatureContext*>(context);
+  return state.provider().guard([&] { return new SignatureContext(state); });
 }
 
 int start_message(void* context, void* key, const OSSL_PARAM params[]) {
-  return with_signer(context, [&](Signer& s) { s.start(static_cast<Key*>(key), params); });
+  return with_context(context,
+                      [&](SignatureContext& s) { s.start(static_cast<Key*>(key), params); });
 }
 
 int start_prehashed(void* context, void* key, const OSSL_PARAM params[]) {
-  return with_signer(context, [&](Signer& s) { s.start(static_cast<Key*>(key), params, true); });
+  return with_context(context,
+                      [&](SignatureContext& s) { s.start(static_cast<Key*>(key), params, true); });
 }
 
 // The digest's name is ignored. CMS and CA tools pass one whatever the key, and the algorithm
@@ -68,44 +70,45 @@ int start_digest(void* context, const char*, void* key, const OSSL_PARAM params[
 }
 
 int update(void* context, const unsigned char* data, size_t size) {
-  return with_signer(context, [&](Signer& s) { s.update(input(data, size)); });
+  return with_context(context, [&](SignatureContext& s) { s.update(input(data, size)); });
 }
 
 int sign(void* context, unsigned char* signature, size_t* size, size_t capacity,
          const unsigned char* message, size_t message_size) {
-  return with_signer(context, [&](Signer& s) {
+  return with_context(context, [&](SignatureContext& s) {
     s.sign(signature == nullptr ? Bytes() : input(message, message_size), signature, size,
            capacity);
   });
 }
 
 int finish_signing(void* context, unsigned char* signature, size_t* size, size_t capacity) {
-  return with_signer(context, [&](Signer& s) { s.sign(std::nullopt, signature, size, capacity); });
+  return with_context(
+      context, [&](SignatureContext& s) { s.sign(std::nullopt, signature, size, capacity); });
 }
 
 int verify(void* context, const unsigned char* signature, size_t size, const unsigned char* message,
            size_t message_size) {
-  return with_signer(context, [&](Signer& s) {
+  return with_context(context, [&](SignatureContext& s) {
     return s.verify(input(message, message_size), input(signature, size));
   });
 }
 
 int finish_verifying(void* context, const unsigned char* signature, size_t size) {
-  return with_signer(context,
-                     [&](Signer& s) { return s.verify(std::nullopt, input(signature, size)); });
+  return with_context(
+      context, [&](SignatureContext& s) { return s.verify(std::nullopt, input(signature, size)); });
 }
 
 int finish_verifying_message(void* context) {
-  return with_signer(context,
-                     [&](Signer& s) { return s.verify(std::nullopt, s.expected_signature()); });
+  return with_context(
+      context, [&](SignatureContext& s) { return s.verify(std::nullopt, s.expected_signature()); });
 }
 
 int set_params(void* context, const OSSL_PARAM params[]) {
-  return with_signer(context, [&](Signer& s) { s.set_params(params); });
+  return with_context(context, [&](SignatureContext& s) { s.set_params(params); });
 }
 
 int get_params(void* context, OSSL_PARAM params[]) {
-  return with_signer(context, [&](Signer& s) { s.get_params(params); });
+  return with_context(context, [&](SignatureContext& s) { s.get_params(params); });
 }
 
 const OSSL_PARAM* settable_params(void*, void*) {
@@ -127,8 +130,8 @@ const OSSL_PARAM* gettable_params(void*, void*) {
 }  // namespace
 
 Dispatch signature_dispatch(Algorithm algorithm) {
-  Dispatch table = {entry(OSSL_FUNC_SIGNATURE_NEWCTX, bound_to<NewSigner>(algorithm)),
-                    entry(OSSL_FUNC_SIGNATURE_FREECTX, destroy<Signer>),
+  Dispatch table = {entry(OSSL_FUNC_SIGNATURE_NEWCTX, bound_to<NewContext>(algorithm)),
+                    entry(OSSL_FUNC_SIGNATURE_FREECTX, destroy<SignatureContext>),
                     entry(OSSL_FUNC_SIGNATURE_DUPCTX, duplicate),
                     entry(OSSL_FUNC_SIGNATURE_DIGEST_SIGN_INIT, start_digest),
                     entry(OSSL_FUNC_SIGNATURE_DIGEST_SIGN_UPDATE, update),

@@ -33,7 +33,7 @@ class Server {
   void accept_client();
   bool start_session(Descriptor socket) noexcept;
 
-  Shop shop_;
+  SharedState shared_;
   std::string path_;
   std::vector<uid_t> allowed_users_;
   Descriptor listener_;

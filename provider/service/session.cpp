@@ -9,7 +9,7 @@ using namespace std::chrono_literals;
 using namespace protocol;
 
 // Past these a client's requests are left unread, which holds it back and nobody else.
-constexpr size_t kMaxOrdersPerClient = 1024;
+constexpr size_t kMaxJobsPerClient = 1024;
 constexpr size_t kMaxBytesPerClient = 16 << 20;
 constexpr size_t kMaxBytesInAll = 512 << 20;
 
@@ -22,21 +22,22 @@ constexpr int kTickMilliseconds = 100;
 
 }  // namespace
 
-Session::Session(Shop& shop, Descriptor socket) : shop_(shop), socket_(std::move(socket)) {
-  unsubmitted_.reserve(kMaxOrdersPerClient);
-  ++shop_.metrics.clients;
+Session::Session(SharedState& shared, Descriptor socket)
+    : shared_(shared), socket_(std::move(socket)) {
+  unsubmitted_.reserve(kMaxJobsPerClient);
+  ++shared_.metrics.clients;
 }
 
 Session::~Session() {
-  for (Job* order : unsubmitted_) delete static_cast<Order*>(order);
+  for (Job* job : unsubmitted_) delete static_cast<ClientJob*>(job);
   mailbox_->close();
-  --shop_.metrics.clients;
+  --shared_.metrics.clients;
 }
 
 void Session::run(int stop_descriptor) {
   while (true) {
     const bool writing = outbox_.size() != 0;
-    const bool at_rest = greeted_ && !writing && inbox_.size() == 0 && open_orders_ == 0;
+    const bool at_rest = greeted_ && !writing && inbox_.size() == 0 && open_jobs_ == 0;
     const auto wanted = static_cast<short>((has_room() ? POLLIN : 0) | (writing ? POLLOUT : 0));
     pollfd events[] = {{socket_.get(), wanted, 0},
                        {stop_descriptor, POLLIN, 0},
@@ -53,9 +54,9 @@ bool Session::advance(short events, Clock::time_point now) {
   if (input_was_settled || !has_room()) input_settled_ = now;
   if ((events & POLLIN) != 0 && !inbox_.receive(socket_.get(), kMaxPayloadBytes)) return false;
   if (outbox_.size() == 0) output_settled_ = now;
-  if (open_orders_ == 0) last_sent_ = now;
+  if (open_jobs_ == 0) last_sent_ = now;
   if (now - last_sent_ >= kHeartbeatInterval && outbox_.size() == 0 &&
-      now - shop_.last_progress.load() < kHungAfter) {
+      now - shared_.last_progress.load() < kHungAfter) {
     reply(0, Kind::heartbeat, Status::ok, {});
   }
 
@@ -63,8 +64,8 @@ bool Session::advance(short events, Clock::time_point now) {
   for (bool again = true; again;) {
     const bool understood = read_requests(now);
     const bool held_back = !has_room();
-    submit_orders();
-    answer_orders();
+    submit_jobs();
+    answer_jobs();
     const std::optional<size_t> sent = outbox_.send(socket_.get());
     if (!understood) return drop();
     if (!sent) return false;
@@ -74,10 +75,10 @@ bool Session::advance(short events, Clock::time_point now) {
   return now - std::min(input_settled_, output_settled_) < kStallLimit || drop();
 }
 
-// A client with nothing open always gets one order in, however full the others have made the shop.
+// A client with nothing open always gets one job in, however full the others have made the shared.
 bool Session::has_room() const {
   return open_bytes_ + outbox_.size() < kMaxBytesPerClient &&
-         (open_orders_ == 0 || (open_orders_ < window_ && shop_.open_bytes < kMaxBytesInAll));
+         (open_jobs_ == 0 || (open_jobs_ < window_ && shared_.open_bytes < kMaxBytesInAll));
 }
 
 bool Session::read_requests(Clock::time_point now) {
@@ -89,13 +90,13 @@ bool Session::read_requests(Clock::time_point now) {
     const size_t size = sizeof(Request) + request.payload_bytes();
     if (inbox_.size() < size) break;
     if (request.is_job()) {
-      take_order(request, inbox_.bytes().first(size).subspan(sizeof(Request)));
+      take_job(request, inbox_.bytes().first(size).subspan(sizeof(Request)));
     } else if (request.kind == Kind::status) {
-      const std::string status = shop_.metrics.to_json(shop_.engine);
+      const std::string status = shared_.metrics.to_json(shared_.engine);
       reply(request.id, Kind::status, Status::ok,
             {reinterpret_cast<const uint8_t*>(status.data()), status.size()});
     } else {
-      shop_.engine.report_fault();
+      shared_.engine.report_fault();
     }
     inbox_.consume(size);
     input_settled_ = now;
@@ -110,39 +111,39 @@ bool Session::greet() {
   if (hello->magic != kMagic) return false;
   outbox_.append(bytes_of(Hello{}));
   if (hello->version != kVersion) return false;
-  shop_.metrics.client_fallbacks += hello->fallbacks;
+  shared_.metrics.client_fallbacks += hello->fallbacks;
   inbox_.consume(sizeof(Hello));
   greeted_ = true;
   return true;
 }
 
-void Session::take_order(const Request& request, Bytes payload) {
-  auto order = std::make_unique<Order>(shop_, mailbox_, request, payload);
-  if (!unsubmitted_.empty() && (unsubmitted_[0]->params != order->params ||
-                                unsubmitted_[0]->operation != order->operation)) {
-    submit_orders();
+void Session::take_job(const Request& request, Bytes payload) {
+  auto job = std::make_unique<ClientJob>(shared_, mailbox_, request, payload);
+  if (!unsubmitted_.empty() &&
+      (unsubmitted_[0]->params != job->params || unsubmitted_[0]->operation != job->operation)) {
+    submit_jobs();
   }
-  window_ = std::min(kMaxOrdersPerClient,
-                     shop_.engine.window(*order->params, order->operation, open_orders_ + 1));
-  ++open_orders_;
-  open_bytes_ += order->cost_in_bytes();
-  unsubmitted_.push_back(order.release());
+  window_ = std::min(kMaxJobsPerClient,
+                     shared_.engine.window(*job->params, job->operation, open_jobs_ + 1));
+  ++open_jobs_;
+  open_bytes_ += job->cost_in_bytes();
+  unsubmitted_.push_back(job.release());
 }
 
-void Session::submit_orders() {
+void Session::submit_jobs() {
   // A client that waits for one job leaves this thread nothing else to do.
-  if (unsubmitted_.size() == 1 && open_orders_ == 1 && inbox_.size() == 0 && outbox_.size() == 0)
-    unsubmitted_[0]->lends_thread = true;
-  shop_.engine.submit(unsubmitted_);
+  if (unsubmitted_.size() == 1 && open_jobs_ == 1 && inbox_.size() == 0 && outbox_.size() == 0)
+    unsubmitted_[0]->may_run_here = true;
+  shared_.engine.submit(unsubmitted_);
   unsubmitted_.clear();
 }
 
-void Session::answer_orders() {
-  while (const std::unique_ptr<Order> order = mailbox_->take()) {
-    --open_orders_;
-    open_bytes_ -= order->cost_in_bytes();
-    reply(order->id(), static_cast<Kind>(order->operation), order->status,
-          order->status == Status::ok ? order->output() : Bytes());
+void Session::answer_jobs() {
+  while (const std::unique_ptr<ClientJob> job = mailbox_->take()) {
+    --open_jobs_;
+    open_bytes_ -= job->cost_in_bytes();
+    reply(job->id(), static_cast<Kind>(job->operation), job->status,
+          job->status == Status::ok ? job->output() : Bytes());
   }
 }
 
@@ -152,7 +153,7 @@ void Session::reply(uint32_t id, Kind kind, Status status, Bytes payload) {
 }
 
 bool Session::drop() {
-  ++shop_.metrics.clients_dropped;
+  ++shared_.metrics.clients_dropped;
   return false;
 }
 

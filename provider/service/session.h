@@ -1,13 +1,13 @@
 // One client's connection. One thread serves it.
 #pragma once
 
-#include "provider/service/order.h"
+#include "provider/service/client_job.h"
 
 namespace hashgrove::service {
 
 class Session {
  public:
-  Session(Shop& shop, Descriptor socket);
+  Session(SharedState& shared, Descriptor socket);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   ~Session();
@@ -21,19 +21,19 @@ class Session {
   bool has_room() const;
   bool read_requests(Clock::time_point now);
   bool greet();
-  void take_order(const protocol::Request& request, Bytes payload);
-  void submit_orders();
-  void answer_orders();
+  void take_job(const protocol::Request& request, Bytes payload);
+  void submit_jobs();
+  void answer_jobs();
   void reply(uint32_t id, protocol::Kind kind, Status status, Bytes payload);
   bool drop();
 
-  Shop& shop_;
+  SharedState& shared_;
   Descriptor socket_;
   std::shared_ptr<Mailbox> mailbox_ = std::make_shared<Mailbox>();
   protocol::StreamBuffer inbox_;
   protocol::StreamBuffer outbox_;
   std::vector<Job*> unsubmitted_;  // of one set and operation
-  size_t open_orders_ = 0;
+  size_t open_jobs_ = 0;
   size_t open_bytes_ = 0;
   size_t window_ = 1;
   bool greeted_ = false;

@@ -1,4 +1,4 @@
-// The service's side of the protocol: whatever a client sends, every order is accounted for.
+// The service's side of the protocol: whatever a client sends, every job is accounted for.
 
 #include <poll.h>
 #include <sys/socket.h>
@@ -13,11 +13,11 @@ void run(Bytes input) {
   static const Settings kSettings = one_cpu_thread();
   static Engine engine(kSettings);
   engine.cpu().stop();
-  service::Shop shop(engine);
+  service::SharedState shared(engine);
   int ends[2];
   insist(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
   const Descriptor client(ends[0]);
-  service::Session session{shop, Descriptor(ends[1])};
+  service::Session session{shared, Descriptor(ends[1])};
   // In two parts, so that a frame may be split anywhere.
   const size_t split = input.empty() ? 0 : input.back() % input.size();
   bool alive = true;
@@ -25,7 +25,7 @@ void run(Bytes input) {
     send(client.get(), part.data(), part.size(), MSG_NOSIGNAL);
     alive = alive && session.advance(POLLIN, Clock::now());
   }
-  insist(shop.open_bytes == 0);
+  insist(shared.open_bytes == 0);
 }
 
 }  // namespace hashgrove::fuzz

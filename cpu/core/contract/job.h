@@ -1,6 +1,7 @@
 // The contract that the CPU, the GPU and the service all keep.
 #pragma once
 
+#include <atomic>
 #include <span>
 
 #include "cpu/core/spec/params.h"
@@ -18,13 +19,22 @@ enum class Status : uint8_t {
   key_mismatch = 2,    // the seeds do not give PK.root
   fault_detected = 3,  // two computations of one result differ
   refused = 4,         // the settings forbid this job
-  // From here on the job is sound, and another back end may do it.
+  // With these three the job is sound, and another back end may do it.
   unavailable = 5,
   overloaded = 6,
   out_of_memory = 7,
+  cancelled = 8,  // nobody awaits the job any more
 };
 
-constexpr bool worth_retrying(Status status) { return status >= Status::unavailable; }
+constexpr bool worth_retrying(Status status) {
+  return status >= Status::unavailable && status <= Status::out_of_memory;
+}
+
+enum class Priority : uint8_t {
+  bulk,  // one of many from its caller, and so it gives way to the others
+  normal,
+  urgent,  // its caller spins for it, so it does not wait to join a larger batch
+};
 
 // Bytes past a field's length for the set are zero.
 struct JobInput {
@@ -41,12 +51,11 @@ struct Job {
   Operation operation = Operation::sign;
   uint8_t replica = 0;  // 1 or 2 in a job that is computed twice; the two share no cached tree
   bool pinned = false;  // a verification's body lies in memory that Backend::pin() has taken
-  // One of a few pieces whose caller spins for them, and has cores to spare for threads that do
-  // too.
-  bool hurried = false;
-  // The submitting thread is our own and has nothing else to do, so a card may keep it for a brief
-  // job.
-  bool lends_thread = false;
+  Priority priority = Priority::normal;
+  // The submitting thread has nothing to do but wait, so submit() may do the job on it.
+  bool may_run_here = false;
+  // If set, the caller raises it when it loses interest, and then calls Backend::drop_cancelled().
+  const std::atomic<bool>* cancelled = nullptr;
   Status status = Status::ok;
   const char* reason = nullptr;  // a failure's detail, in static storage
 
@@ -54,6 +63,8 @@ struct Job {
   void (*on_done)(Job&) noexcept = nullptr;
   void* owner = nullptr;
   Job* next = nullptr;  // for the queue that holds the job
+
+  bool is_cancelled() const { return cancelled != nullptr && *cancelled; }
 
   // What the job makes: PK.root, the signature's body, or nothing.
   std::span<uint8_t> output() {
@@ -107,10 +118,12 @@ class Backend {
   Backend& operator=(const Backend&) = delete;
   virtual ~Backend() = default;
 
-  // Waits for no result, except on a lent thread. Sets and operations may be mixed. Each job is
-  // finished exactly once, perhaps before this returns. A failed signing job leaves no part of a
-  // signature in its body.
+  // Sets and operations may be mixed. Each job is finished exactly once, perhaps before this
+  // returns: the calling thread works if a job has may_run_here, or if no other thread can start.
+  // A failed signing job leaves no part of a signature in its body.
   virtual void submit(Jobs jobs) noexcept = 0;
+  // Finishes the cancelled jobs that have not started. A back end never starts a cancelled job.
+  virtual void drop_cancelled() noexcept {}
   // Finishes every job that it holds and ends its threads. Later jobs fail as unavailable.
   virtual void stop() noexcept = 0;
   // Drops every cached tree, after a fault.

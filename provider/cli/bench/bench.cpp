@@ -219,7 +219,7 @@ class Bench {
                           : std::clamp<size_t>(static_cast<size_t>(limit * kPeakSeconds), 16, most);
       const bool buffer = options_.buffer && operation == Operation::verify;
       if (buffer) api = "c+buf";
-      workload = batch_workload(open_engine(settings), params, operation, size, buffer);
+      workload = api_workload(open_engine(settings), params, operation, size, buffer);
     }
 
     const bool warm = options_.warm_seconds != 0 && operation == Operation::sign && !stock;

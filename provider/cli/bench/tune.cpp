@@ -65,7 +65,7 @@ class Tuner {
 
   static Timing measure(const EngineHandle& engine, const Params& params, Operation operation,
                         size_t size, Seconds time) {
-    const auto workload = batch_workload(engine, params, operation, size);
+    const auto workload = api_workload(engine, params, operation, size);
     workload->time(time / 2);
     return workload->time(time);
   }

@@ -61,8 +61,8 @@ void check_signature(const Params& params, const uint8_t* public_key, Bytes mess
 void check_key(const Params& params, const uint8_t* private_key);
 
 // Batches through the C API. With `buffer`, their memory is hashgrove_buffer_new()'s.
-std::unique_ptr<Workload> batch_workload(EngineHandle engine, const Params& params,
-                                         Operation operation, size_t size, bool buffer = false);
+std::unique_ptr<Workload> api_workload(EngineHandle engine, const Params& params,
+                                       Operation operation, size_t size, bool buffer = false);
 
 // Through EVP: one blocking caller, or threads of async jobs. Null settings mean stock OpenSSL.
 inline constexpr size_t kAsyncThreads = 8;

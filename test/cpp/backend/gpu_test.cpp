@@ -159,7 +159,7 @@ TEST_F(Gpu, FinishesALentJobOnItsThreadAndStillFillsTheCache) {
   auto cases = random_cases(cpu_, set("SHA2-128s"), 16, 1, 7);
   const auto expected = run_all(cpu_, cases, Operation::sign);
   run_all(gpu, {cases[0]}, Operation::keygen);
-  for (Case& job : cases) job.task.lends_thread = true;
+  for (Case& job : cases) job.task.may_run_here = true;
   const std::array caller = {&gpu};
   expect_same(sign_each(caller, cases), expected);
   EXPECT_GT(counter(gpu, "cache-bytes"), 1U << 20);
@@ -170,7 +170,7 @@ TEST_F(Gpu, FinishesALentJobOnItsThreadAndStillFillsTheCache) {
     Task task = cases[0].task;
     task.operation = Operation::keygen;
     task.owner = &finisher;
-    task.on_complete = [](Task& done) noexcept {
+    task.on_done = [](Job& done) noexcept {
       *static_cast<decltype(finisher)*>(done.owner) = std::this_thread::get_id();
     };
     Job* const one[] = {&task};

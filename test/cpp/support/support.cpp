@@ -131,7 +131,7 @@ std::vector<Case> run_all(Runtime& runtime, std::vector<Case> cases, Operation o
     task.operation = operation;
     task.body = body.data();
     task.owner = &latch;
-    task.on_complete = Latch::count_down_owner;
+    task.on_done = Latch::count_down_owner;
     if (!jobs.empty() && jobs.back()->params != task.params)
       runtime.engine().submit(std::exchange(jobs, {}));
     jobs.push_back(&task);

@@ -1,4 +1,4 @@
-#include "provider/openssl/signer.h"
+#include "provider/openssl/signature_context.h"
 
 #include <openssl/core_names.h>
 
@@ -13,7 +13,7 @@ constexpr size_t kBlockBytes = 1 << 20;
 
 }  // namespace
 
-void Signer::start(const Key* key, const OSSL_PARAM params[], bool takes_digest) {
+void SignatureContext::start(const Key* key, const OSSL_PARAM params[], bool takes_digest) {
   provider_.runtime();
   if (key != nullptr) {
     if (key->algorithm() != algorithm_) {
@@ -30,7 +30,7 @@ void Signer::start(const Key* key, const OSSL_PARAM params[], bool takes_digest)
   set_params(params);
 }
 
-void Signer::set_params(const OSSL_PARAM params[]) {
+void SignatureContext::set_params(const OSSL_PARAM params[]) {
   if (const std::optional<Bytes> context = find_bytes(params, kContextString)) {
     check_context(context->size());
     context_.assign(context->begin(), context->end());
@@ -55,11 +55,11 @@ void Signer::set_params(const OSSL_PARAM params[]) {
   }
 }
 
-void Signer::get_params(OSSL_PARAM params[]) const {
+void SignatureContext::get_params(OSSL_PARAM params[]) const {
   answer(params, OSSL_SIGNATURE_PARAM_ALGORITHM_ID, algorithm_identifier(algorithm_));
 }
 
-void Signer::update(Bytes piece) {
+void SignatureContext::update(Bytes piece) {
   if (algorithm_.prehash()) {
     prehash().add(piece);
     return;
@@ -78,7 +78,8 @@ void Signer::update(Bytes piece) {
   buffered_ = before + piece.size();
 }
 
-void Signer::sign(std::optional<Bytes> whole, uint8_t* signature, size_t* size, size_t capacity) {
+void SignatureContext::sign(std::optional<Bytes> whole, uint8_t* signature, size_t* size,
+                            size_t capacity) {
   const Params& params = algorithm_.params();
   const size_t needed = params.signature_bytes();
   if (signature == nullptr) {
@@ -109,7 +110,7 @@ void Signer::sign(std::optional<Bytes> whole, uint8_t* signature, size_t* size, 
   *size = needed;
 }
 
-bool Signer::verify(std::optional<Bytes> whole, Bytes signature) {
+bool SignatureContext::verify(std::optional<Bytes> whole, Bytes signature) {
   const Params& params = algorithm_.params();
   const Bytes public_key = key().public_key();
   if (signature.size() != params.signature_bytes()) return false;
@@ -120,12 +121,12 @@ bool Signer::verify(std::optional<Bytes> whole, Bytes signature) {
   return task.status == Status::ok;
 }
 
-const Key& Signer::key() const {
+const Key& SignatureContext::key() const {
   if (!key_) throw Error(Reason::invalid_key, "no key is set");
   return *key_;
 }
 
-Message Signer::message(std::optional<Bytes> whole) {
+Message SignatureContext::message(std::optional<Bytes> whole) {
   if (algorithm_.prehash()) {
     if (whole && takes_digest_) return Message::prehashed(algorithm_, context_, *whole);
     Digest digest = prehash();
@@ -144,7 +145,7 @@ Message Signer::message(std::optional<Bytes> whole) {
   return message;
 }
 
-Digest& Signer::prehash() {
+Digest& SignatureContext::prehash() {
   if (!prehash_)
     prehash_.emplace(Digest(provider_.runtime().primitives()).start(algorithm_.prehash_function()));
   return *prehash_;

@@ -7,12 +7,12 @@
 namespace hashgrove {
 
 // Its functions are called on many threads at once, for different items.
-class BatchItems {
+class ItemList {
  public:
-  BatchItems() = default;
-  BatchItems(const BatchItems&) = delete;
-  BatchItems& operator=(const BatchItems&) = delete;
-  virtual ~BatchItems() = default;
+  ItemList() = default;
+  ItemList(const ItemList&) = delete;
+  ItemList& operator=(const ItemList&) = delete;
+  virtual ~ItemList() = default;
 
   // How many items one thread prepares in a row, at most kMaxChunkItems.
   static constexpr size_t kMaxChunkItems = 128;
@@ -26,7 +26,7 @@ class BatchItems {
   virtual void reject(size_t index, Reason reason, const char* detail) noexcept = 0;
 };
 
-void run_batch(Runtime& runtime, const Params& params, Operation operation, size_t count,
-               BatchItems& items);
+void run_items(Runtime& runtime, const Params& params, Operation operation, size_t count,
+               ItemList& items);
 
 }  // namespace hashgrove

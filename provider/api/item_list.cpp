@@ -1,11 +1,11 @@
-#include "provider/api/batch.h"
+#include "provider/api/item_list.h"
 
 #include "cpu/core/contract/latch.h"
 
 namespace hashgrove {
 namespace {
 
-constexpr size_t kChunkItems = BatchItems::kMaxChunkItems;
+constexpr size_t kChunkItems = ItemList::kMaxChunkItems;
 constexpr size_t kMinChunkItems = 8;
 constexpr size_t kItemsPerHelper = 2048;
 
@@ -24,18 +24,18 @@ void attempt(const Body& body, const Reject& reject) noexcept {
 // Deletes itself with its last task.
 class Chunk {
  public:
-  Chunk(BatchItems& items, Latch& outstanding, size_t first, size_t count)
+  Chunk(ItemList& items, Latch& outstanding, size_t first, size_t count)
       : items_(items), outstanding_(outstanding), first_(first), tasks_(count) {}
 
   void start(Engine& engine, JobPreparer& preparer, const uint8_t* entropy, size_t batch_size,
-             bool hurried) noexcept {
+             bool urgent) noexcept {
     Job* jobs[kChunkItems];
     size_t count = 0;
     for (size_t i = 0; i < tasks_.size(); ++i) {
       Task& task = tasks_[i];
       task.owner = this;
-      task.hurried = hurried;
-      task.on_complete = task_complete;
+      task.priority = urgent ? Priority::urgent : Priority::normal;
+      task.on_done = task_complete;
       attempt(
           [&] {
             if (items_.prepare(first_ + i, preparer, entropy + i * items_.entropy_bytes(), task))
@@ -49,7 +49,8 @@ class Chunk {
   }
 
  private:
-  static void task_complete(Task& task) noexcept {
+  static void task_complete(Job& job) noexcept {
+    auto& task = static_cast<Task&>(job);
     auto* chunk = static_cast<Chunk*>(task.owner);
     const size_t index = chunk->first_ + static_cast<size_t>(&task - chunk->tasks_.data());
     if (task.status <= Status::bad_signature) {
@@ -69,7 +70,7 @@ class Chunk {
     outstanding.count_down(count);
   }
 
-  BatchItems& items_;
+  ItemList& items_;
   Latch& outstanding_;
   size_t first_;
   std::vector<Task> tasks_;
@@ -78,15 +79,15 @@ class Chunk {
 
 }  // namespace
 
-void run_batch(Runtime& runtime, const Params& params, Operation operation, size_t count,
-               BatchItems& items) {
+void run_items(Runtime& runtime, const Params& params, Operation operation, size_t count,
+               ItemList& items) {
   Engine& engine = runtime.engine();
   // A small batch goes in pieces, so that its preparing, hashing and copying overlap too. Each
   // piece takes a thread of the GPU's.
   const size_t threads = engine.cpu().pool().threads();
   const size_t pieces = std::clamp<size_t>(threads / 2, 4, 8);
   const Clock::duration spin = engine.worthwhile_spin(params, operation, count);
-  const bool hurried =
+  const bool urgent =
       operation == Operation::sign && spin != Clock::duration{} && threads >= 2 * pieces;
   Latch outstanding;
   const auto start_chunk = [&](size_t first, size_t size) {
@@ -97,7 +98,7 @@ void run_batch(Runtime& runtime, const Params& params, Operation operation, size
             runtime.primitives().random({entropy.data(), size * items.entropy_bytes()});
           JobPreparer preparer = runtime.preparer();
           (new Chunk(items, outstanding, first, size))
-              ->start(engine, preparer, entropy.data(), count, hurried);
+              ->start(engine, preparer, entropy.data(), count, urgent);
         },
         [&](Reason reason, const char* detail) {
           for (size_t i = 0; i < size; ++i) items.reject(first + i, reason, detail);

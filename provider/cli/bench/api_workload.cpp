@@ -23,10 +23,10 @@ EngineHandle checking_engine() {
       {{"backend", "cpu"}, {"isa", "portable"}, {"masking", "off"}, {"fault_check", "off"}});
 }
 
-class BatchWorkload final : public Workload {
+class ApiWorkload final : public Workload {
  public:
-  BatchWorkload(EngineHandle engine, const Params& params, Operation operation, size_t size,
-                bool buffer)
+  ApiWorkload(EngineHandle engine, const Params& params, Operation operation, size_t size,
+              bool buffer)
       : engine_(std::move(engine)),
         params_(params),
         operation_(operation),
@@ -153,9 +153,9 @@ void check_key(const Params& params, const uint8_t* private_key) {
   }
 }
 
-std::unique_ptr<Workload> batch_workload(EngineHandle engine, const Params& params,
-                                         Operation operation, size_t size, bool buffer) {
-  return std::make_unique<BatchWorkload>(std::move(engine), params, operation, size, buffer);
+std::unique_ptr<Workload> api_workload(EngineHandle engine, const Params& params,
+                                       Operation operation, size_t size, bool buffer) {
+  return std::make_unique<ApiWorkload>(std::move(engine), params, operation, size, buffer);
 }
 
 }  // namespace hashgrove::cli

@@ -12,15 +12,15 @@ inline constexpr const char* kDeterministic = "deterministic";
 inline constexpr const char* kMessageEncoding = "message-encoding";
 inline constexpr const char* kSignature = "signature";
 
-class Signer {
+class SignatureContext {
  public:
   // Pure signing reads the message twice, so one that arrives in pieces has to be kept.
   static constexpr size_t kMaxBufferedBytes = size_t{4} << 30;
 
-  Signer(ProviderContext& provider, Algorithm algorithm)
+  SignatureContext(ProviderContext& provider, Algorithm algorithm)
       : provider_(provider), algorithm_(algorithm) {}
-  Signer(const Signer& other) = default;
-  Signer& operator=(const Signer&) = delete;
+  SignatureContext(const SignatureContext& other) = default;
+  SignatureContext& operator=(const SignatureContext&) = delete;
 
   ProviderContext& provider() const { return provider_; }
 

@@ -1,10 +1,10 @@
-#include "provider/service/order.h"
+#include "provider/service/client_job.h"
 
 namespace hashgrove::service {
 
-Order::Order(Shop& shop, std::shared_ptr<Mailbox> mailbox, const protocol::Request& request,
-             Bytes payload)
-    : shop_(shop),
+ClientJob::ClientJob(SharedState& shared, std::shared_ptr<Mailbox> mailbox,
+                     const protocol::Request& request, Bytes payload)
+    : shared_(shared),
       mailbox_(std::move(mailbox)),
       id_(request.id),
       buffer_(std::make_unique_for_overwrite<uint8_t[]>(kSets[request.set].body_bytes())) {
@@ -18,32 +18,31 @@ Order::Order(Shop& shop, std::shared_ptr<Mailbox> mailbox, const protocol::Reque
   std::copy_n(request.input + offsetof(JobInput, digest), params->digest_bytes(), input.digest);
   body = buffer_.get();
   std::ranges::copy(payload, body);
-  on_complete = complete;
-  if (shop_.open_bytes.fetch_add(cost_in_bytes()) == 0) shop_.last_progress = received_;
+  on_done = complete;
+  if (shared_.open_bytes.fetch_add(cost_in_bytes()) == 0) shared_.last_progress = received_;
 }
 
-void Order::complete(Task& task) noexcept {
-  std::unique_ptr<Order> order(static_cast<Order*>(&task));
+void ClientJob::complete(Job& task) noexcept {
+  std::unique_ptr<ClientJob> job(static_cast<ClientJob*>(&task));
   const Clock::time_point now = Clock::now();
-  order->shop_.last_progress = now;
-  if (order->operation == Operation::sign)
-    order->shop_.metrics.record_latency(now - order->received_);
-  const std::shared_ptr<Mailbox> mailbox = std::move(order->mailbox_);
-  mailbox->put(std::move(order));
+  job->shared_.last_progress = now;
+  if (job->operation == Operation::sign) job->shared_.metrics.record_latency(now - job->received_);
+  const std::shared_ptr<Mailbox> mailbox = std::move(job->mailbox_);
+  mailbox->put(std::move(job));
 }
 
-void Mailbox::put(std::unique_ptr<Order> order) noexcept {
+void Mailbox::put(std::unique_ptr<ClientJob> job) noexcept {
   const std::lock_guard lock(mutex_);
   if (closed_) return;
-  if (orders_.empty()) wakeup_.signal();
-  orders_.push(*order.release());
+  if (jobs_.empty()) wakeup_.signal();
+  jobs_.push(*job.release());
 }
 
-std::unique_ptr<Order> Mailbox::take() noexcept {
+std::unique_ptr<ClientJob> Mailbox::take() noexcept {
   const std::lock_guard lock(mutex_);
-  if (orders_.empty()) return nullptr;
-  if (orders_.size() == 1) wakeup_.clear();
-  return std::unique_ptr<Order>(static_cast<Order*>(&orders_.pop()));
+  if (jobs_.empty()) return nullptr;
+  if (jobs_.size() == 1) wakeup_.clear();
+  return std::unique_ptr<ClientJob>(static_cast<ClientJob*>(&jobs_.pop()));
 }
 
 void Mailbox::close() noexcept {
