@@ -74,10 +74,12 @@ void CpuBackend::drain() noexcept {
     const size_t limit = next.front().operation == Operation::sign
                              ? 1
                              : std::clamp<size_t>(next.size() / pool_.threads(), 1, kLanes);
-    const size_t count = queue_.take(std::span(room).first(limit));
+    JobList cancelled;
+    const size_t count = queue_.take(std::span(room).first(limit), cancelled).size();
     stats_.count_batch(count);
     lock.unlock();
-    run(std::span(room).first(count));
+    cancelled.fail_all(Status::cancelled);
+    if (count != 0) run(std::span(room).first(count));
   }
 }
 

@@ -110,7 +110,7 @@ def test_the_provider_on_arm(system):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("target", ["keys", "verify", "settings", "profile", "server", "client"])
+@pytest.mark.parametrize("target", sorted(path.stem for path in ROOT.glob("test/fuzz/*.cpp")))
 def test_fuzz(target, system):
     """A fixed number of runs from a fixed seed, or HG_TEST_FUZZ_SECONDS of them."""
     corpus = system.folder / "corpus"

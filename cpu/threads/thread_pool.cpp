@@ -39,10 +39,10 @@ bool ThreadPool::try_enter() noexcept {
 void ThreadPool::stop() noexcept {
   Lock lock(mutex_);
   stopping_ = true;
-  std::vector<std::thread> workers = std::move(workers_);
+  std::vector<Thread> workers = std::move(workers_);
   lock.unlock();
   wake_.notify_all();
-  for (std::thread& worker : workers) worker.join();
+  for (Thread& worker : workers) worker.join();
 }
 
 void ThreadPool::run(Loop& loop, size_t most_helpers) noexcept {
@@ -90,7 +90,7 @@ void ThreadPool::rouse(unsigned count) {
   }
   try {
     for (unsigned i = sleeping_; i < count && workers_.size() < threads_; ++i) {
-      workers_.push_back(start_thread("hashgrove-cpu", [this] { work(); }));
+      workers_.push_back(Thread("hashgrove-cpu", [this] { work(); }));
     }
   } catch (const std::exception&) {
     return;

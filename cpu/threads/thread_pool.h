@@ -65,7 +65,7 @@ class ThreadPool {
   std::mutex mutex_;
   std::condition_variable wake_;
   std::condition_variable helper_left_;
-  std::vector<std::thread> workers_;
+  std::vector<Thread> workers_;
   Loop* loops_ = nullptr;
   unsigned sleeping_ = 0;
   unsigned lingering_ = 0;

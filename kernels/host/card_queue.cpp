@@ -50,7 +50,7 @@ CardQueue::CardQueue(const GpuInfo& device, LaunchShape shape, size_t cache_byte
   threads_.reserve(kMaxSlots);
   try {
     while (threads_.size() < kMaxSlots)
-      threads_.push_back(start_thread("hashgrove-gpu", [this] { work(); }));
+      threads_.push_back(Thread("hashgrove-gpu", [this] { work(); }));
   } catch (const std::exception&) {
     if (threads_.empty()) throw;
   }
@@ -74,11 +74,11 @@ void CardQueue::stop() noexcept {
   Lock lock(mutex_);
   stopping_ = true;
   JobList waiting = queue_.take_all();
-  std::vector<std::thread> threads = std::move(threads_);
+  std::vector<Thread> threads = std::move(threads_);
   wake_.notify_all();
   wake_.wait(lock, [this] { return borrowed_ == 0; });
   lock.unlock();
-  for (std::thread& thread : threads) thread.join();
+  for (Thread& thread : threads) thread.join();
   waiting.fail_all(Status::unavailable, kGpuStopped);
   if (threads.empty()) return;
   on_device(device_.number, [this] {
@@ -184,7 +184,8 @@ void CardQueue::add_slot(Lock& lock) {
 
 // Returns how long the thread should then stay awake.
 Clock::duration CardQueue::run_batch(Lock& lock, std::span<Job*> room) {
-  const Jobs jobs = room.first(queue_.take(room.first(std::min(room.size(), full_batch()))));
+  JobList cancelled;
+  const Jobs jobs = queue_.take(room.first(std::min(room.size(), full_batch())), cancelled);
   std::unique_ptr<Slot> slot = std::move(free_slots_.back());
   free_slots_.pop_back();
   ++running_;

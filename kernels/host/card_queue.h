@@ -5,7 +5,7 @@
 #include <condition_variable>
 
 #include "cpu/core/contract/job_queue.h"
-#include "cpu/core/contract/threads.h"
+#include "cpu/core/contract/workers.h"
 #include "kernels/host/card_cache.h"
 
 namespace hashgrove::gpu {
@@ -25,8 +25,6 @@ class CardQueue final : public Backend {
   double load() const { return static_cast<double>(held_) / device_.multiprocessors; }
 
  private:
-  using Lock = std::unique_lock<std::mutex>;
-
   void work() noexcept;
   size_t full_batch();
   bool batch_ready();
@@ -60,7 +58,7 @@ class CardQueue final : public Backend {
   BackendStats stats_;
   std::atomic<size_t> calls_{0};
   std::atomic<size_t> held_{0};
-  std::vector<std::thread> threads_;
+  std::vector<Thread> threads_;
 };
 
 }  // namespace hashgrove::gpu

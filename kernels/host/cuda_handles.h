@@ -49,7 +49,7 @@ void on_device(int number, const Body& body) noexcept {
     body();
   };
   try {
-    start_thread("hashgrove-gpu", run).join();
+    Thread("hashgrove-gpu", run).join();
   } catch (const std::exception&) {
     run();
   }

@@ -101,7 +101,7 @@ bool Slot::is_brief(const GpuInfo& device, const Params& params, Operation opera
 void Slot::run(const Params& params, Operation operation, size_t count, bool urgent) {
   Batch batch = describe(params, operation);
   batch.count = static_cast<uint32_t>(count);
-  batch.urgent = hurried;
+  batch.urgent = urgent;
   batch.staged = &staged(0);
   batch.results = reinterpret_cast<JobResult*>(results_.get());
   batch.jobs = reinterpret_cast<DeviceJob*>(scratch_.get());

@@ -41,6 +41,18 @@ const char* reason_text(Reason reason) {
       return "libcrypto failed";
     case Reason::system_failed:
       return "system call failed";
+    case Reason::cancelled:
+      return "cancelled";
+    case Reason::unknown_key:
+      return "the key's holder does not have this key";
+    case Reason::not_allowed:
+      return "this user may not sign with this key";
+    case Reason::bad_key_store:
+      return "the key store cannot be used";
+    case Reason::key_spent:
+      return "the key has made all its signatures";
+    case Reason::key_not_adopted:
+      return "the key store was copied or restored";
   }
   return "unknown error";
 }
@@ -62,6 +74,8 @@ Reason reason_for(Status status) {
       return Reason::overloaded;
     case Status::out_of_memory:
       return Reason::out_of_memory;
+    case Status::cancelled:
+      return Reason::cancelled;
     default:
       return Reason::backend_unavailable;
   }

@@ -27,8 +27,14 @@ enum class Reason : uint8_t {
   out_of_memory = 15,
   libcrypto_failed = 16,
   system_failed = 17,
+  cancelled = 18,
+  unknown_key = 19,
+  not_allowed = 20,
+  bad_key_store = 21,
+  key_spent = 22,
+  key_not_adopted = 23,
 };
-inline constexpr int kReasonCount = 17;
+inline constexpr int kReasonCount = 23;
 
 const char* reason_text(Reason reason);
 

@@ -19,6 +19,7 @@ namespace {
 using Text = const std::string&;
 
 constexpr size_t kMaxThreads = 1024;
+constexpr size_t kMaxWaitMs = 3'600'000;
 constexpr size_t kMaxCacheMib = 1 << 20;
 
 [[noreturn]] void reject(Text valid) { throw Error(Reason::invalid_setting, "expected " + valid); }
@@ -166,6 +167,9 @@ constexpr Field kFields[] = {
      [](In s) { return std::to_string(s.gpu_cache_mib); }},
     {"service", parse_service, [](In s) { return s.service; }},
     {"service_users", parse_service_users, [](In s) { return join_numbers(s.service_users); }},
+    {"keys", [](Out s, Text t) { s.keys = t; }, [](In s) { return s.keys; }},
+    {"max_wait_ms", [](Out s, Text t) { s.max_wait_ms = parse_number(t, 1, kMaxWaitMs); },
+     [](In s) { return std::to_string(s.max_wait_ms); }},
     {"tls_sigalgs", parse_sigalgs,
      [](In s) { return s.tls_sigalgs.all() ? "all" : show_sigalgs(s.tls_sigalgs); }},
     {"fault_check", [](Out s, Text t) { s.fault_check = parse_switch(t); },

@@ -27,6 +27,8 @@ struct Settings {
   size_t gpu_cache_mib = 1024;
   std::string service;
   std::vector<uid_t> service_users;
+  std::string keys;  // empty for the default folder
+  size_t max_wait_ms = 2000;
   std::bitset<kSetCount> tls_sigalgs = std::bitset<kSetCount>().set();
   bool fault_check = false;
   bool masking = false;

@@ -113,7 +113,7 @@ void GpuLauncher::start() noexcept {
     enrolled_ = true;
     if (!CudaProcess::checkpoint()) return settle(kGpuStopped);
     const std::lock_guard lock(mutex_);
-    if (state_ == State::starting) starter_ = start_thread("hashgrove-start", [this] { launch(); });
+    if (state_ == State::starting) starter_ = Thread("hashgrove-start", [this] { launch(); });
   } catch (const std::exception&) {
     settle("no thread could be started");
   }
@@ -155,7 +155,7 @@ void GpuLauncher::submit(Jobs jobs) noexcept {
 void GpuLauncher::stop() noexcept {
   std::unique_lock lock(mutex_);
   take_out_of_service(kGpuStopped);
-  std::thread starter = std::move(starter_);
+  Thread starter = std::move(starter_);
   lock.unlock();
   if (starter.joinable()) starter.join();
   if (backend_) backend_->stop();

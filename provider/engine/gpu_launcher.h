@@ -57,7 +57,7 @@ class GpuLauncher final : public Backend {
   std::mutex mutex_;
   JobQueue held_;
   bool enrolled_ = false;
-  std::thread starter_;
+  Thread starter_;
 };
 
 }  // namespace hashgrove

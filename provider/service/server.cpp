@@ -37,7 +37,7 @@ Descriptor listen_on(const std::string& path, bool open_to_others) {
 }  // namespace
 
 Server::Server(Engine& engine, std::string socket_path, std::vector<uid_t> allowed_users)
-    : shop_(engine),
+    : shared_(engine),
       path_(std::move(socket_path)),
       allowed_users_(std::move(allowed_users)),
       listener_(listen_on(path_, !allowed_users_.empty())) {}
@@ -47,7 +47,7 @@ Server::~Server() {
   listener_ = Descriptor();
   stopping_.signal();
   clients_.clear();
-  while (shop_.open_bytes != 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  while (shared_.open_bytes != 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
 }
 
 void Server::run(int stop_descriptor) {
@@ -71,7 +71,7 @@ void Server::accept_client() {
   } else if (clients_.size() >= kMaxClients ||
              !protocol::peer_is_trusted(socket.get(), allowed_users_) ||
              !start_session(std::move(socket))) {
-    ++shop_.metrics.clients_refused;
+    ++shared_.metrics.clients_refused;
   }
 }
 
@@ -80,16 +80,16 @@ bool Server::start_session(Descriptor socket) noexcept {
   try {
     std::list<ClientThread> added(1);
     auto serve = [this, &ended = added.front().ended,
-                  session = std::make_unique<Session>(shop_, std::move(socket))]() mutable {
+                  session = std::make_unique<Session>(shared_, std::move(socket))]() mutable {
       try {
         session->run(stopping_.descriptor());
       } catch (const std::exception&) {
-        ++shop_.metrics.clients_dropped;
+        ++shared_.metrics.clients_dropped;
       }
       session.reset();
       ended = true;
     };
-    added.front().thread = start_thread("hashgrove-serve", std::move(serve));
+    added.front().thread = Thread("hashgrove-serve", std::move(serve));
     clients_.splice(clients_.end(), added);
     return true;
   } catch (const std::exception&) {

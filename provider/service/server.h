@@ -23,7 +23,7 @@ class Server {
  private:
   struct ClientThread {
     std::atomic<bool> ended{false};
-    std::thread thread;
+    Thread thread;
 
     ~ClientThread() {
       if (thread.joinable()) thread.join();

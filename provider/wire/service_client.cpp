@@ -98,7 +98,7 @@ void ServiceClient::run_or_submit(Job& job) noexcept {
 void ServiceClient::stop() noexcept {
   std::unique_lock lock(mutex_);
   stopping_ = true;
-  std::thread thread = std::move(thread_);
+  Thread thread = std::move(thread_);
   if (wakeup_) wakeup_->signal();
   lock.unlock();
   if (thread.joinable()) thread.join();
@@ -122,7 +122,7 @@ bool ServiceClient::request_connection() noexcept {
   if (wanted_) return true;
   try {
     if (!wakeup_) wakeup_.emplace();
-    if (!thread_.joinable()) thread_ = start_thread("hashgrove-io", [this] { run(); });
+    if (!thread_.joinable()) thread_ = Thread("hashgrove-io", [this] { run(); });
   } catch (const std::exception&) {
     return false;
   }

@@ -58,7 +58,7 @@ class ServiceClient final : public Backend {
   Clock::time_point retry_at_;
   bool down_ = false;
   std::atomic<uint64_t> unreported_fallbacks_{0};
-  std::thread thread_;
+  Thread thread_;
 };
 
 // The service's status, as JSON. Throws an Error if it does not answer. Without `trusted_users` it
