@@ -4,6 +4,7 @@
 #include "cpu/core/contract/self_test.h"
 #include "cpu/slh_dsa/masked_shake.h"
 #include "cpu/slh_dsa/slh_dsa.h"
+#include "cpu/threads/large_stack.h"
 
 namespace hashgrove::cpu {
 namespace {
@@ -20,9 +21,18 @@ std::shared_ptr<void> allocate_layer(size_t bytes) {
 CpuBackend::CpuBackend(const CpuOptions& options)
     : options_(options),
       cache_(options.cache_bytes, allocate_layer),
-      pool_(options.threads, options.considerate, [this] { drain(); }) {}
+      pool_(options.threads, options.considerate, [this] { drain(SIZE_MAX, &CpuBackend::run); }) {}
 
 void CpuBackend::submit(Jobs jobs) noexcept {
+  // With every core taken, even a caller that only waits joins the queue.
+  for (; !jobs.empty() && jobs[0]->may_run_here && pool_.try_enter(); jobs = jobs.subspan(1)) {
+    run_here(jobs.first(1));
+    pool_.leave();
+  }
+  if (!jobs.empty()) enqueue(jobs);
+}
+
+void CpuBackend::enqueue(Jobs jobs) noexcept {
   std::unique_lock lock(mutex_);
   if (stopped_) {
     lock.unlock();
@@ -32,11 +42,15 @@ void CpuBackend::submit(Jobs jobs) noexcept {
   JobList refused = queue_.push(jobs);
   lock.unlock();
   refused.fail_all(Status::overloaded, JobQueue::kFullReason);
-  if (pool_.request_drain(jobs.size())) return;
-  lock.lock();
-  JobList stranded = queue_.take_all();
+  // Each caller that finds no thread does as many jobs as it brought, so none is left over.
+  if (!pool_.request_drain(jobs.size())) drain(jobs.size(), &CpuBackend::run_here);
+}
+
+void CpuBackend::drop_cancelled() noexcept {
+  std::unique_lock lock(mutex_);
+  JobList cancelled = queue_.take_cancelled();
   lock.unlock();
-  stranded.fail_all(Status::unavailable, "no thread could be started");
+  cancelled.fail_all(Status::cancelled);
 }
 
 void CpuBackend::stop() noexcept {
@@ -54,32 +68,31 @@ BackendStats CpuBackend::stats() const noexcept {
   return stats += stats_;
 }
 
-void CpuBackend::run_or_submit(Job& job) noexcept {
-  Job* const one[] = {&job};
-  if (pool_.try_enter()) {
-    run(one);
-    pool_.leave();
-  } else {
-    submit(one);
+void CpuBackend::run_here(Jobs jobs) noexcept {
+  try {
+    on_large_stack([&] { run(jobs); });
+  } catch (const std::bad_alloc&) {
+    for (Job* job : jobs) job->finish(Status::out_of_memory);
   }
 }
 
 // A signature fills the lanes by itself. Other jobs share them, but not at the price of idle cores.
-void CpuBackend::drain() noexcept {
-  while (true) {
+void CpuBackend::drain(size_t most_jobs, void (CpuBackend::*runner)(Jobs)) noexcept {
+  for (size_t done = 0; done < most_jobs;) {
     Job* room[kLanes];
+    JobList cancelled;
     std::unique_lock lock(mutex_);
     if (queue_.empty()) return;
     const JobList& next = queue_.next();
     const size_t limit = next.front().operation == Operation::sign
                              ? 1
                              : std::clamp<size_t>(next.size() / pool_.threads(), 1, kLanes);
-    JobList cancelled;
-    const size_t count = queue_.take(std::span(room).first(limit), cancelled).size();
-    stats_.count_batch(count);
+    const Jobs jobs = queue_.take(std::span(room).first(limit), cancelled);
+    if (!jobs.empty()) stats_.count_batch(jobs.size());
     lock.unlock();
+    done += jobs.size() + cancelled.size();
     cancelled.fail_all(Status::cancelled);
-    if (count != 0) run(std::span(room).first(count));
+    if (!jobs.empty()) (this->*runner)(jobs);
   }
 }
 

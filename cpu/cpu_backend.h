@@ -24,14 +24,12 @@ class CpuBackend final : public Backend {
   ~CpuBackend() override { stop(); }
 
   void submit(Jobs jobs) noexcept override;
+  void drop_cancelled() noexcept override;
   void stop() noexcept override;
   void clear_cache() noexcept override { cache_.clear(); }
   BackendStats stats() const noexcept override;
 
-  // For a caller that would only wait and has a full-sized stack: the job runs on the calling
-  // thread unless every core is taken, and then it is queued.
-  void run_or_submit(Job& job) noexcept;
-  // Always on the calling thread. The jobs have one set and one operation.
+  // On the calling thread, whose stack must be large. The jobs have one set and one operation.
   void run(Jobs jobs) noexcept;
 
   bool out_of_service() const { return out_of_service_; }
@@ -39,7 +37,9 @@ class CpuBackend final : public Backend {
   const Isa& isa() const { return options_.isa; }
 
  private:
-  void drain() noexcept;
+  void enqueue(Jobs jobs) noexcept;
+  void run_here(Jobs jobs) noexcept;
+  void drain(size_t most_jobs, void (CpuBackend::*runner)(Jobs)) noexcept;
   void compute(Jobs jobs, MaskSource* masks);
 
   const CpuOptions options_;

@@ -65,11 +65,14 @@ unsigned allowed_cpus(const std::string& root) {
   }
 }
 
-unsigned idle_cpus() noexcept {
-  static const long kOnline = sysconf(_SC_NPROCESSORS_ONLN);
+LoadGauge::LoadGauge()
+    : file_(open("/proc/loadavg", O_RDONLY | O_CLOEXEC)), online_(sysconf(_SC_NPROCESSORS_ONLN)) {}
+
+unsigned LoadGauge::idle_cpus() const noexcept {
   char buffer[128];
-  const long running = number_in(read_text("/proc/loadavg", buffer), 3);
-  return running == 0 ? INT_MAX : static_cast<unsigned>(std::max(0L, kOnline - running));
+  const ssize_t size = pread(file_.get(), buffer, sizeof buffer, 0);
+  const long running = size <= 0 ? 0 : number_in({buffer, static_cast<size_t>(size)}, 3);
+  return running == 0 ? INT_MAX : static_cast<unsigned>(std::max(0L, online_ - running));
 }
 
 }  // namespace hashgrove::cpu

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "cpu/threads/machine.h"
-
 namespace hashgrove::cpu {
 namespace {
 
@@ -17,17 +15,17 @@ constexpr auto kSpareCpusLifetime = 1ms;
 }  // namespace
 
 ThreadPool::ThreadPool(unsigned threads, bool considerate, std::function<void()> drain)
-    : threads_(threads), considerate_(considerate), drain_(std::move(drain)) {
-  workers_.reserve(threads);
-}
+    : threads_(threads),
+      load_(considerate && threads > 1 ? std::make_optional<LoadGauge>() : std::nullopt),
+      drain_(std::move(drain)),
+      workers_("hashgrove-cpu", threads, mutex_, [this](Lock& lock) { work(lock); }) {}
 
 bool ThreadPool::request_drain(size_t count) noexcept {
   const Lock lock(mutex_);
-  if (stopping_) return false;
   const auto added = static_cast<unsigned>(std::min<size_t>(count, threads_ - drain_requests_));
+  if (!workers_.rouse(added)) return false;
   drain_requests_ += added;
-  rouse(std::min(drain_requests_.load(), threads_ - draining_));
-  return !workers_.empty();
+  return true;
 }
 
 bool ThreadPool::try_enter() noexcept {
@@ -38,11 +36,7 @@ bool ThreadPool::try_enter() noexcept {
 
 void ThreadPool::stop() noexcept {
   Lock lock(mutex_);
-  stopping_ = true;
-  std::vector<Thread> workers = std::move(workers_);
-  lock.unlock();
-  wake_.notify_all();
-  for (Thread& worker : workers) worker.join();
+  workers_.stop(lock);
 }
 
 void ThreadPool::run(Loop& loop, size_t most_helpers) noexcept {
@@ -50,11 +44,8 @@ void ThreadPool::run(Loop& loop, size_t most_helpers) noexcept {
   if (shared) {
     const Lock lock(mutex_);
     loop.vacancies = static_cast<unsigned>(std::min<size_t>(most_helpers, helpers_available()));
-    shared = loop.vacancies != 0;
-    if (shared) {
-      loop.older = std::exchange(loops_, &loop);
-      rouse(loop.vacancies);
-    }
+    shared = loop.vacancies != 0 && workers_.rouse(loop.vacancies);
+    if (shared) loop.older = std::exchange(loops_, &loop);
   }
   for (size_t i = loop.next++; i < loop.count; i = loop.next++) loop.call(loop.body, i);
   if (!shared) return;
@@ -68,62 +59,31 @@ void ThreadPool::run(Loop& loop, size_t most_helpers) noexcept {
 }
 
 unsigned ThreadPool::helpers_available() {
-  if (stopping_) return 0;
   const unsigned room = threads_ - std::clamp(busy_.load(), 1U, threads_);
-  if (!considerate_) return room;
+  if (!load_) return room;
   if (const Clock::time_point now = Clock::now(); now >= spare_cpus_expiry_) {
     // Our own lingering threads count as running, but they are free.
-    spare_cpus_ = idle_cpus() + lingering_;
+    spare_cpus_ = load_->idle_cpus() + workers_.spinning();
     spare_cpus_expiry_ = now + kSpareCpusLifetime;
   }
   return std::min(room, spare_cpus_);
 }
 
-// Short of threads or memory, the work is simply done by fewer.
-void ThreadPool::rouse(unsigned count) {
-  ++announcements_;
-  count -= std::min(count, lingering_);
-  if (count >= sleeping_) {
-    wake_.notify_all();
-  } else {
-    for (unsigned i = 0; i < count; ++i) wake_.notify_one();
-  }
-  try {
-    for (unsigned i = sleeping_; i < count && workers_.size() < threads_; ++i) {
-      workers_.push_back(Thread("hashgrove-cpu", [this] { work(); }));
-    }
-  } catch (const std::exception&) {
-    return;
-  }
-}
-
-void ThreadPool::work() noexcept {
-  Lock lock(mutex_);
-  bool just_helped = false;
-  while (!stopping_) {
+void ThreadPool::work(Lock& lock) noexcept {
+  for (bool helping = true; !workers_.stopping();) {
     if (drain_requests_ != 0) {
       --drain_requests_;
-      ++draining_;
       ++busy_;
       lock.unlock();
       drain_();
       --busy_;
       lock.lock();
-      --draining_;
+      helping = false;
     } else if (Loop* loop = loop_to_help()) {
       help(lock, *loop);
-      just_helped = true;
-    } else if (std::exchange(just_helped, false)) {
-      const uint64_t seen = announcements_;
-      ++lingering_;
-      lock.unlock();
-      just_helped = spin_until(kLinger, [&] { return announcements_ != seen; });
-      lock.lock();
-      --lingering_;
-    } else {
-      ++sleeping_;
-      wake_.wait(lock);
-      --sleeping_;
+      helping = true;
+    } else if (!workers_.idle(lock, helping ? kLinger : 0us)) {
+      return;
     }
   }
 }

@@ -1,14 +1,8 @@
 // Threads that take whole jobs when any are waiting, and otherwise help with a running job's tasks.
-// They start on first need and sleep when idle.
 #pragma once
 
-#include <atomic>
-#include <condition_variable>
-#include <functional>
-#include <mutex>
-#include <vector>
-
-#include "cpu/core/contract/threads.h"
+#include "cpu/core/contract/workers.h"
+#include "cpu/threads/machine.h"
 
 namespace hashgrove::cpu {
 
@@ -22,6 +16,7 @@ class ThreadPool {
   unsigned threads() const { return threads_; }
 
   // Runs task(0) to task(count - 1), handed out one at a time. The task must not throw.
+  // The calling thread takes part, and does them all if no other can.
   template <class Task>
   void parallel_for(size_t count, const Task& task, size_t most_helpers = SIZE_MAX) noexcept {
     Loop loop{count, &task,
@@ -39,8 +34,6 @@ class ThreadPool {
   void stop() noexcept;
 
  private:
-  using Lock = std::unique_lock<std::mutex>;
-
   struct Loop {
     size_t count;
     const void* body;
@@ -53,29 +46,22 @@ class ThreadPool {
 
   void run(Loop& loop, size_t most_helpers) noexcept;
   unsigned helpers_available();
-  void rouse(unsigned count);
-  void work() noexcept;
+  void work(Lock& lock) noexcept;
   Loop* loop_to_help() const;
   void help(Lock& lock, Loop& loop);
 
   const unsigned threads_;
-  const bool considerate_;
+  const std::optional<LoadGauge> load_;  // if considerate
   const std::function<void()> drain_;
 
   std::mutex mutex_;
-  std::condition_variable wake_;
   std::condition_variable helper_left_;
-  std::vector<Thread> workers_;
+  Workers workers_;
   Loop* loops_ = nullptr;
-  unsigned sleeping_ = 0;
-  unsigned lingering_ = 0;
-  unsigned draining_ = 0;
-  bool stopping_ = false;
   unsigned spare_cpus_ = 0;
   Clock::time_point spare_cpus_expiry_;
   std::atomic<unsigned> drain_requests_{0};
   std::atomic<unsigned> busy_{0};
-  std::atomic<uint64_t> announcements_{0};
 };
 
 }  // namespace hashgrove::cpu

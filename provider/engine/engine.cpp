@@ -198,8 +198,8 @@ void Engine::dispatch(Jobs tasks, Place place, bool may_run_here) noexcept {
     return may_run_here && tasks.size() == 1 ? service_.run_or_submit(*tasks[0])
                                              : service_.submit(tasks);
   }
-  if (!may_run_here) return cpu_.submit(tasks);
-  for (Job* job : tasks) cpu_.run_or_submit(*job);
+  for (Job* job : tasks) job->may_run_here = may_run_here;
+  cpu_.submit(tasks);
 }
 
 void Engine::job_done(Job& job) noexcept {

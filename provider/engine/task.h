@@ -12,6 +12,8 @@ class Engine;
 struct Task : Job {
   // The engine steps in between a back end and the caller, and keeps the caller's on_done here.
   void (*callers_on_done)(Job&) noexcept = nullptr;
+  // A TLS handshake is of no use late, so it is turned away rather than kept waiting for long.
+  bool is_handshake = false;
   Engine* engine = nullptr;
   Place place = Place::cpu;  // who did it, once complete
 
