@@ -22,7 +22,7 @@ endif()
 
 # A function, because the tests build a second copy with their hooks.
 function(hashgrove_cpu_library name)
-  hashgrove_sources(sources cpu cpu/core/contract cpu/threads cpu/slh_dsa)
+  hashgrove_sources(sources cpu cpu/core/contract cpu/threads cpu/slh_dsa cpu/tall cpu/stateful)
   list(APPEND sources "${PROJECT_SOURCE_DIR}/cpu/lanes/isa.cpp")
   add_library(${name} STATIC ${sources} $<TARGET_OBJECTS:hashgrove_lanes>)
   target_link_libraries(${name} PUBLIC Threads::Threads)
