@@ -103,7 +103,7 @@ struct Decoders {
 };
 
 std::optional<Algorithm> announced_algorithm(bool is_private, Bytes start) {
-  for (size_t index = 0; index < Algorithm::kCount; ++index) {
+  for (size_t index = 0; index < Algorithm::kFips205Count; ++index) {
     if (announces({index}, is_private, start)) return Algorithm{index};
   }
   return std::nullopt;

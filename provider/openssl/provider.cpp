@@ -15,7 +15,7 @@ namespace {
 class Catalogue {
  public:
   Catalogue() {
-    for (size_t index = 0; index < Algorithm::kCount; ++index) add_algorithm({index});
+    for (size_t index = 0; index < Algorithm::kFips205Count; ++index) add_algorithm({index});
     add_entry(OSSL_OP_DECODER, "DER", ",input=der", screening_dispatch(false));
     add_entry(OSSL_OP_DECODER, "DER", ",input=pem", screening_dispatch(true));
     for (auto& [operation, algorithms] : operations_) algorithms.push_back({});
@@ -116,7 +116,7 @@ int get_capabilities(void* provctx, const char* capability, OSSL_CALLBACK* callb
 
 ProviderContext* create(const OSSL_CORE_HANDLE* handle, const OSSL_DISPATCH* core) {
   auto provider = std::make_unique<Provider>(handle, core);
-  for (size_t index = 0; index < Algorithm::kCount; ++index) provider->register_object({index});
+  for (size_t index = 0; index < Algorithm::kFips205Count; ++index) provider->register_object({index});
   for (int code = 1; code <= kReasonCount; ++code) {
     provider->reasons.push_back(
         {static_cast<unsigned>(code), const_cast<char*>(reason_text(static_cast<Reason>(code)))});
