@@ -14,6 +14,9 @@ inline constexpr uint32_t kMaxWords = kMaxN / 4;
 inline constexpr uint32_t kMaxDigestBytes = 49;
 inline constexpr uint32_t kMaxLayers = 22;
 inline constexpr uint32_t kMaxCachedLayers = 10;
+inline constexpr uint32_t kMaxTreeHeight = 9;
+inline constexpr uint32_t kMinForsHeight = 4;
+inline constexpr uint32_t kMaxForsHeight = 14;
 inline constexpr uint32_t kMaxForsTrees = 35;
 inline constexpr uint32_t kMaxChains = 2 * kMaxN + 3;
 inline constexpr uint32_t kChainValues = 16;  // w
@@ -34,6 +37,11 @@ struct Params {
   // A suite is a hash family at one node size; code is specialised by suite alone.
   HG_SHARED constexpr uint32_t suite() const {
     return (family == Family::sha2 ? 0 : 3) + n / 8 - 2;
+  }
+  constexpr bool has_shape_of(const Params& other) const {
+    return family == other.family && n == other.n && layers == other.layers &&
+           tree_height == other.tree_height && fors_height == other.fors_height &&
+           fors_trees == other.fors_trees;
   }
   HG_SHARED constexpr uint32_t words() const { return n / 4; }
   HG_SHARED constexpr uint32_t chains() const { return 2 * n + 3; }
@@ -74,6 +82,26 @@ struct Params {
   }
 };
 
+// The shapes that cpu/slh_dsa and kernels/device can take, all with lg_w = 4. Code that relies on
+// a bound asserts what it needs of the constant.
+constexpr bool within_bounds(const Params& params) {
+  const auto within = [](uint32_t least, uint32_t value, uint32_t most) {
+    return least <= value && value <= most;
+  };
+  return params.n % 8 == 0 && within(16, params.n, kMaxN) && within(2, params.layers, kMaxLayers) &&
+         within(1, params.tree_height, kMaxTreeHeight) &&
+         within(kMinForsHeight, params.fors_height, kMaxForsHeight) &&
+         within(1, params.fors_trees, kMaxForsTrees) && params.tree_index_bits() <= 64 &&
+         params.digest_bytes() <= kMaxDigestBytes;
+}
+
+template <size_t Count>
+constexpr bool within_bounds(const Params (&sets)[Count]) {
+  bool all = true;
+  for (const Params& params : sets) all = all && within_bounds(params);
+  return all;
+}
+
 // In the order of their object identifiers. The C API and the service protocol use the position.
 inline constexpr Params kSets[] = {
     {"SLH-DSA-SHA2-128s", Family::sha2, 16, 7, 9, 12, 14},
@@ -90,14 +118,12 @@ inline constexpr Params kSets[] = {
     {"SLH-DSA-SHAKE-256f", Family::shake, 32, 17, 4, 9, 35},
 };
 inline constexpr size_t kSetCount = std::size(kSets);
+static_assert(within_bounds(kSets));
 
 // kSetCount for a shape that is not a standard set.
 constexpr size_t set_index(const Params& params) {
   size_t index = 0;
-  while (index < kSetCount &&
-         (kSets[index].suite() != params.suite() || kSets[index].layers != params.layers)) {
-    ++index;
-  }
+  while (index < kSetCount && !kSets[index].has_shape_of(params)) ++index;
   return index;
 }
 

@@ -8,28 +8,37 @@
 namespace hashgrove {
 namespace {
 
-// 32-bit word `index` of: the 22-byte address, `count` words of input, and the first pad byte.
-// In a 64-bit lane the upper half of the result is not defined.
+// The word that holds the last `Bytes` bytes of `first` and then the start of `second`.
+template <int Bytes, class Word>
+HG_INLINE Word straddle(Word first, Word second) {
+  return first << (32 - 8 * Bytes) | second >> (8 * Bytes);
+}
+
+// 32-bit word `index` of: the compressed address ADRSc, `count` words of input, and the first pad
+// byte. In a 64-bit lane the upper half of the result is not defined.
+//
+//   byte  | 0     | 1 to 8 | 9    | 10 to 13 | 14 to 17        | 18 to 21      | from 22
+//   field | layer | tree   | type | key pair | chain or height | step or index | input
 template <class Word, class Input>
 HG_INLINE Word sha2_message_word(const AddressOf<Word>& address, const Input& input, int count,
                                  int index) {
   switch (index) {
     case 0:
-      return address.layer << 24 | address.tree_high >> 8;
+      return straddle<1>(address.layer, address.tree_high);
     case 1:
-      return address.tree_high << 24 | address.tree_low >> 8;
+      return straddle<1>(address.tree_high, address.tree_low);
     case 2:
-      return address.tree_low << 24 | address.type << 16;
+      return address.tree_low << 24 | straddle<2>(address.type, address.keypair);
     case 3:
-      return address.keypair << 16;
+      return straddle<2>(address.keypair, address.chain_or_height);
     case 4:
-      return address.chain_or_height << 16 | address.step_or_index >> 16;
+      return straddle<2>(address.chain_or_height, address.step_or_index);
     case 5:
-      return address.step_or_index << 16 | input(0) >> 16;
+      return straddle<2, Word>(address.step_or_index, input(0));
     default:
       break;
   }
-  if (index < count + 5) return input(index - 6) << 16 | input(index - 5) >> 16;
+  if (index < count + 5) return straddle<2, Word>(input(index - 6), input(index - 5));
   return index == count + 5 ? input(count - 1) << 16 | 0x8000 : Word{};
 }
 
