@@ -14,9 +14,9 @@ inline constexpr int kExitError = 2;
 
 int run_info(bool check);
 int run_config(const NamedValues& settings);
-int run_serve(const std::string& socket, const std::vector<std::string>& allowed_users);
 
 enum class StatusFormat : uint8_t { table, json, prometheus };
+// An empty `socket` stands for the `service` setting.
 int run_status(const std::string& socket, StatusFormat format);
 
 struct FileOptions {

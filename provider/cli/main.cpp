@@ -5,6 +5,7 @@
 
 #include "provider/base/error.h"
 #include "provider/cli/commands.h"
+#include "provider/cli/serve.h"
 
 namespace hashgrove::cli {
 namespace {
@@ -66,11 +67,16 @@ class CommandLine {
 
   void add_service_commands() {
     CLI::App& serve =
-        command("serve", "Run the signing service", [this] { return run_serve(socket_, users_); });
-    serve.add_option("--socket", socket_, "The Unix socket to listen on")
-        ->type_name("PATH")
-        ->required();
-    serve.add_option("--allow", users_, "A user who may connect, besides this one and root")
+        command("serve", "Run the signing service", [this] { return run_serve(serve_); });
+    serve
+        .add_option("--socket", serve_.socket,
+                    "The Unix socket to listen on, in place of the `service` setting")
+        ->type_name("PATH");
+    serve
+        .add_option("--audit", serve_.audit,
+                    "Append a line for each held key's signature or refusal")
+        ->type_name("FILE");
+    serve.add_option("--allow", serve_.users, "A user who may connect, besides this one and root")
         ->type_name("USER")
         ->delimiter(',');
 
@@ -78,7 +84,9 @@ class CommandLine {
       if (prometheus_) return run_status(socket_, StatusFormat::prometheus);
       return run_status(socket_, json_ ? StatusFormat::json : StatusFormat::table);
     });
-    status.add_option("--socket", socket_, "The service's socket")->type_name("PATH")->required();
+    status
+        .add_option("--socket", socket_, "The service's socket, in place of the `service` setting")
+        ->type_name("PATH");
     status.add_flag("--prometheus", prometheus_, "Print Prometheus's text format")
         ->excludes(status.add_flag("--json", json_, "Print JSON"));
   }
@@ -152,7 +160,7 @@ class CommandLine {
   bool json_ = false;
   bool prometheus_ = false;
   std::vector<std::string> assignments_;
-  std::vector<std::string> users_;
+  ServeOptions serve_;
   std::string socket_;
   std::string output_;
   FileOptions files_;

@@ -76,7 +76,7 @@ class Reader {
 
 KeyReference read_reference(Reader& reader) {
   const Bytes name = reader.counted();
-  const std::optional<Algorithm> algorithm = algorithm_named(std::string(name.begin(), name.end()));
+  const std::optional<Algorithm> algorithm = find_algorithm(std::string(name.begin(), name.end()));
   if (!algorithm) throw Error(Reason::bad_key_store, "has an algorithm of a later release");
   const Bytes public_key = reader.counted();
   try {

@@ -13,16 +13,12 @@ constexpr std::string_view kMarker = "hashgrove reference";
 constexpr uint8_t kVersion = 1;
 
 std::optional<TallSet> tall_set_of(Algorithm algorithm, Bytes public_key) {
-  const std::string name = algorithm.name();
-  if (name != "XMSS" && name != "HSS" && name != "XMSSMT") return find_tall_set(name);
-  const Scheme scheme = name == "HSS"    ? Scheme::hss
-                        : name == "XMSS" ? Scheme::xmss
-                                         : Scheme::xmss_mt;
-  const KeySet found = set_of_public_key(scheme, public_key);
-  if (!found.set) throw Error(Reason::invalid_key, found.problem);
-  if (!found.set->can_sign())
+  algorithm.check_public_key(public_key);
+  if (!algorithm.tall()) return std::nullopt;
+  const TallSet set = algorithm.tall_set(public_key);
+  if (!set.can_sign())
     throw Error(Reason::invalid_key, "a key with several levels of trees is only for verifying");
-  return found.set;
+  return set;
 }
 
 void free_bytes(uint8_t* bytes) { OPENSSL_free(bytes); }
@@ -32,14 +28,8 @@ void free_bytes(uint8_t* bytes) { OPENSSL_free(bytes); }
 KeyReference::KeyReference(Algorithm algorithm, Bytes public_key)
     : algorithm_(algorithm),
       tall_set_(tall_set_of(algorithm, public_key)),
-      public_key_size_(tall_set_ ? tall_set_->public_key_bytes()
-                                 : algorithm.params().public_key_bytes()),
+      public_key_size_(public_key.size()),
       id_(sha256({bytes_of(algorithm.name() + '\0'), public_key})) {
-  if (public_key.size() != public_key_size_) {
-    throw Error(Reason::invalid_key, "the public key of " + set_name() + " has " +
-                                         std::to_string(public_key_size_) + " bytes, not " +
-                                         std::to_string(public_key.size()));
-  }
   std::ranges::copy(public_key, public_key_.begin());
 }
 
@@ -105,10 +95,10 @@ std::string KeyReference::to_pem() const {
 
 KeyKind KeyKind::named(std::string_view name) {
   if (const std::optional<TallSet> set = find_tall_set(name)) return of(*set);
-  const std::string wanted = lowercase(name);
-  for (size_t index = 0; index < 2 * kSetCount; ++index) {
-    const std::string known = lowercase(Algorithm{index}.name());
-    if (known == wanted || known == "slh-dsa-" + wanted) return {{index}, std::nullopt};
+  for (const char* prefix : {"", "SLH-DSA-"}) {
+    const std::optional<Algorithm> algorithm = find_algorithm(prefix + std::string(name));
+    if (algorithm && !algorithm->tall()) return {*algorithm, std::nullopt};
+    if (algorithm && algorithm->scheme() == Scheme::slh_dsa) return named(algorithm->name());
   }
   throw Error(
       Reason::invalid_parameter,
@@ -117,22 +107,8 @@ KeyKind KeyKind::named(std::string_view name) {
           "SLH-DSA-SHA2-128-24, XMSS-SHA2_20_256 or LMS_SHA256_M24_H20/LMOTS_SHA256_N24_W4");
 }
 
-KeyKind KeyKind::of(const TallSet& set) {
-  const std::string name = !set.stateful()             ? set.name()
-                           : set.scheme == Scheme::hss ? "HSS"
-                                                       : "XMSS";
-  return {algorithm_named(name).value(), set};
-}
-
 size_t KeyKind::seed_bytes() const {
   return tall_set ? tall_set->seed_bytes() : algorithm.params().seed_bytes();
-}
-
-std::optional<Algorithm> algorithm_named(std::string_view name) {
-  for (size_t index = 0; index < Algorithm::kCount; ++index) {
-    if (Algorithm{index}.name() == name) return Algorithm{index};
-  }
-  return std::nullopt;
 }
 
 }  // namespace hashgrove

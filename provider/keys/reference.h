@@ -52,11 +52,8 @@ struct KeyKind {
 
   // Throws if there is none.
   static KeyKind named(std::string_view name);
-  static KeyKind of(const TallSet& set);
+  static KeyKind of(const TallSet& set) { return {Algorithm::of(set), set}; }
   size_t seed_bytes() const;
 };
-
-// By its exact name().
-std::optional<Algorithm> algorithm_named(std::string_view name);
 
 }  // namespace hashgrove
