@@ -4,31 +4,18 @@
 
 #include "provider/cli/commands.h"
 #include "provider/cli/private_library.h"
+#include "provider/config/config_file.h"
 
 namespace hashgrove::cli {
 namespace {
 
-// In openssl.cnf, `$` expands, `#` starts a comment, and quotes and backslashes escape.
-std::string quoted(const std::string& value) {
-  const bool plain = value.find_first_of("$#\"'`\\\n\r\t") == std::string::npos &&
-                     !value.starts_with(' ') && !value.ends_with(' ');
-  if (plain) return value;
-  std::string text = "\"";
-  for (const char c : value) {
-    if (c == '\n' || c == '\r') {
-      text += c == '\n' ? R"("\n")" : R"("\r")";
-    } else {
-      if (c == '"' || c == '\\') text += '\\';
-      text += c;
-    }
-  }
-  return text + '"';
-}
-
 constexpr const char* kHead = R"(# Use this file with: export OPENSSL_CONF=/path/to/this/file
 openssl_conf = openssl_init
-# Report a provider that does not load, which OpenSSL would otherwise pass over.
+# Stop at an error in this file. OpenSSL passes over a missing module even so, and
+# `hashgrove info --check` finds that.
 config_diagnostics = 1
+# What `openssl x509` adds to a certificate from OpenSSL 4.0 on.
+extensions = default_skid_akid
 
 [openssl_init]
 providers = provider_sect
@@ -45,8 +32,13 @@ default_properties = ?provider=hashgrove
 [default_sect]
 activate = 1
 
-# What `openssl req` expects of a configuration.
+[default_skid_akid]
+subjectKeyIdentifier = hash
+authorityKeyIdentifier = keyid,issuer
+
+# What `openssl req` and PHP expect of a configuration.
 [req]
+default_bits = 2048
 distinguished_name = req_distinguished_name
 x509_extensions = v3_ca
 
@@ -68,8 +60,11 @@ int run_config(const NamedValues& settings) {
   checked.set_all(settings);
   checked.check();
   const std::string module = provider_module_path();
-  std::cout << kHead << "module = " << quoted(module) << "\nactivate = 1\n";
-  for (const auto& [name, value] : settings) std::cout << name << " = " << quoted(value) << '\n';
+  std::cout << kHead << "module = " << quote_for_config(module) << "\nactivate = 1\n";
+  for (const auto& [name, value] : settings)
+    std::cout << name << " = " << quote_for_config(value) << '\n';
+  std::cout << "\n# Back to the unnamed section, for a file that includes this one.\n[default]\n"
+            << kEndOfConfig << " = 1\n";
   return 0;
 }
 

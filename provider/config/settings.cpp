@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <numeric>
 
 #include "cpu/core/contract/gpu_module.h"
 #include "cpu/lanes/isa.h"
@@ -106,7 +107,7 @@ void parse_devices(Settings& settings, Text text) {
 }
 
 void parse_service(Settings& settings, Text text) {
-  if (text.size() >= sizeof(sockaddr_un::sun_path)) reject("a path of at most 107 bytes");
+  if (text.size() >= sizeof(sockaddr_un::sun_path)) reject("a path or @name of at most 107 bytes");
   settings.service = text;
 }
 
@@ -176,9 +177,25 @@ constexpr Field kFields[] = {
      [](In s) { return show_switch(s.fault_check); }},
     {"masking", [](Out s, Text t) { s.masking = parse_switch(t); },
      [](In s) { return show_switch(s.masking); }},
+    {"syslog", [](Out s, Text t) { s.syslog = parse_switch(t); },
+     [](In s) { return show_switch(s.syslog); }},
     {"profile", [](Out s, Text t) { s.profile = t; }, [](In s) { return s.profile; }},
     {"cuda_module", [](Out s, Text t) { s.cuda_module = t; }, [](In s) { return s.cuda_module; }},
 };
+
+// The fewest letters to add, drop or change.
+size_t edit_distance(std::string_view from, std::string_view to) {
+  std::vector<size_t> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : from) {
+    size_t diagonal = row[0]++;
+    for (size_t i = 1; i < row.size(); ++i) {
+      const size_t changed = diagonal + (letter == to[i - 1] ? 0 : 1);
+      diagonal = std::exchange(row[i], std::min({row[i] + 1, row[i - 1] + 1, changed}));
+    }
+  }
+  return row.back();
+}
 
 }  // namespace
 
@@ -186,6 +203,16 @@ std::vector<const char*> Settings::names() {
   std::vector<const char*> names;
   for (const Field& field : kFields) names.push_back(field.name);
   return names;
+}
+
+bool Settings::resembles_name(std::string_view name) {
+  const std::string given = lowercase(name);
+  return std::ranges::any_of(kFields, [&](const Field& field) {
+    const std::string_view known = field.name;
+    return (given.size() >= 4 && known.starts_with(given)) ||
+           std::ranges::is_permutation(given, known) ||
+           edit_distance(given, known) <= (known.size() > 4 ? 2U : 1U);
+  });
 }
 
 void Settings::set(const std::string& name, const std::string& value) {
@@ -215,6 +242,8 @@ void Settings::apply_environment() {
     if (!variable.starts_with(kPrefix) || equals >= variable.size() - 1) continue;
     const std::string name(variable.substr(0, equals));
     if (name == "HASHGROVE_CUDA") continue;  // the build option
+    // Others use the prefix too: Kubernetes sets HASHGROVE_PORT for a service of that name.
+    if (!resembles_name(name.substr(kPrefix.size()))) continue;
     try {
       set(lowercase(name.substr(kPrefix.size())), std::string(variable.substr(equals + 1)));
     } catch (const Error& error) {

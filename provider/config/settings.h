@@ -32,10 +32,13 @@ struct Settings {
   std::bitset<kSetCount> tls_sigalgs = std::bitset<kSetCount>().set();
   bool fault_check = false;
   bool masking = false;
+  bool syslog = true;
   std::string profile;
   std::string cuda_module;
 
   static std::vector<const char*> names();
+  // Whether this is a setting's name or looks like a slip for one.
+  static bool resembles_name(std::string_view name);
 
   // These throw an Error that lists what is valid.
   void set(const std::string& name, const std::string& value);
