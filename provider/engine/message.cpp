@@ -3,10 +3,13 @@
 #include <openssl/rand.h>
 
 #include <algorithm>
+#include <numeric>
 #include <optional>
 
+#include "cpu/core/contract/self_test.h"
 #include "cpu/cpu_backend.h"
 #include "cpu/slh_dsa/masked_shake.h"
+#include "cpu/threads/large_stack.h"
 #include "provider/base/error.h"
 
 namespace hashgrove {
@@ -29,7 +32,7 @@ class Randomizer {
     } else if (masking) {
       Wiped<cpu::MaskSource> masks{};
       if (!cpu::seed_masks(masks)) throw Error(Reason::no_entropy, "no entropy for masks");
-      masked_.emplace(masks).absorb(prf_key_);
+      cpu::on_large_stack([&] { masked_.emplace(masks).absorb(prf_key_); });
     } else {
       digest_.start(HashId::shake256).add(prf_key_);
     }
@@ -38,7 +41,7 @@ class Randomizer {
 
   void add(Bytes bytes) {
     if (masked_) {
-      masked_->absorb(bytes);
+      cpu::on_large_stack([&] { masked_->absorb(bytes); });
     } else {
       digest_.add(bytes);
     }
@@ -46,7 +49,7 @@ class Randomizer {
 
   void finish(uint8_t* out) {
     if (masked_) {
-      masked_->finish({out, params_.n});
+      cpu::on_large_stack([&] { masked_->finish({out, params_.n}); });
     } else if (params_.family == Family::shake) {
       digest_.finish({out, params_.n});
     } else {
@@ -209,6 +212,38 @@ void JobPreparer::sign(Job& job, const Params& params, const uint8_t* private_ke
   if (masking_ && params.family != Family::shake) {
     throw Error(Reason::refused, cpu::kMaskingNeedsShake);
   }
+  self_test(params);
+  prepare_signing(job, params, private_key, entropy, message, signature);
+}
+
+// A known answer for PRF_msg and H_msg, before a suite's first use. The `f` set has the suite's
+// longest digest, which at n = 16 takes MGF1 a second block.
+void JobPreparer::self_test(const Params& params) {
+  // FNV-1a of R and the digest. test/test_results.py derives them from the standard.
+  constexpr uint64_t kChecksums[kSuiteCount] = {0x7c357f060c445e4a, 0xa9c7fa7167bcdd72,
+                                                0x13e798837112e129, 0x341362c87424a78d,
+                                                0x6b7191d0dcb6bbe4, 0x0a02d60564e3b622};
+  const uint32_t suite = params.suite();
+  if (primitives_.tested_[suite].load(std::memory_order_relaxed)) return;
+  const Params& set = kSets[2 * suite + 1];
+  uint8_t bytes[256];
+  std::iota(std::begin(bytes), std::end(bytes), uint8_t{0});
+  Job job;
+  uint8_t results[kMaxN + sizeof job.input.digest];
+  JobPreparer(primitives_, masking_ && set.family == Family::shake)
+      .prepare_signing(job, set, bytes, bytes + 128, Message::pure({bytes, 3}, bytes), results);
+  uint8_t* end = std::copy_n(job.input.digest, set.digest_bytes(), results + set.n);
+  const uint64_t checksum =
+      std::accumulate(results, end, uint64_t{0xcbf29ce484222325},
+                      [](uint64_t sum, uint8_t byte) { return (sum ^ byte) * 0x100000001b3; });
+  if (checksum != kChecksums[suite])
+    throw Error(Reason::backend_unavailable, std::string("message hashing: ") + kSelfTestFailed);
+  primitives_.tested_[suite].store(true, std::memory_order_relaxed);
+}
+
+void JobPreparer::prepare_signing(Job& job, const Params& params, const uint8_t* private_key,
+                                  const uint8_t* entropy, const Message& message,
+                                  uint8_t* signature) {
   const uint8_t* prf_key = private_key + params.n;
   const uint8_t* public_key = prf_key + params.n;
   if (entropy == nullptr) entropy = public_key;
@@ -242,6 +277,7 @@ void JobPreparer::sign(Job& job, const Params& params, const uint8_t* private_ke
 
 void JobPreparer::verify(Job& job, const Params& params, const uint8_t* public_key,
                          const Message& message, const uint8_t* signature) {
+  self_test(params);
   start_job(job, params, Operation::verify);
   set_public_key(job, public_key);
   start_digest(params, signature, public_key);

@@ -24,6 +24,9 @@ class Primitives {
   void random(std::span<uint8_t> out) const;
 
  private:
+  friend class JobPreparer;
+
+  std::atomic<bool> tested_[kSuiteCount] = {};
   OSSL_LIB_CTX* library_;
   std::atomic<EVP_MD*> hashes_[4] = {};
 };
@@ -107,6 +110,9 @@ class JobPreparer {
               const uint8_t* signature);
 
  private:
+  void self_test(const Params& params);
+  void prepare_signing(Job& job, const Params& params, const uint8_t* private_key,
+                       const uint8_t* entropy, const Message& message, uint8_t* signature);
   void start_digest(const Params& params, const uint8_t* randomizer, const uint8_t* public_key);
   void finish_digest(Job& job, const uint8_t* randomizer);
 
