@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <charconv>
 #include <numeric>
+#include <utility>
 
 #include "cpu/core/contract/gpu_module.h"
 #include "cpu/lanes/isa.h"
