@@ -14,7 +14,7 @@ endforeach()
 # A function, because the tests build a second copy with their hooks.
 function(hashgrove_cuda_module name)
   hashgrove_sources(sources kernels/host)
-  add_library(${name} MODULE ${sources})
+  add_library(${name} MODULE ${sources} "${PROJECT_SOURCE_DIR}/cpu/core/contract/self_test.cpp")
   target_link_libraries(${name} PRIVATE hashgrove_kernels Threads::Threads ${CMAKE_DL_LIBS})
   set_target_properties(${name} PROPERTIES PREFIX "")
 endfunction()

@@ -82,7 +82,9 @@ constexpr HashUnit keccak_unit(const char* name) {
            run_chains<Ops, 8, ShakeChain>},
           {run_masked_chains<Ops, 4>, run_masked_chains<Ops, 6>, run_masked_chains<Ops, 8>},
           {kShakeTweak<Ops, 4, 2>, kShakeTweak<Ops, 6, 2>, kShakeTweak<Ops, 8, 2>},
-          {kShakeTweak<Ops, 4, 0>, kShakeTweak<Ops, 6, 0>, kShakeTweak<Ops, 8, 0>}};
+          {kShakeTweak<Ops, 4, 0>, kShakeTweak<Ops, 6, 0>, kShakeTweak<Ops, 8, 0>},
+          nullptr,
+          draw_masks<Ops>};
 }
 
 template <class Ops32, class Ops64>

@@ -51,6 +51,8 @@ struct HashUnit {
   TweakKernel pair[3];
   TweakKernel many[3];
   LoneKernel lone = nullptr;  // only where it beats the serial unit
+  // Writes the masks of one permutation, 32 words of 64 bits in each lane, for the self-test.
+  void (*draw_masks)(MaskSource&, void* out) = nullptr;
 };
 
 struct HashUnits {

@@ -154,5 +154,11 @@ void run_masked_chains(const LaneInput& input, const ChainRun& run, uint32_t lan
   }
 }
 
+template <class Ops>
+void draw_masks(MaskSource& source, void* out) {
+  const Masks<typename Ops::Word> masks(source);
+  __builtin_memcpy(out, &masks, sizeof masks);
+}
+
 }  // namespace
 }  // namespace hashgrove::cpu

@@ -1,32 +1,12 @@
 // Keccak and SHA-512 with the Armv8.2 SHA3 and SHA512 instructions, two hashes at a time.
 
-#include <arm_neon.h>
-
+#include "cpu/lanes/arm/sha3_ops.h"
 #include "cpu/lanes/lane_kernels.h"
 
 namespace hashgrove::cpu {
 namespace {
 
 using Pair = Vector<uint64_t, 2>;
-
-struct Sha3Ops : LaneOps<uint64_t, 2> {
-  using ColumnEffect = Word;
-
-  static HG_INLINE Word xor3(Word a, Word b, Word c) { return veor3q_u64(a, b, c); }
-  static HG_INLINE Word chi(Word a, Word b, Word c) { return vbcaxq_u64(a, c, b); }
-  template <class>
-  static HG_INLINE Word column_effect(Word left, Word right) {
-    return vrax1q_u64(left, right);
-  }
-  template <class, int LeftRotation>
-  static HG_INLINE Word theta_rho(Word lane, Word effect) {
-    if constexpr (LeftRotation == 0) {
-      return lane ^ effect;
-    } else {
-      return vxarq_u64(lane, effect, 64 - LeftRotation);
-    }
-  }
-};
 
 // The instructions take two neighbouring words of one hash, so the two lanes are transposed.
 template <class, uint32_t>
