@@ -1,0 +1,211 @@
+#include "provider/keys/key_format.h"
+
+#include <openssl/asn1t.h>
+
+#include <algorithm>
+
+#include "cpu/core/hash/secret.h"
+#include "provider/base/error.h"
+
+namespace hashgrove {
+namespace {
+
+[[noreturn]] void malformed(const std::string& detail) { throw Error(Reason::invalid_key, detail); }
+
+constexpr uint8_t kSequence = V_ASN1_CONSTRUCTED | V_ASN1_SEQUENCE;
+
+// libcrypto's own PKCS#8 type rejects version 2 before 3.5, and its public key type would call this
+// provider's decoders again.
+struct OneAsymmetricKey {
+  ASN1_INTEGER* version;
+  X509_ALGOR* algorithm;
+  ASN1_OCTET_STRING* private_key;
+  STACK_OF(X509_ATTRIBUTE) * attributes;
+  ASN1_BIT_STRING* public_key;
+};
+
+struct SubjectPublicKeyInfo {
+  X509_ALGOR* algorithm;
+  ASN1_BIT_STRING* public_key;
+};
+
+Bytes contents(const ASN1_STRING* string) {
+  return {ASN1_STRING_get0_data(string), static_cast<size_t>(ASN1_STRING_length(string))};
+}
+
+int wipe_when_freed(int operation, ASN1_VALUE** value, const ASN1_ITEM*, void*) {
+  if (operation != ASN1_OP_FREE_PRE) return 1;
+  ASN1_STRING_clear_free(
+      std::exchange(reinterpret_cast<OneAsymmetricKey*>(*value)->private_key, nullptr));
+  return 1;
+}
+
+// clang-format off
+ASN1_SEQUENCE_cb(OneAsymmetricKey, wipe_when_freed) = {
+    ASN1_SIMPLE(OneAsymmetricKey, version, ASN1_INTEGER),
+    ASN1_SIMPLE(OneAsymmetricKey, algorithm, X509_ALGOR),
+    ASN1_SIMPLE(OneAsymmetricKey, private_key, ASN1_OCTET_STRING),
+    ASN1_IMP_SET_OF_OPT(OneAsymmetricKey, attributes, X509_ATTRIBUTE, 0),
+    ASN1_IMP_OPT(OneAsymmetricKey, public_key, ASN1_BIT_STRING, 1),
+} ASN1_SEQUENCE_END_cb(OneAsymmetricKey, OneAsymmetricKey)
+
+ASN1_SEQUENCE(SubjectPublicKeyInfo) = {
+    ASN1_SIMPLE(SubjectPublicKeyInfo, algorithm, X509_ALGOR),
+    ASN1_SIMPLE(SubjectPublicKeyInfo, public_key, ASN1_BIT_STRING),
+} ASN1_SEQUENCE_END(SubjectPublicKeyInfo)
+
+template <const ASN1_ITEM* (*Item)()>
+void free_item(void* value) { ASN1_item_free(static_cast<ASN1_VALUE*>(value), Item()); }
+// clang-format on
+
+template <class Type, const ASN1_ITEM* (*Item)()>
+Owned<Type, free_item<Item>> parse(Bytes encoding) {
+  const QuietErrors quiet;
+  const uint8_t* next = encoding.data();
+  Owned<Type, free_item<Item>> parsed(reinterpret_cast<Type*>(
+      ASN1_item_d2i(nullptr, &next, static_cast<long>(encoding.size()), Item())));
+  if (!parsed) malformed("its structure is cut short or damaged");
+  int parameters = 0;
+  X509_ALGOR_get0(nullptr, &parameters, nullptr, parsed->algorithm);
+  if (parameters != V_ASN1_UNDEF) malformed("the algorithm must have no parameters");
+  return parsed;
+}
+
+// libcrypto hides how many bits are unused, but its encoding shows them.
+Bytes whole_bytes(const ASN1_BIT_STRING* bits) {
+  const Bytes bytes = contents(bits);
+  std::vector<uint8_t> der(std::max(i2d_ASN1_BIT_STRING(bits, nullptr), 0));
+  uint8_t* next = der.data();
+  if (der.size() <= bytes.size() || i2d_ASN1_BIT_STRING(bits, &next) <= 0 ||
+      der[der.size() - bytes.size() - 1] != 0) {
+    malformed("the public key is not whole bytes");
+  }
+  return bytes;
+}
+
+void check_attached(Bytes public_key, Bytes private_key) {
+  if (!std::ranges::equal(public_key, private_key.last(private_key.size() / 2)))
+    malformed("the public key differs from the one in the private key");
+}
+
+// oqs-provider wraps the key once more, and may append the public key.
+Bytes unwrap(Bytes octets, size_t size) {
+  const std::optional<BerHeader> header = BerHeader::parse(octets);
+  if (octets.size() <= size || !header || header->identifier != V_ASN1_OCTET_STRING) return octets;
+  const Bytes inner = octets.subspan(header->size);
+  if (header->content != inner.size() || (inner.size() != size && inner.size() != size + size / 2))
+    return octets;
+  if (inner.size() > size) check_attached(inner.subspan(size), inner.first(size));
+  return inner.first(size);
+}
+
+using Object = Owned<ASN1_OBJECT, ASN1_OBJECT_free>;
+
+void free_bytes(uint8_t* bytes) { OPENSSL_free(bytes); }
+
+// Calls a libcrypto function that takes over the identifier and a copy of the bytes if it succeeds.
+template <class Setter>
+void hand_over(Algorithm algorithm, Bytes bytes, const Setter& set) {
+  Object object(require(OBJ_txt2obj(algorithm.dotted_oid().c_str(), 1), "making an identifier"));
+  Owned<uint8_t, free_bytes> copy(
+      static_cast<uint8_t*>(require(OPENSSL_memdup(bytes.data(), bytes.size()), "copying a key")));
+  if (set(object.get(), copy.get(), static_cast<int>(bytes.size())) == 0) {
+    wipe(copy.get(), bytes.size());
+    throw Error(Reason::libcrypto_failed, "encoding a key");
+  }
+  std::ignore = object.release();
+  std::ignore = copy.release();
+}
+
+}  // namespace
+
+std::vector<uint8_t> algorithm_identifier(Algorithm algorithm) {
+  const Bytes oid = algorithm.oid();
+  std::vector<uint8_t> der(4 + oid.size());
+  const uint8_t headers[] = {kSequence, static_cast<uint8_t>(2 + oid.size()), V_ASN1_OBJECT,
+                             static_cast<uint8_t>(oid.size())};
+  std::ranges::copy(oid, std::ranges::copy(headers, der.begin()).out);
+  return der;
+}
+
+PrivateKeyInfo to_private_key_info(Algorithm algorithm, Bytes octets) {
+  PrivateKeyInfo info(require(PKCS8_PRIV_KEY_INFO_new(), "encoding a key"));
+  hand_over(algorithm, octets, [&](ASN1_OBJECT* object, uint8_t* bytes, int size) {
+    return PKCS8_pkey_set0(info.get(), object, 0, V_ASN1_UNDEF, nullptr, bytes, size);
+  });
+  return info;
+}
+
+PublicKeyInfo to_public_key_info(Algorithm algorithm, Bytes public_key) {
+  PublicKeyInfo info(require(X509_PUBKEY_new(), "encoding a key"));
+  hand_over(algorithm, public_key, [&](ASN1_OBJECT* object, uint8_t* bytes, int size) {
+    return X509_PUBKEY_set0_param(info.get(), object, V_ASN1_UNDEF, nullptr, bytes, size);
+  });
+  return info;
+}
+
+std::optional<BerHeader> BerHeader::parse(Bytes bytes) {
+  if (bytes.size() < 2) return std::nullopt;
+  if (bytes[1] < 0x80) return BerHeader{bytes[0], 2, bytes[1]};
+  const size_t digits = bytes[1] & 0x7f;
+  if (digits == 0) return BerHeader{bytes[0], 2, std::nullopt};
+  if (bytes.size() < 2 + digits) return std::nullopt;
+  size_t length = 0;
+  for (const uint8_t digit : bytes.subspan(2, digits))
+    length = std::min<size_t>(length << 8 | digit, INT32_MAX);
+  return BerHeader{bytes[0], 2 + digits, length};
+}
+
+// Every key that OpenSSL loads may be offered to each of our decoders, so this must be quick.
+std::optional<Algorithm> announced_algorithm(bool is_private, Bytes start) {
+  size_t content = 0;
+  const auto enter = [&](uint8_t identifier) {
+    const std::optional<BerHeader> header = BerHeader::parse(start);
+    if (!header || header->identifier != identifier) return false;
+    start = start.subspan(header->size);
+    content = std::min(header->content.value_or(0), start.size());
+    return true;
+  };
+  if (!enter(kSequence)) return std::nullopt;
+  if (is_private) {
+    if (!enter(V_ASN1_INTEGER)) return std::nullopt;
+    start = start.subspan(content);
+  }
+  if (!enter(kSequence) || !enter(V_ASN1_OBJECT)) return std::nullopt;
+  return algorithm_with_oid(start.first(content));
+}
+
+void check_private_key(Algorithm algorithm, Bytes private_key) {
+  if (algorithm.tall()) {
+    malformed("a private key of " + algorithm.name() +
+              " exists only in a key store, which counts its signatures");
+  }
+  if (const size_t size = algorithm.params().private_key_bytes(); private_key.size() != size) {
+    malformed("the private key of " + algorithm.name() + " has " +
+              std::to_string(private_key.size()) + " bytes, not " + std::to_string(size));
+  }
+}
+
+PrivateKeyOrReference parse_private_key_info(Algorithm algorithm, Bytes encoding) {
+  const auto info = parse<OneAsymmetricKey, OneAsymmetricKey_it>(encoding);
+  const long version = ASN1_INTEGER_get(info->version);
+  if (version != 0 && version != 1) malformed("the PKCS#8 version is neither 1 nor 2");
+  if (version == 0 && info->public_key != nullptr)
+    malformed("unexpected data follows the private key");
+  Bytes octets = contents(info->private_key);
+  if (const auto reference = KeyReference::from_private_key_octets(algorithm, octets))
+    return {{}, reference};
+  if (!algorithm.tall()) octets = unwrap(octets, algorithm.params().private_key_bytes());
+  check_private_key(algorithm, octets);
+  if (info->public_key != nullptr) check_attached(whole_bytes(info->public_key), octets);
+  return {SecureBytes(octets.begin(), octets.end()), std::nullopt};
+}
+
+std::vector<uint8_t> parse_public_key_info(Algorithm algorithm, Bytes encoding) {
+  const auto info = parse<SubjectPublicKeyInfo, SubjectPublicKeyInfo_it>(encoding);
+  const Bytes key = whole_bytes(info->public_key);
+  algorithm.check_public_key(key);
+  return {key.begin(), key.end()};
+}
+
+}  // namespace hashgrove
