@@ -16,9 +16,10 @@ fi
 
 # nginx's makefiles cannot take paths with spaces, so all that they see is inside the copy.
 rm -rf "$work"
-mkdir -p "$work/hashgrove" "$work/tls" "$(dirname "$output")"
+mkdir -p "$work"/{hashgrove,base,tls} "$(dirname "$output")"
 cp -RL "$source_tree"/{auto,src} "$work"
 cp "$(dirname "$0")"/{config,*.c,*.h} "$work/hashgrove"
+cp "$(dirname "$0")/../base/host_hooks.h" "$work/base"
 ln -s "$openssl_include/openssl" "$work/tls/openssl"
 configure=$(realpath "$source_tree/configure")
 [[ -f $configure ]] || configure=auto/configure

@@ -1,7 +1,10 @@
 #include "handshake.h"
 
 #include <stdatomic.h>
-#include <sys/eventfd.h>
+
+#include "backend_variable.h"
+#include "failure.h"
+#include "wakeup.h"
 
 /* A paused handshake keeps a timer, so that a worker that is shutting down waits for it. */
 static const ngx_msec_t kPausedTimer = 1000;
@@ -10,14 +13,13 @@ typedef struct {
   ngx_connection_t* connection;
   ngx_event_t resume;
   ngx_event_handler_pt nginx_handler;
+  ASYNC_WAIT_CTX* wait_context;
   ngx_queue_t link;    /* in paused_handshakes */
   atomic_bool signed_; /* set on one of the provider's threads */
   ngx_flag_t paused;
 } handshake_t;
 
-/* One descriptor wakes the worker for all its handshakes, so none needs a connection slot. */
-static ngx_connection_t* wakeup;
-static ngx_queue_t paused_handshakes;
+static ngx_queue_t paused_handshakes = {&paused_handshakes, &paused_handshakes};
 static int handshake_index = -1;
 
 static void set_paused(handshake_t* handshake, ngx_flag_t paused) {
@@ -40,12 +42,11 @@ static void forget(void* handshake) { set_paused(handshake, 0); }
 static int signature_ready(SSL* ssl, void* data) {
   handshake_t* handshake = data;
   atomic_store(&handshake->signed_, 1);
-  return eventfd_write(wakeup->fd, 1) == 0;
+  hashgrove_wake_worker();
+  return 1;
 }
 
-static void wake_signed(ngx_event_t* event) {
-  eventfd_t count = 0;
-  eventfd_read(wakeup->fd, &count);
+void hashgrove_handshakes_resume(void) {
   for (ngx_queue_t* link = ngx_queue_head(&paused_handshakes); link != &paused_handshakes;
        link = ngx_queue_next(link)) {
     handshake_t* handshake = ngx_queue_data(link, handshake_t, link);
@@ -68,22 +69,17 @@ static void hand_back(handshake_t* handshake) {
   handshake->nginx_handler(handshake->connection->read);
 }
 
-/* As nginx ends a failed handshake. It cannot be left to nginx, which would find no error left. */
-static void fail(handshake_t* handshake, ngx_err_t system_error) {
+static void close_quietly(handshake_t* handshake) {
   ngx_connection_t* connection = handshake->connection;
-  const unsigned long error = ERR_peek_error();
-  if (error == 0) {
-    ngx_connection_error(connection, system_error, "peer closed connection in SSL handshake");
-  } else {
-    const ngx_uint_t level = ERR_GET_LIB(error) >= ERR_LIB_USER ? NGX_LOG_CRIT : NGX_LOG_INFO;
-    ngx_ssl_error(level, connection->log, system_error, "SSL_do_handshake() failed");
-  }
-  ERR_clear_error();
   connection->ssl->no_wait_shutdown = 1;
   connection->ssl->no_send_shutdown = 1;
-  connection->read->eof = 1;
   leave_async_mode(handshake);
   connection->ssl->handler(connection);
+}
+
+static void fail(handshake_t* handshake, ngx_err_t system_error) {
+  hashgrove_stage_failure(handshake->connection, system_error);
+  hand_back(handshake);
 }
 
 /* Returns an SSL_ERROR_ value. Early data is left unread, for nginx. */
@@ -103,36 +99,56 @@ static int step(ngx_ssl_connection_t* tls) {
   return data_waits ? SSL_ERROR_NONE : error;
 }
 
+static ngx_flag_t is_unwanted(const ngx_connection_t* connection) {
+  if (connection->read->timedout || connection->close) return 1;
+  /* Later on, a client may have said all it has to say and still be reading. */
+  return connection->read->pending_eof &&
+         SSL_get_state(connection->ssl->connection) == TLS_ST_SW_CERT_VRFY;
+}
+
+/* OpenSSL cannot free a paused job. One that is resumed without its callback drops its work, and
+ * fails at once. */
+static int cancel(handshake_t* handshake) {
+  ASYNC_WAIT_CTX_set_callback(handshake->wait_context, NULL, NULL);
+  const int error = step(handshake->connection->ssl);
+  ERR_clear_error();
+  return error == SSL_ERROR_WANT_ASYNC ? error : SSL_ERROR_SYSCALL;
+}
+
 static void drive(handshake_t* handshake) {
   ngx_connection_t* connection = handshake->connection;
-  if (connection->read->timedout && !handshake->paused) {
-    hand_back(handshake);
-    return;
+  int error = handshake->paused ? SSL_ERROR_WANT_ASYNC : SSL_ERROR_NONE;
+  ngx_err_t system_error = 0;
+  hashgrove_expect_signature(connection->ssl->connection);
+  if (!is_unwanted(connection)) {
+    error = step(connection->ssl);
+    if (error == SSL_ERROR_SYSCALL) system_error = ngx_errno;
   }
-  const int error = step(connection->ssl);
-  const ngx_err_t system_error = error == SSL_ERROR_SYSCALL ? ngx_errno : 0;
+  if (error == SSL_ERROR_WANT_ASYNC && is_unwanted(connection)) error = cancel(handshake);
+  hashgrove_expect_signature(NULL);
   set_paused(handshake, error == SSL_ERROR_WANT_ASYNC);
   if (handshake->paused) return;
 
-  if (error == SSL_ERROR_SSL || error == SSL_ERROR_SYSCALL || error == SSL_ERROR_ZERO_RETURN) {
+  if (connection->close) { /* worker_shutdown_timeout has passed */
+    close_quietly(handshake);
+  } else if (!connection->read->timedout && (error == SSL_ERROR_SSL || error == SSL_ERROR_SYSCALL ||
+                                             error == SSL_ERROR_ZERO_RETURN)) {
     fail(handshake, system_error);
-  } else if ((error != SSL_ERROR_WANT_READ && error != SSL_ERROR_WANT_WRITE) ||
-             connection->read->timedout) {
+  } else if (error != SSL_ERROR_WANT_READ && error != SSL_ERROR_WANT_WRITE) {
     hand_back(handshake);
   } else {
     (error == SSL_ERROR_WANT_READ ? connection->read : connection->write)->ready = 0;
     if (ngx_handle_read_event(connection->read, 0) != NGX_OK ||
         ngx_handle_write_event(connection->write, 0) != NGX_OK) {
-      fail(handshake, 0);
+      close_quietly(handshake);
     }
   }
 }
 
-/* OpenSSL cannot free a paused job, so socket events and time-outs wait until it has resumed. */
 static void on_socket_event(ngx_event_t* event) {
   const ngx_connection_t* connection = event->data;
   handshake_t* handshake = SSL_get_ex_data(connection->ssl->connection, handshake_index);
-  if (!handshake->paused) drive(handshake);
+  if (!handshake->paused || is_unwanted(connection)) drive(handshake);
 }
 
 static void on_resume(ngx_event_t* event) {
@@ -165,7 +181,7 @@ static long refuse_reads(BIO* bio, int operation, const char* data, size_t size,
 
 void hashgrove_handshake_intercept(ngx_connection_t* connection) {
   SSL* ssl = connection->ssl->connection;
-  if (wakeup == NULL || SSL_get_ex_data(ssl, handshake_index) != NULL) return;
+  if (handshake_index < 0 || SSL_get_ex_data(ssl, handshake_index) != NULL) return;
   handshake_t* handshake = ngx_pcalloc(connection->pool, sizeof(handshake_t));
   ngx_pool_cleanup_t* cleanup =
       handshake != NULL ? ngx_pool_cleanup_add(connection->pool, 0) : NULL;
@@ -180,28 +196,13 @@ void hashgrove_handshake_intercept(ngx_connection_t* connection) {
   ngx_post_event(&handshake->resume, &ngx_posted_events);
 }
 
-ngx_int_t hashgrove_handshakes_start(ngx_cycle_t* cycle) {
-  ngx_queue_init(&paused_handshakes);
-  handshake_index = SSL_get_ex_new_index(0, NULL, NULL, NULL, NULL);
-  const int descriptor = handshake_index < 0 ? -1 : eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-  if (descriptor < 0) return NGX_ERROR;
-  ngx_connection_t* connection = ngx_get_connection(descriptor, cycle->log);
-  if (connection == NULL) {
-    close(descriptor);
-    return NGX_ERROR;
-  }
-  connection->read->handler = wake_signed;
-  connection->read->log = cycle->log;
-  connection->write->log = cycle->log;
-  if (ngx_handle_read_event(connection->read, 0) != NGX_OK) {
-    ngx_close_connection(connection);
-    return NGX_ERROR;
-  }
-  wakeup = connection;
-  return NGX_OK;
+void hashgrove_handshake_note_job(const SSL* ssl) {
+  ASYNC_JOB* job = ASYNC_get_current_job();
+  handshake_t* handshake = job != NULL ? SSL_get_ex_data(ssl, handshake_index) : NULL;
+  if (handshake != NULL) handshake->wait_context = ASYNC_get_wait_ctx(job);
 }
 
-/* On a fast shutdown the provider's threads may still call back, so then the descriptor stays. */
-void hashgrove_handshakes_stop(void) {
-  if (wakeup != NULL && ngx_queue_empty(&paused_handshakes)) ngx_close_connection(wakeup);
+ngx_int_t hashgrove_handshakes_start(void) {
+  handshake_index = SSL_get_ex_new_index(0, NULL, NULL, NULL, NULL);
+  return handshake_index < 0 ? NGX_ERROR : NGX_OK;
 }

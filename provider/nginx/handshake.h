@@ -7,10 +7,15 @@
 #include <ngx_event.h>
 
 /* In each worker. Without a successful start, handshakes are left to nginx. */
-ngx_int_t hashgrove_handshakes_start(ngx_cycle_t* cycle);
-void hashgrove_handshakes_stop(void);
+ngx_int_t hashgrove_handshakes_start(void);
+
+/* When the worker is woken: goes on with those whose signature has come. */
+void hashgrove_handshakes_resume(void);
 
 /* To be called from within nginx's first SSL_do_handshake(). */
 void hashgrove_handshake_intercept(ngx_connection_t* connection);
+
+/* To be called at each step of a handshake, since only from there can its async job be seen. */
+void hashgrove_handshake_note_job(const SSL* ssl);
 
 #endif
