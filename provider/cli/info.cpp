@@ -1,24 +1,19 @@
 // hashgrove info.
 
-#include <openssl/conf.h>
+#include <openssl/crypto.h>
 
-#include <filesystem>
 #include <iomanip>
 #include <iostream>
+#include <nlohmann/json.hpp>
 
 #include "cpu/core/contract/latch.h"
 #include "cpu/threads/machine.h"
 #include "provider/cli/commands.h"
-#include "provider/cli/private_library.h"
-#include "provider/config/config_file.h"
+#include "provider/cli/probe.h"
 #include "provider/engine/runtime.h"
 
 namespace hashgrove::cli {
 namespace {
-
-constexpr const char* kProbeAlgorithm = "SLH-DSA-SHAKE-128f";  // allowed under every setting
-constexpr const char* kUseGeneratedConfig =
-    "hashgrove config > hashgrove.cnf && export OPENSSL_CONF=\"$PWD/hashgrove.cnf\"";
 
 void row(const std::string& label, const std::string& value) {
   std::cout << "  " << std::left << std::setw(16) << label << value << '\n';
@@ -77,74 +72,26 @@ void show_gpus(const Settings& settings, Engine& engine) {
   row("profile", load_profile(profile_path(settings), profile));
 }
 
-void show_service(const Settings& settings) {
-  if (settings.service.empty()) return;
+// Returns why it does not answer.
+std::string show_service(const Settings& settings) {
+  if (settings.service.empty()) return "";
   std::cout << "Service\n";
   try {
-    query_service_status(settings.service, settings.service_users);
+    const auto status =
+        nlohmann::json::parse(query_service_status(settings.service, settings.service_users));
     row("state", "answers on " + settings.service);
+    row("its GPU", status.value("cuda", ""));
+    return "";
   } catch (const Error& error) {
     row("state", error.what());
+    return error.what();
   }
 }
 
-struct Verdict {
-  std::string problem;  // empty if OpenSSL signs through us
-  std::string remedy;
-  std::string place;
-};
-
-Verdict explain_absence(const ConfigFile& file, const std::string& load_errors) {
-  if (!file.problem.empty()) return {file.path + " " + file.problem, kUseGeneratedConfig, ""};
-  if (!file.activated)
-    return {"the provider is not activated", "add 'activate = 1' to its section of " + file.path,
-            ""};
-  const std::string remedy = "set 'module = " + provider_module_path() + "' in " + file.path;
-  if (std::error_code ignored;
-      file.module.starts_with('/') && !std::filesystem::exists(file.module, ignored)) {
-    return {"the module " + file.module + " does not exist", remedy, ""};
-  }
-  return {"the module does not load" + (load_errors.empty() ? "" : ": " + load_errors), remedy, ""};
-}
-
-// Signs as any program would, and asks the provider's counters who did it.
-Verdict probe(const ConfigFile& file) {
-  OPENSSL_init_crypto(OPENSSL_INIT_LOAD_CONFIG, nullptr);
-  const std::string load_errors = openssl_errors();
-  if (OSSL_PROVIDER_available(nullptr, "hashgrove") == 0) return explain_absence(file, load_errors);
-  const Owned<OSSL_PROVIDER, OSSL_PROVIDER_unload> provider(
-      OSSL_PROVIDER_load(nullptr, "hashgrove"));
-  if (!Owned<EVP_MD, EVP_MD_free>(EVP_MD_fetch(nullptr, "SHA256", nullptr))) {
-    return {"OpenSSL's other algorithms are not available",
-            "activate the default provider too, and keep the question mark in 'default_properties "
-            "= ?provider=hashgrove'",
-            ""};
-  }
-
-  const Owned<EVP_PKEY_CTX, EVP_PKEY_CTX_free> generator(
-      EVP_PKEY_CTX_new_from_name(nullptr, kProbeAlgorithm, nullptr));
-  EVP_PKEY* generated = nullptr;
-  const bool has_key = generator && EVP_PKEY_keygen_init(generator.get()) > 0 &&
-                       EVP_PKEY_generate(generator.get(), &generated) > 0;
-  const PKey key(generated);
-  const DigestContext signer(EVP_MD_CTX_new());
-  std::vector<uint8_t> signature(find_set(kProbeAlgorithm)->signature_bytes());
-  size_t size = signature.size();
-  if (!has_key ||
-      EVP_DigestSignInit_ex(signer.get(), nullptr, nullptr, nullptr, nullptr, key.get(), nullptr) <=
-          0 ||
-      EVP_DigestSign(signer.get(), signature.data(), &size, nullptr, 0) <= 0) {
-    return {"signing fails: " + openssl_errors(),
-            "correct that cause, or the setting that it names", ""};
-  }
-  for (const char* place : kPlaceNames) {
-    if (provider_counter(provider.get(), (place + std::string("-sign")).c_str()) != 0)
-      return {"", "", place};
-  }
-  return {"another provider signs in Hashgrove's place",
-          "add 'default_properties = ?provider=hashgrove' to the alg_section of " + file.path +
-              ", as `hashgrove config` does",
-          ""};
+std::string tls_support(const Settings& settings) {
+  if (OPENSSL_version_major() == 3 && OPENSSL_version_minor() < 2)
+    return "no: an SLH-DSA key in TLS needs OpenSSL 3.2 or later";
+  return settings.tls_sigalgs.none() ? "no: tls_sigalgs is none" : "yes, in TLS 1.3";
 }
 
 }  // namespace
@@ -164,7 +111,7 @@ int run_info(bool check) {
     show_cpu(engine);
     show_gpus(settings, engine);
   }
-  show_service(settings);
+  const std::string service_problem = show_service(settings);
   std::cout << "Settings\n";
   if (settings_problem.empty()) {
     for (const auto& [name, value] : settings.describe())
@@ -173,15 +120,24 @@ int run_info(bool check) {
     row("error", settings_problem);
   }
 
-  const Verdict verdict = probe(file);
+  Verdict verdict = probe(file);
+  const bool fell_back = !settings.backend && !settings.service.empty() && verdict.place == "cpu";
+  if (fell_back) {
+    verdict = {"the CPU signs in the service's place" +
+                   (service_problem.empty() ? "" : ": " + service_problem),
+               "start the service, and have it allow this user", ""};
+  }
   std::cout << "OpenSSL\n";
   row("library", OpenSSL_version(OPENSSL_VERSION));
-  row("configuration", file.path);
+  row("configuration",
+      file.path + (file.program.empty() ? "" : ", for " + file.program + " alone"));
+  row("TLS", tls_support(settings));
   if (verdict.problem.empty()) {
     std::cout << "\nOpenSSL signs through Hashgrove: yes, on the " << verdict.place
               << " back end\n";
   } else {
-    std::cout << "\nOpenSSL signs through Hashgrove: no\n";
+    std::cout << "\nOpenSSL signs through Hashgrove: "
+              << (fell_back ? "not as configured\n" : "no\n");
     row("why", verdict.problem);
     row("to mend it", verdict.remedy);
   }
