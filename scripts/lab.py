@@ -9,7 +9,7 @@ import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,7 +20,8 @@ BUILD = Path(os.environ.get("HG_BUILD", ROOT / "build")).resolve()
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "hashgrove"
 TOOLS = Path(os.environ.get("HG_TOOLS", CACHE))
 HASHGROVE = BUILD / "bin/hashgrove"
-NGINX_MODULE = BUILD / "lib/nginx/modules/ngx_http_hashgrove_module.so"
+MODULE_IN_BUILD = "lib/nginx/modules/ngx_http_hashgrove_module.so"
+NGINX_MODULE = BUILD / MODULE_IN_BUILD
 SYSTEM_NGINX = Path(os.environ.get("HG_NGINX", "/usr/sbin/nginx"))
 
 Argument = str | int | float | Path
@@ -54,6 +55,12 @@ def example(page: str, name: str) -> str:
     return "".join(blocks)
 
 
+def replaced(text: str, changes: Mapping[str, Argument]) -> str:
+    for old, new in changes.items():
+        text = text.replace(old, str(new))
+    return text
+
+
 def tls_directives(certificate: Path) -> str:
     """For an nginx server block, with a certificate from Lab.certificate()."""
     key = certificate.with_suffix(".key")
@@ -76,6 +83,12 @@ def is_listening(port: int) -> bool:
 
 def resident_kib(pid: int) -> int:
     return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") >> 10
+
+
+def cpu_seconds(pid: int) -> float:
+    """Of all its threads, in the kernel too."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def descriptor_count(pid: int) -> int:
@@ -116,13 +129,21 @@ class Nginx:
 
 
 class Lab:
-    """A folder that nginx's workers can read, and an OpenSSL that can use SLH-DSA in TLS."""
+    """A folder that nginx's workers can read, and an OpenSSL that can use SLH-DSA in TLS.
 
-    def __init__(self, release: str = "3.6") -> None:
+    `server_wrapper` and `client_wrapper` are commands that the programs run under, such as taskset.
+    """
+
+    def __init__(self, release: str = "3.6", build: Path = BUILD) -> None:
+        self.build = build
+        self.hashgrove = build / "bin/hashgrove"
+        self.server_wrapper: Sequence[Argument] = ()
+        self.client_wrapper: Sequence[Argument] = ()
         self.prefix = TOOLS / f"openssl-{release}"
         self.folder = Path(tempfile.mkdtemp(prefix="hashgrove-"))
         self.folder.chmod(0o755)
-        self.socket = self.folder / "sign.sock"
+        self.socket: Path | str = self.folder / "sign.sock"
+        self.keys = self.folder / "keys"
         # Only OpenSSL is replaced, of all the libraries that lie beside it.
         (self.folder / "lib").mkdir()
         for library in ("libssl.so.3", "libcrypto.so.3"):
@@ -137,14 +158,14 @@ class Lab:
         options = [f"--set={name}={value}" for name, value in settings.items()]
         descriptor, config = tempfile.mkstemp(".cnf", dir=self.folder)
         with os.fdopen(descriptor, "w") as file:
-            file.write(run(HASHGROVE, "config", *options).stdout)
+            file.write(run(self.hashgrove, "config", *options).stdout)
         Path(config).chmod(0o644)
         libraries = [str(self.folder / "lib"), os.environ.get("LD_LIBRARY_PATH", "")]
         return {
             **os.environ,
             "OPENSSL_CONF": config,
             "LD_LIBRARY_PATH": ":".join(filter(None, libraries)),
-            "PATH": f"{BUILD / 'bin'}:{self.prefix / 'bin'}:{os.environ['PATH']}",
+            "PATH": f"{self.build / 'bin'}:{self.prefix / 'bin'}:{os.environ['PATH']}",
         }
 
     def openssl(self, *arguments: Argument, **options: Any) -> subprocess.CompletedProcess[str]:
@@ -165,16 +186,30 @@ class Lab:
             self.openssl(*request.split(), "-keyout", path.with_suffix(".key"), "-out", path)
         return path
 
+    def held(self, certificate: Path, *users: str) -> Path:
+        """The same certificate with a reference beside it, to its key in the store `keys`."""
+        path = Path(shutil.copy(certificate, self.folder / f"held-{certificate.name}"))
+        if not path.with_suffix(".key").exists():
+            files = ("--key", certificate.with_suffix(".key"), "--out", path.with_suffix(".key"))
+            allowed = [f"--allow={user}" for user in users or ["nobody"]]
+            env = self.environment(keys=self.keys)
+            run(self.hashgrove, "key", "import", *files, *allowed, env=env)
+        return path
+
     @contextmanager
-    def service(self, env: Environment | None = None) -> Iterator[subprocess.Popen[bytes]]:
+    def service(
+        self, env: Environment | None = None, *options: Argument
+    ) -> Iterator[subprocess.Popen[bytes]]:
         command = example("tls.md", "service").splitlines()[-1]
         words = command.replace("/run/hashgrove/sign.sock", str(self.socket)).split()
-        with running(*words, env=env or self.env, stderr=subprocess.DEVNULL) as process:
+        with running(
+            *self.server_wrapper, *words, *options, env=env or self.env, stderr=subprocess.DEVNULL
+        ) as process:
             wait_for(self.status, "the service")
             yield process
 
     def status(self) -> dict[str, Any]:
-        result = run(HASHGROVE, "status", "--socket", self.socket, "--json", check=False)
+        result = run(self.hashgrove, "status", "--socket", self.socket, "--json", check=False)
         return dict(json.loads(result.stdout or "{}"))
 
     @contextmanager
@@ -194,20 +229,27 @@ class Lab:
         kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
         temporary = "".join(f"{kind}_temp_path {self.folder}/{kind};" for kind in kinds)
         text = (example("tls.md", "module") if module else "") + example("tls.md", "nginx")
-        for old, new in {
-            f"/usr/lib/nginx/modules/{NGINX_MODULE.name}": f'"{NGINX_MODULE}"',
+        changes = {
+            f"/usr/{MODULE_IN_BUILD}": f'"{self.build / MODULE_IN_BUILD}"',
             "worker_processes auto;": f"worker_processes {workers}; daemon off;"
             f"pid nginx-{port}.pid;"
             f"error_log {log} notice;" + ("user nobody nogroup;" if os.geteuid() == 0 else ""),
             "http {": "http { access_log off;" + temporary,
             "listen 443": f"listen 127.0.0.1:{port}",
             "/etc/nginx/tls/server": str(certificate.with_suffix("")),
-        }.items():
-            text = text.replace(old, new)
+        }
         config = self.folder / f"nginx-{port}.conf"
-        config.write_text(edit(text))
+        config.write_text(edit(replaced(text, changes)))
         with running(
-            binary, "-p", self.folder, "-c", config, "-e", log, env=env or self.env
+            *self.server_wrapper,
+            binary,
+            "-p",
+            self.folder,
+            "-c",
+            config,
+            "-e",
+            log,
+            env=env or self.env,
         ) as process:
             server = Nginx(process, port, log)
             wait_for(
@@ -229,6 +271,12 @@ class Lab:
         """Full handshakes, each of which the client verifies."""
         shape = (seconds, threads, connections, hang_up_every)
         result = run(
-            BUILD / "test/tls_load", port, certificate, *shape, env=self.env, timeout=seconds + 120
+            *self.client_wrapper,
+            BUILD / "test/tls_load",
+            port,
+            certificate,
+            *shape,
+            env=self.env,
+            timeout=seconds + 120,
         )
         return dict(json.loads(result.stdout))

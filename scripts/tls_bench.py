@@ -1,97 +1,197 @@
 #!/usr/bin/env python3
 """Full TLS handshakes a second through nginx on loopback, beside ECDSA P-256.
 
-The servers take turns under load, because a machine's speed drifts. Each figure is the median of
-the rounds. It needs Debian's nginx, and the build and the OpenSSL 3.6 that scripts/test prepares.
+nginx and the service are confined to a few cores and the clients have the others, so the server is
+the bottleneck. The servers take turns under load, because a machine's speed drifts. Each figure is
+the median of the rounds, and the CPU times are those for one handshake. It needs Debian's nginx,
+and the build and the OpenSSL 3.6 that scripts/test prepares.
 """
 
 import argparse
+import os
+import time
+from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
+from itertools import product
+from pathlib import Path
 from statistics import median
 
-from lab import Lab, wait_for
+from lab import BUILD, Lab, cpu_seconds, wait_for
 
-SETUPS = ("CPU only", "service", "service and module")
+SETUPS = {"cpu": "CPU only", "service": "service", "module": "service and module"}
+KEY_KINDS = ("file", "held")
 
 
 @dataclass
 class Row:
+    lab: Lab
+    workers: int
     algorithm: str
-    setup: str
+    setup: str = "cpu"
+    key: str = "file"
     port: int = 0
+    processes: dict[str, list[int]] = field(default_factory=dict)
     rounds: list[dict[str, float]] = field(default_factory=list)
 
     def figures(self, name: str) -> list[float]:
         return [result[name] for result in self.rounds]
 
+    def cpu_times(self) -> dict[str, float]:
+        return {name: sum(map(cpu_seconds, pids)) for name, pids in self.processes.items()}
 
-def share_port(config: str) -> str:
-    return config.replace(" ssl;", " ssl reuseport;")
 
+class Bench:
+    def __init__(self, options: argparse.Namespace, stack: ExitStack) -> None:
+        self.options = options
+        self.stack = stack
+        self.services: dict[Lab, int] = {}
+        cores = [str(core) for core in sorted(os.sched_getaffinity(0))]
+        count = min(options.cores, max(1, len(cores) // 2))
+        self.server_cores, self.client_cores = cores[:count], cores[count:] or cores
+        self.labs = [self.open_lab(build) for build in [BUILD, *options.compare]]
 
-def measure(lab: Lab, options: argparse.Namespace, rows: list[Row]) -> None:
-    def load(row: Row, seconds: float) -> dict[str, float]:
+    def open_lab(self, build: Path) -> Lab:
+        lab = self.stack.enter_context(closing(Lab(build=build.resolve())))
+        lab.server_wrapper = ("taskset", "-c", ",".join(self.server_cores))
+        lab.client_wrapper = ("taskset", "-c", ",".join(self.client_cores))
+        # By a variable, which a build without a key store is not given.
+        env = lab.environment(service=lab.socket)
+        if build == BUILD:
+            env["HASHGROVE_KEYS"] = str(lab.keys)
+        self.services[lab] = self.stack.enter_context(lab.service(env)).pid
+        wait_for(lambda: lab.status()["cuda"] != "starting", "the GPU")
+        return lab
+
+    def plan(self) -> list[Row]:
+        options, ours = self.options, self.labs[0]
+        rows = []
+        for workers in options.workers:
+            rows.append(Row(ours, workers, "ECDSA"))
+            for name, setup, lab, key in product(
+                options.sets, options.setups, self.labs, options.keys
+            ):
+                if key == "file" or (lab is ours and setup != "cpu"):
+                    rows.append(Row(lab, workers, name, setup, key))
+        return rows
+
+    def start(self, row: Row) -> None:
+        lab = row.lab
         certificate = lab.certificate(row.algorithm)
-        result = lab.load(row.port, certificate, seconds, options.clients, options.connections)
-        if result["failures"] or lab.status()["client_fallbacks"]:
-            raise SystemExit(f"{row.algorithm}, {row.setup}: {result}, {lab.status()}")
+        nginx = self.stack.enter_context(
+            lab.nginx(
+                lab.held(certificate) if row.key == "held" else certificate,
+                lab.env if row.setup == "cpu" else lab.environment(service=lab.socket),
+                workers=row.workers,
+                module=row.setup == "module",
+                edit=lambda config: config.replace(" ssl;", " ssl reuseport;"),
+            )
+        )
+        row.port = nginx.port
+        service = [] if row.setup == "cpu" else [self.services[lab]]
+        row.processes = {"nginx_ms": nginx.workers(), "service_ms": service}
+
+    def load(self, row: Row, seconds: float) -> dict[str, float]:
+        shape = (self.options.clients or len(self.client_cores), self.options.connections)
+        signed, before = row.lab.status()["signatures"], row.cpu_times()
+        result = self.labs[0].load(row.port, row.lab.certificate(row.algorithm), seconds, *shape)
+        after, status = row.cpu_times(), row.lab.status()
+        expected = 0 if row.setup == "cpu" else result["handshakes"]
+        if result["failures"] or status["signatures"] - signed < expected:
+            raise SystemExit(f"{row.algorithm}, {SETUPS[row.setup]}: {result}, {status}")
+        for name in after:
+            result[name] = 1e3 * (after[name] - before[name]) / result["handshakes"]
+        result["server_ms"] = result["nginx_ms"] + result["service_ms"]
+        result["busy"] = result["server_ms"] * result["per_second"] / 1e3 / len(self.server_cores)
         return result
 
-    with_service = lab.environment(service=lab.socket)
-    with lab.service(with_service), ExitStack() as servers:
-        wait_for(lambda: lab.status()["cuda"] != "starting", "the GPU")
+    def measure(self) -> list[Row]:
+        rows = self.plan()
         for row in rows:
-            nginx = lab.nginx(
-                lab.certificate(row.algorithm),
-                with_service if "service" in row.setup else lab.env,
-                workers=options.workers,
-                module="module" in row.setup,
-                edit=share_port,
-            )
-            row.port = servers.enter_context(nginx).port
-            load(row, options.seconds / 2)
-        for _ in range(options.rounds):
+            self.start(row)
+            self.load(row, self.options.seconds / 2)
+        if self.labs[0].status()["cuda"].startswith("ready"):
+            time.sleep(self.options.warm)
+        for _ in range(self.options.rounds):
             for row in rows:
-                row.rounds.append(load(row, options.seconds))
+                row.rounds.append(self.load(row, self.options.seconds))
+        return rows
 
 
-def report(baseline: Row, row: Row) -> None:
-    rates = row.figures("per_second")
-    shares = [ours / its for ours, its in zip(rates, baseline.figures("per_second"), strict=True)]
-    spread = f"{min(shares):.0%} to {max(shares):.0%}"
+def report(rows: list[Row]) -> None:
     print(
-        f"{row.algorithm:11}{row.setup:20}{median(rates):11.0f}{median(shares):10.0%}{spread:>14}"
-        f"{median(row.figures('p50_ms')):9.1f}{median(row.figures('p99_ms')):9.1f}",
-        flush=True,
+        f"{'key':16}{'set-up':19}{'workers':>8}{'per second':>11}{'of ECDSA':>9}{'by round':>13}"
+        f"{'CPU ms':>8}{'nginx':>7}{'service':>8}{'busy':>6}{'p50 ms':>8}{'p99 ms':>8}  build"
     )
+    baseline = rows[0]
+    for row in rows:
+        if row.algorithm == "ECDSA":
+            baseline = row
+        pairs = zip(row.figures("per_second"), baseline.figures("per_second"), strict=True)
+        shares = [ours / its for ours, its in pairs]
+        spread = f"{min(shares):.0%} to {max(shares):.0%}"
+        key = row.algorithm + (", held" if row.key == "held" else "")
+        names = ("per_second", "server_ms", "nginx_ms", "service_ms", "busy", "p50_ms", "p99_ms")
+        rate, server, nginx, service, busy, p50, p99 = (median(row.figures(n)) for n in names)
+        print(
+            f"{key:16}{SETUPS[row.setup]:19}{row.workers:8}{rate:11.0f}{median(shares):9.0%}"
+            f"{spread:>13}{server:8.3f}{nginx:7.3f}{service:8.3f}{busy:6.0%}{p50:8.1f}{p99:8.1f}"
+            f"  {'this' if row.lab.build == BUILD else row.lab.build}"
+        )
+
+
+def count(text: str) -> int:
+    if int(text) <= 0:
+        raise ValueError(text)
+    return int(text)
+
+
+def counts(text: str) -> list[int]:
+    return [count(word) for word in text.split(",")]
+
+
+def some_of(*choices: str) -> Callable[[str], list[str]]:
+    def parse(text: str) -> list[str]:
+        if not set(text.split(",")) <= set(choices):
+            raise argparse.ArgumentTypeError(f"expected some of {','.join(choices)}")
+        return text.split(",")
+
+    return parse
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sets", default="SHA2-128f,SHA2-128s")
-    parser.add_argument("--seconds", type=float, default=1, help="for each server in each round")
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--workers", type=int, default=8)
-    parser.add_argument("--clients", type=int, default=8, help="client threads")
-    parser.add_argument("--connections", type=int, default=8, help="for each client thread")
-    options = parser.parse_args()
-    if (
-        min(options.seconds, options.rounds, options.workers, options.clients, options.connections)
-        <= 0
-    ):
-        parser.error("every number must be above 0")
-    rows = [Row("ECDSA", SETUPS[0])] + [
-        Row(name, setup) for name in options.sets.split(",") for setup in SETUPS
-    ]
-    with closing(Lab()) as lab:
-        measure(lab, options, rows)
-    print(
-        f"{'key':11}{'set-up':20}{'per second':>11}{'of ECDSA':>10}{'by round':>14}"
-        f"{'p50 ms':>9}{'p99 ms':>9}"
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
     )
-    for row in rows:
-        report(rows[0], row)
+    add = parser.add_argument
+    add(
+        "--sets",
+        type=lambda text: text.split(","),
+        default="SHA2-128f,SHA2-128s",
+        help="parameter sets",
+    )
+    add("--setups", type=some_of(*SETUPS), default=",".join(SETUPS), help="who signs, and how")
+    add("--keys", type=some_of(*KEY_KINDS), default="file", help="file, held, or both")
+    add("--workers", type=counts, default="4", help="nginx's; several counts make several tables")
+    add("--cores", type=count, default=4, help="for the server; at most half of the machine's")
+    add(
+        "--compare",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="BUILD",
+        help="another build folder, measured in the same rounds",
+    )
+    add("--seconds", type=float, default=1, help="for each server in each round")
+    add("--rounds", type=count, default=5, help="turns for each server")
+    add("--warm", type=float, default=6, help="idle seconds in which a GPU fills its cache")
+    add("--clients", type=count, help="client threads, if not one for each of their cores")
+    add("--connections", type=count, default=8, help="for each client thread")
+    options = parser.parse_args()
+    if options.seconds <= 0 or options.warm < 0:
+        parser.error("--seconds must be above 0, and --warm not below")
+    with ExitStack() as stack:
+        report(Bench(options, stack).measure())
 
 
 if __name__ == "__main__":
