@@ -3,7 +3,8 @@
 
 tools=${HG_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/hashgrove}
 # shellcheck disable=SC2034
-build_packages=(g++ make cmake ninja-build libssl-dev openssl libcli11-dev nlohmann-json3-dev)
+build_packages=(g++ make cmake ninja-build libssl-dev openssl libcli11-dev nlohmann-json3-dev
+  libsystemd-dev prometheus-cpp-dev libcivetweb-dev zlib1g-dev)
 
 as_root() {
   if ((EUID == 0)); then "$@"; else sudo "$@"; fi
@@ -11,7 +12,7 @@ as_root() {
 
 # Installs those that are missing. Servers among them are neither started nor enabled.
 install_packages() {
-  local package missing=() policy=/usr/sbin/policy-rc.d own_policy='' status=0
+  local package unit missing=() policy=/usr/sbin/policy-rc.d own_policy='' status=0
   for package; do
     dpkg-query -W -f='${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
   done
@@ -26,9 +27,10 @@ install_packages() {
     "${missing[@]}" >/dev/null || status=$?
   [[ -z $own_policy ]] || as_root rm "$policy"
   for package in "${missing[@]}"; do
-    if [[ $package =~ ^(nginx|haproxy)$ && -d /run/systemd/system ]]; then
-      as_root systemctl disable --quiet "$package"
-    fi
+    [[ -d /run/systemd/system ]] || break
+    for unit in $(dpkg -L "$package" | sed -nE 's,.*/systemd/system/([^/@]+\.(service|socket|target))$,\1,p'); do
+      as_root systemctl disable --quiet "$unit" || true
+    done
   done
   return "$status"
 }
@@ -52,16 +54,33 @@ install_python_tools() {
   cp test/requirements.txt "$tools/venv"
 }
 
-# Usage: build FOLDER [CMAKE_OPTION...]. A new folder gets code for this machine's GPU alone.
+# Where CMake looks for it.
+find_nvcc() {
+  PATH=${CUDA_HOME:-/nonexistent}/bin:${CUDA_PATH:-/nonexistent}/bin:$PATH:/usr/local/cuda/bin \
+    command -v "${CUDACXX:-nvcc}"
+}
+
+# Those of this machine's GPUs that both nvcc and the kernels support, as a list for CMake.
+usable_cards() {
+  local nvcc known card usable=()
+  nvcc=$(find_nvcc) && known=$("$nvcc" --list-gpu-code 2>/dev/null) || return 0
+  for card in $(nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | tr -d . | sort -u); do
+    [[ $card =~ ^[0-9]+$ ]] || continue
+    if ((card >= 75)) && grep -qx "sm_$card" <<<"$known"; then
+      usable+=("$card")
+    else
+      echo "The GPU of type sm_$card is left out: it is too old, or $nvcc does not support it" >&2
+    fi
+  done
+  (IFS=';' && echo "${usable[*]}")
+}
+
+# Usage: build FOLDER [CMAKE_OPTION...]
 build() {
-  local folder=$1 first=() card
+  local folder=$1 first=()
   shift
-  if [[ ! -e $folder/CMakeCache.txt ]]; then
-    card=$(nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | sort -u | tr -d . | paste -sd ';') || true
-    [[ $card =~ ^[0-9\;]+$ ]] || card=${CUDAARCHS:-75}
-    first=(-G Ninja "-DCMAKE_CUDA_ARCHITECTURES=$card" --no-warn-unused-cli)
-  fi
+  [[ -e $folder/CMakeCache.txt ]] || first=(-G Ninja)
   echo "Building in $folder"
-  cmake -S . -B "$folder" --log-level=WARNING "${first[@]}" "$@" >/dev/null
+  cmake -S . -B "$folder" --log-level=WARNING --no-warn-unused-cli "${first[@]}" "$@" >/dev/null
   cmake --build "$folder" --parallel "$(nproc)" | if [[ -t 1 ]]; then cat; else sed '/^\[[0-9]*\/[0-9]*\] /d'; fi
 }

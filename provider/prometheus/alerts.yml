@@ -1,0 +1,41 @@
+# Alert rules for a scrape job named hashgrove.
+groups:
+  - name: hashgrove
+    rules:
+      - alert: HashgroveDown
+        expr: up{job="hashgrove"} == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The signing service on {{ $labels.instance }} does not answer.
+      - alert: HashgroveFault
+        expr: hashgrove_faults_total > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Two computations of one signature differed on {{ $labels.instance }}.
+      - alert: HashgroveLostItsGpu
+        expr: hashgrove_cuda_ready == 0 and max_over_time(hashgrove_cuda_ready[1d]) == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: The service on {{ $labels.instance }} had a GPU, and now signs on the CPU.
+      - alert: HashgroveFallingBack
+        expr: >-
+          increase(hashgrove_client_fallbacks_total[10m]) > 0
+          or increase(hashgrove_gpu_fallbacks_total[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The CPU did work that was meant for the service or a GPU on {{ $labels.instance }}.
+      - alert: HashgroveRefusingClients
+        expr: increase(hashgrove_clients_refused_total[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The service on {{ $labels.instance }} turns clients away.
+      - alert: HashgroveSlow
+        expr: >-
+          hashgrove_latency_seconds{quantile="0.99"} > 0.5
+          and ignoring(quantile) rate(hashgrove_signatures_total[5m]) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Signatures wait over half a second on {{ $labels.instance }}.

@@ -1,0 +1,84 @@
+#include "provider/prometheus/families.h"
+
+#include <nlohmann/json.hpp>
+
+namespace hashgrove {
+namespace {
+
+using Json = nlohmann::json;
+using prometheus::ClientMetric;
+using prometheus::MetricFamily;
+using prometheus::MetricType;
+
+struct Field {
+  const char* name;
+  MetricType type;
+  const char* help;
+};
+
+constexpr Field kFields[] = {
+    {"uptime_seconds", MetricType::Gauge, "Time since the service started."},
+    {"signatures", MetricType::Counter, "Signatures made."},
+    {"signatures_cpu", MetricType::Counter, "Signatures made on the CPU."},
+    {"signatures_cuda", MetricType::Counter, "Signatures made on a GPU."},
+    {"keys_generated", MetricType::Counter, "Keys generated for clients."},
+    {"verifications", MetricType::Counter, "Signatures verified for clients."},
+    {"batches", MetricType::Counter, "Batches run."},
+    {"batch_size_mean", MetricType::Gauge, "Jobs in a batch, on average."},
+    {"batch_size_max", MetricType::Gauge, "Jobs in the largest batch."},
+    {"queue_depth", MetricType::Gauge, "Jobs waiting or running."},
+    {"cache_hits", MetricType::Counter, "Trees found in the cache."},
+    {"cache_misses", MetricType::Counter, "Trees built for the cache."},
+    {"cache_bytes", MetricType::Gauge, "Memory that the caches take."},
+    {"clients", MetricType::Gauge, "Clients that are connected."},
+    {"clients_refused", MetricType::Counter, "Clients that were turned away."},
+    {"clients_dropped", MetricType::Counter, "Clients dropped for stalling or nonsense."},
+    {"client_fallbacks", MetricType::Counter, "Jobs that clients say they did themselves."},
+    {"gpu_fallbacks", MetricType::Counter, "Jobs that the CPU took over from a GPU."},
+    {"faults", MetricType::Counter, "Mismatches that fault_check found."},
+};
+
+MetricFamily family(const Field& field) {
+  const char* suffix = field.type == MetricType::Counter ? "_total" : "";
+  return {std::string("hashgrove_") + field.name + suffix, field.help, field.type, {}};
+}
+
+// The family's type says which of the two values counts.
+ClientMetric sample(double value, std::vector<ClientMetric::Label> labels = {}) {
+  return {.label = std::move(labels), .counter = {value}, .gauge = {value}};
+}
+
+MetricFamily single(const Field& field, double value) {
+  MetricFamily result = family(field);
+  result.metric = {sample(value)};
+  return result;
+}
+
+MetricFamily latency(const Json& status) {
+  MetricFamily result =
+      family({"latency_seconds", MetricType::Summary, "From request to signature, of late."});
+  ClientMetric::Summary& summary = result.metric.emplace_back().summary;
+  summary.sample_count = status.value("latency_count", uint64_t{0});
+  summary.sample_sum = status.value("latency_sum_ms", 0.0) / 1e3;
+  for (const int rank : {50, 90, 99}) {
+    summary.quantile.push_back(
+        {rank / 100.0, status.value("latency_p" + std::to_string(rank) + "_ms", 0.0) / 1e3});
+  }
+  return result;
+}
+
+}  // namespace
+
+std::vector<MetricFamily> to_families(const std::string& status_json) {
+  const Json status = Json::parse(status_json);
+  std::vector<MetricFamily> families = {
+      single({"cuda_ready", MetricType::Gauge, "Whether a GPU is in service."},
+             status.value("cuda", "").starts_with("ready") ? 1 : 0),
+      latency(status)};
+  for (const Field& field : kFields) {
+    if (status.contains(field.name)) families.push_back(single(field, status[field.name]));
+  }
+  return families;
+}
+
+}  // namespace hashgrove
