@@ -129,6 +129,12 @@ def test_fuzz(target, system):
     (corpus / "request").write_bytes(
         hello + b"".join(bytes([0, 0, 0, 0, kind, 1]) + bytes(162) for kind in (0, 3, 4))
     )
+    hello = b"HGRV\2" + bytes(11)
+    (corpus / "held").write_bytes(
+        hello
+        + b"".join(bytes([0, 0, 0, 0, kind]) + bytes(39) for kind in (7, 8))
+        + bytes([0, 0, 0, 0, 6, 0, 0, 0])
+    )
     (corpus / "response").write_bytes(hello + bytes(8) + b"\x10" + bytes(19))
     seconds = os.environ.get("HG_TEST_FUZZ_SECONDS")
     runs = 20_000 if target in ("keys", "settings", "profile") else 600

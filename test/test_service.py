@@ -14,8 +14,14 @@ import pytest
 
 from lab import BUILD, HASHGROVE, resident_kib, run, running, wait_for
 
-HELLO = b"HGRV" + struct.pack("<IQ", 1, 0)
 AS_NOBODY = {"user": "nobody", "group": "nogroup", "extra_groups": []}
+
+
+def hello(version):
+    return b"HGRV" + struct.pack("<IQ", version, 0)
+
+
+HELLO = hello(1)
 
 
 def request(kind, number=0, parameter_set=1, fields=bytes(160)):
@@ -116,14 +122,15 @@ def test_nonsense_is_dropped(lab, sign):
     with lab.service():
         for sent, answer in (
             (b"GET / HTTP/1.1\r\n\r\n", b""),
-            (b"HGRV" + struct.pack("<IQ", 2, 0), HELLO),
+            (hello(3), hello(2)),
+            (HELLO + request(6), HELLO),
             (HELLO + request(9), HELLO),
             (HELLO + request(1, parameter_set=12), HELLO),
         ):
             with connect(lab) as client:
                 client.sendall(sent)
                 assert read_to_end(client) == answer
-        assert lab.status()["clients_dropped"] == 4
+        assert lab.status()["clients_dropped"] == 5
         assert sign(backend="service").returncode == 0
 
 

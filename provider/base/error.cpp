@@ -53,6 +53,8 @@ const char* reason_text(Reason reason) {
       return "the key has made all its signatures";
     case Reason::key_not_adopted:
       return "the key store was copied or restored";
+    case Reason::bad_signature:
+      return "bad signature";
   }
   return "unknown error";
 }
@@ -74,11 +76,25 @@ Reason reason_for(Status status) {
       return Reason::overloaded;
     case Status::out_of_memory:
       return Reason::out_of_memory;
+    case Status::unknown_key:
+      return Reason::unknown_key;
+    case Status::not_allowed:
+      return Reason::not_allowed;
+    case Status::bad_key_store:
+      return Reason::bad_key_store;
     case Status::cancelled:
       return Reason::cancelled;
     default:
       return Reason::backend_unavailable;
   }
+}
+
+Status status_for(Reason reason) {
+  for (const Status status : {Status::key_mismatch, Status::fault_detected, Status::unavailable,
+                              Status::overloaded, Status::out_of_memory}) {
+    if (reason_for(status) == reason) return status;
+  }
+  return Status::refused;
 }
 
 void throw_if_failed(const Job& job) {

@@ -33,8 +33,9 @@ enum class Reason : uint8_t {
   bad_key_store = 21,
   key_spent = 22,
   key_not_adopted = 23,
+  bad_signature = 24,
 };
-inline constexpr int kReasonCount = 23;
+inline constexpr int kReasonCount = 24;
 
 const char* reason_text(Reason reason);
 
@@ -53,6 +54,8 @@ class Error : public std::runtime_error {
 
 // For any status but ok and bad_signature.
 Reason reason_for(Status status);
+// The nearest that the protocol has.
+Status status_for(Reason reason);
 void throw_if_failed(const Job& job);
 
 // Names `action` and errno's cause.

@@ -3,8 +3,8 @@
 
 #include <sys/eventfd.h>
 
+#include "cpu/core/contract/kept_descriptor.h"
 #include "provider/base/error.h"
-#include "provider/base/handles.h"
 
 namespace hashgrove {
 
@@ -14,15 +14,15 @@ class Wakeup {
     if (!descriptor_) throw_system_error("creating a wait descriptor");
   }
 
-  int descriptor() const { return descriptor_.get(); }
-  void signal() const noexcept { eventfd_write(descriptor(), 1); }
+  int descriptor() const { return descriptor_.number(); }
+  void signal() const noexcept { eventfd_write(descriptor_.get(), 1); }
   void clear() const noexcept {
     eventfd_t count = 0;
-    eventfd_read(descriptor(), &count);
+    eventfd_read(descriptor_.get(), &count);
   }
 
  private:
-  Descriptor descriptor_;
+  KeptDescriptor descriptor_;
 };
 
 }  // namespace hashgrove

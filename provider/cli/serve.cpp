@@ -1,13 +1,15 @@
 // hashgrove serve.
 
+#include "provider/cli/serve.h"
+
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <sys/time.h>
 
 #include <iostream>
 
 #include "provider/base/algorithm.h"
-#include "provider/cli/commands.h"
 #include "provider/config/config_file.h"
 #include "provider/service/server.h"
 
@@ -39,20 +41,37 @@ Descriptor catch_stop_signals() {
   return descriptor;
 }
 
+// A job that has begun, or CUDA's start, may take longer than a stop should.
+void limit_the_shutdown() {
+  std::signal(SIGALRM, [](int) { _exit(0); });
+  const itimerval limit{{}, {0, 600'000}};
+  setitimer(ITIMER_REAL, &limit, nullptr);
+}
+
 }  // namespace
 
-int run_serve(const std::string& socket, const std::vector<std::string>& allowed_users) {
+std::string service_socket(const std::string& option) {
+  std::string socket = option.empty() ? load_settings().service : option;
+  if (socket.empty())
+    throw Error(Reason::invalid_setting,
+                "name the socket with --socket, or in the 'service' setting");
+  return socket;
+}
+
+int run_serve(const ServeOptions& options) {
+  const std::string socket = service_socket(options.socket);
   forbid_dumps();
   allow_more_descriptors();
   const Descriptor stop = catch_stop_signals();
-  std::vector<uid_t> users(allowed_users.size());
-  std::ranges::transform(allowed_users, users.begin(), find_user);
+  std::vector<uid_t> users(options.users.size());
+  std::ranges::transform(options.users, users.begin(), find_user);
 
   // The service usually reads its clients' configuration, which points at the service itself.
   Settings settings = load_settings({{"service", socket}});
   settings.service.clear();
   if (settings.backend == Place::service) settings.backend.reset();
-  Engine engine(settings);
+  Runtime runtime(settings, nullptr);
+  Engine& engine = runtime.engine();
   if (settings.backend == Place::cuda) {
     Task probe;
     probe.params = find_set("SHAKE-128f");
@@ -63,9 +82,15 @@ int run_serve(const std::string& socket, const std::vector<std::string>& allowed
     engine.gpu().start();
   }
 
-  service::Server server(engine, socket, std::move(users));
+  std::vector<service::Listener> listeners;
+  listeners.emplace_back(socket, !users.empty());
+  const auto admits = [&](uid_t user) { return std::ranges::count(users, user) != 0; };
+  service::Server server(runtime, std::move(listeners),
+                         {.admits = admits, .audit_path = options.audit});
   std::cerr << "hashgrove: serving on " << socket << '\n';
   server.run(stop.get());
+  limit_the_shutdown();
+  runtime.holder().keys().write_counts();
   return 0;
 }
 

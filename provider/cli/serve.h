@@ -12,9 +12,9 @@ struct ServeOptions {
   std::string audit;  // empty for none
 };
 
-int run_serve(const std::string& socket, const std::vector<std::string>& allowed_users);
-inline int run_serve(const ServeOptions& options) {
-  return run_serve(options.socket, options.users);
-}
+int run_serve(const ServeOptions& options);
+
+// `option` if it is given, and otherwise the `service` setting.
+std::string service_socket(const std::string& option);
 
 }  // namespace hashgrove::cli

@@ -6,7 +6,8 @@
 #include <set>
 
 #include "provider/cli/commands.h"
-#include "provider/wire/service_client.h"
+#include "provider/cli/serve.h"
+#include "provider/wire/conversation.h"
 
 namespace hashgrove::cli {
 namespace {
@@ -36,15 +37,20 @@ void print_prometheus(const Json& status) {
 
 int run_status(const std::string& socket, StatusFormat format) {
   // No key is sent, so the service may run as anyone.
-  const Json status = Json::parse(query_service_status(socket, std::nullopt));
+  const Json status = Json::parse(query_service_status(service_socket(socket), std::nullopt));
   if (format == StatusFormat::json) {
     std::cout << status.dump(2) << '\n';
   } else if (format == StatusFormat::prometheus) {
     print_prometheus(status);
   } else {
     for (const auto& [name, value] : status.items()) {
+      if (value.is_array()) continue;
       std::cout << std::left << std::setw(20) << name
                 << (value.is_string() ? value.get<std::string>() : value.dump()) << '\n';
+    }
+    for (const Json& held : status.value("held_keys", Json::array())) {
+      std::cout << "key " << held.value("key", "") << " signed " << held["signatures"] << " for "
+                << held["user"] << '\n';
     }
   }
   return 0;

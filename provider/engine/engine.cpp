@@ -3,6 +3,7 @@
 #include "cpu/core/contract/latch.h"
 #include "cpu/core/contract/work.h"
 #include "cpu/threads/machine.h"
+#include "provider/base/events.h"
 #include "provider/engine/double_check.h"
 
 namespace hashgrove {
@@ -33,6 +34,8 @@ cpu::CpuOptions cpu_options(const Settings& settings) {
 Engine::Engine(const Settings& settings)
     : settings_(settings),
       cpu_(cpu_options(settings)),
+      handshakes_(std::chrono::milliseconds(settings.max_wait_ms),
+                  2 * size_t{cpu_.pool().threads()}),
       gpu_(settings, cpu_.pool().threads()),
       service_(settings),
       buffers_(gpu_) {}
@@ -45,19 +48,30 @@ Engine::~Engine() {
 }
 
 void Engine::submit(Jobs tasks, size_t expected) noexcept {
-  accept(tasks, std::max(expected, tasks.size()), false);
+  if (!tasks.empty())
+    accept(tasks, choose(static_cast<Task&>(*tasks[0]), std::max(expected, tasks.size())));
 }
 
-void Engine::run(Task& task, bool may_run_here) noexcept {
+void Engine::run(Task& task) noexcept {
   Latch latch(1);
   task.owner = &latch;
   task.on_done = Latch::count_down_owner;
   const Clock::duration spin = worthwhile_spin(*task.params, task.operation, 1);
+  const Place place = choose(task, 1);
+  // CUDA would change the host thread's context, and overrun a small stack.
+  task.may_run_here = place != Place::cuda;
   Job* const one[] = {&task};
-  accept(one, 1, may_run_here);
+  accept(one, place);
   latch.wait(0, waiters_++ < kMaxSpinners ? spin : Clock::duration{});
   --waiters_;
   task.owner = nullptr;
+  task.may_run_here = false;
+}
+
+void Engine::drop_cancelled() noexcept {
+  service_.drop_cancelled();
+  gpu_.drop_cancelled();
+  cpu_.drop_cancelled();
 }
 
 size_t Engine::window(const Params& params, Operation operation, size_t expected) {
@@ -79,6 +93,7 @@ Clock::duration Engine::worthwhile_spin(const Params& params, Operation operatio
 
 void Engine::report_fault() noexcept {
   ++counters_.faults;
+  report_event(Event::fault, "two computations of one result differ");
   cpu_.clear_cache();
   gpu_.clear_cache();
   service_.clear_cache();
@@ -90,15 +105,12 @@ size_t Engine::in_flight() const {
 }
 
 NamedCounts Engine::name_counters(const Counters& counters, const BackendStats& totals) {
-  NamedCounts named = {{"fallbacks", counters.fallbacks},
-                       {"faults", counters.faults},
-                       {"batches", totals.batches},
-                       {"batched-jobs", totals.batched_jobs},
-                       {"cache-hits", totals.cache_hits},
-                       {"cache-misses", totals.cache_misses},
-                       {"cache-bytes", totals.cache_bytes},
-                       {"cache-unfilled", totals.cache_unfilled},
-                       {"verified-in-place", totals.pinned_jobs}};
+  NamedCounts named = {
+      {"fallbacks", counters.fallbacks},     {"faults", counters.faults},
+      {"batches", totals.batches},           {"batched-jobs", totals.batched_jobs},
+      {"cache-hits", totals.cache_hits},     {"cache-misses", totals.cache_misses},
+      {"cache-bytes", totals.cache_bytes},   {"cache-unfilled", totals.cache_unfilled},
+      {"cache-faults", totals.cache_faults}, {"verified-in-place", totals.pinned_jobs}};
   for (size_t place = 0; place < kPlaceCount; ++place) {
     for (size_t op = 0; op < kOperationCount; ++op) {
       named.emplace_back(std::string(kPlaceNames[place]) + "-" + kOperationNames[op],
@@ -109,6 +121,10 @@ NamedCounts Engine::name_counters(const Counters& counters, const BackendStats& 
 }
 
 BackendStats Engine::stats() const { return cpu_.stats() += gpu_.stats(); }
+
+Place Engine::choose(const Task& task, size_t expected) noexcept {
+  return task.held ? Place::service : choose(*task.params, task.operation, expected);
+}
 
 Place Engine::choose(const Params& params, Operation operation, size_t expected) noexcept {
   if (settings_.backend) return *settings_.backend;
@@ -129,6 +145,7 @@ void Engine::note_cpu_work(const Params& params, Operation operation, size_t cou
   if (!settings_.service.empty()) {
     if (operation != Operation::sign) return;
     counters_.fallbacks += count;
+    report_event(Event::fell_back, "the service is not answering");
     return service_.count_fallbacks(count);
   }
   const auto work = static_cast<uint64_t>(job_cost(params, operation)) * count;
@@ -139,28 +156,25 @@ void Engine::note_cpu_work(const Params& params, Operation operation, size_t cou
   }
 }
 
-void Engine::accept(Jobs tasks, size_t expected, bool may_run_here) noexcept {
-  if (tasks.empty()) return;
-  const Params& params = *tasks[0]->params;
-  const Operation operation = tasks[0]->operation;
-  const Place place = choose(params, operation, expected);
+void Engine::accept(Jobs tasks, Place place) noexcept {
+  const auto& first = static_cast<const Task&>(*tasks[0]);
   for (Job* job : tasks) static_cast<Task*>(job)->engine = this;
-  if (place == Place::cpu) note_cpu_work(params, operation, tasks.size());
-  if (operation == Operation::verify) return dispatch(tasks, place, may_run_here);
+  if (place == Place::cpu) note_cpu_work(*first.params, first.operation, tasks.size());
+  // A key's holder masks and checks for itself.
+  if (first.operation == Operation::verify || first.held) return dispatch(tasks, place);
 
   if (settings_.masking && place != Place::cpu) {
-    for (Job* job : tasks) {
+    for (Job* job : tasks)
       job->finish(Status::refused, "masking = on, and only the CPU back end can mask");
-    }
   } else if (settings_.fault_check) {
-    accept_checked(tasks, place, may_run_here);
+    accept_checked(tasks, place);
   } else {
-    dispatch(tasks, place, may_run_here);
+    dispatch(tasks, place);
   }
 }
 
 // The first replicas go ahead of the second, so that each run shares one key's cache lookup.
-void Engine::accept_checked(Jobs tasks, Place place, bool may_run_here) noexcept {
+void Engine::accept_checked(Jobs tasks, Place place) noexcept {
   constexpr size_t kRun = 64;
   while (!tasks.empty()) {
     const Jobs run = tasks.first(std::min(kRun, tasks.size()));
@@ -170,7 +184,7 @@ void Engine::accept_checked(Jobs tasks, Place place, bool may_run_here) noexcept
     for (Job* const& job : run) {
       auto& task = static_cast<Task&>(*job);
       if (task.replica != 0) {  // a client of the service is checking it already
-        dispatch({&job, 1}, place, may_run_here);
+        dispatch({&job, 1}, place);
         continue;
       }
       try {
@@ -183,40 +197,45 @@ void Engine::accept_checked(Jobs tasks, Place place, bool may_run_here) noexcept
     }
     std::memmove(static_cast<void*>(replicas + count), static_cast<void*>(replicas + kRun),
                  count * sizeof(Job*));
-    if (count != 0) dispatch({replicas, 2 * count}, place, may_run_here);
+    if (count != 0) dispatch({replicas, 2 * count}, place);
   }
 }
 
-void Engine::dispatch(Jobs tasks, Place place, bool may_run_here) noexcept {
+void Engine::dispatch(Jobs tasks, Place place) noexcept {
   counters_.count_started(tasks[0]->operation, tasks.size());
   for (Job* job : tasks) {
-    static_cast<Task*>(job)->callers_on_done = std::exchange(job->on_done, job_done);
-    static_cast<Task*>(job)->place = place;
+    auto& task = static_cast<Task&>(*job);
+    task.callers_on_done = std::exchange(task.on_done, job_done);
+    task.place = place;
   }
   if (place == Place::cuda) return gpu_.submit(tasks);
-  if (place == Place::service) {
-    return may_run_here && tasks.size() == 1 ? service_.run_or_submit(*tasks[0])
-                                             : service_.submit(tasks);
-  }
-  for (Job* job : tasks) job->may_run_here = may_run_here;
+  if (place == Place::service) return service_.submit(tasks);
   cpu_.submit(tasks);
+}
+
+void Engine::fall_back(Task& task) noexcept {
+  if (task.place == Place::cuda && task.status == Status::unavailable)
+    gpu_.take_out_of_service(task.reason);
+  if (task.replica != 2) {
+    ++counters_.fallbacks;
+    if (task.place == Place::service) service_.count_fallbacks(1);
+  }
+  report_event(Event::fell_back, task.reason);
+  task.place = Place::cpu;
+  task.may_run_here = false;  // this may be a thread that others are waiting for
+  Job* const one[] = {&task};
+  cpu_.submit(one);
 }
 
 void Engine::job_done(Job& job) noexcept {
   auto& task = static_cast<Task&>(job);
   Engine& engine = *task.engine;
-  const bool counted = task.replica != 2;
-  if (worth_retrying(task.status) && task.place != Place::cpu && !engine.settings_.backend) {
-    if (task.place == Place::cuda && task.status == Status::unavailable)
-      engine.gpu_.take_out_of_service(task.reason);
-    if (counted) ++engine.counters_.fallbacks;
-    if (counted && task.place == Place::service) engine.service_.count_fallbacks(1);
-    task.place = Place::cpu;
-    Job* const one[] = {&task};
-    return engine.cpu_.submit(one);
-  }
-  if (counted && task.status <= Status::bad_signature) {
+  const bool may_fall_back = task.place != Place::cpu && !engine.settings_.backend && !task.held;
+  if (may_fall_back && worth_retrying(task.status)) return engine.fall_back(task);
+  if (task.replica != 2 && task.status <= Status::bad_signature) {
     engine.counters_.count_completed(task.place, task.operation);
+    if (task.place != Place::cpu)
+      report_event(Event::returned, kPlaceNames[static_cast<size_t>(task.place)]);
   } else {
     engine.counters_.count_other_end(task.operation);
   }

@@ -2,8 +2,10 @@
 #pragma once
 
 #include "cpu/cpu_backend.h"
+#include "provider/base/error.h"
 #include "provider/engine/counters.h"
 #include "provider/engine/gpu_launcher.h"
+#include "provider/engine/handshake_limit.h"
 #include "provider/engine/signature_buffers.h"
 #include "provider/engine/task.h"
 #include "provider/wire/service_client.h"
@@ -18,11 +20,16 @@ class Engine {
   explicit Engine(const Settings& settings);
   ~Engine();
 
-  // The jobs are Tasks of one set and operation, with on_done set. `expected` is the number of
-  // such tasks that the caller is about to submit in all.
+  // The jobs are Tasks of one set and operation, with on_done set, and all held or none. `expected`
+  // is the number of such tasks that the caller is about to submit in all.
   void submit(Jobs tasks, size_t expected = 1) noexcept;
-  // Returns with the task complete. With `may_run_here` it may hash on the calling thread.
-  void run(Task& task, bool may_run_here = true) noexcept;
+  // Returns with the task complete. The calling thread does the work where that is quickest.
+  void run(Task& task) noexcept;
+  // After a caller has raised the `cancelled` flag of its tasks.
+  void drop_cancelled() noexcept;
+  // Whether a caller that must not block has to give its task a watch, and then read_answers().
+  bool needs_watch() noexcept { return !settings_.service.empty() && !service_.has_thread(); }
+  void read_answers() noexcept { service_.read_answers(); }
 
   // How many such tasks in flight keep the back end busy.
   size_t window(const Params& params, Operation operation, size_t expected);
@@ -31,7 +38,8 @@ class Engine {
 
   void report_fault() noexcept;
 
-  const Counters& counters() const { return counters_; }
+  const Settings& settings() const { return settings_; }
+  Counters& counters() { return counters_; }
   size_t in_flight() const;
   // By name, as the provider and the C API give them.
   static NamedCounts name_counters(const Counters& counters, const BackendStats& totals);
@@ -39,15 +47,18 @@ class Engine {
   BackendStats stats() const;
 
   cpu::CpuBackend& cpu() { return cpu_; }
+  HandshakeLimit& handshakes() { return handshakes_; }
   GpuLauncher& gpu() { return gpu_; }
   SignatureBuffers& buffers() { return buffers_; }
 
  private:
+  Place choose(const Task& task, size_t expected) noexcept;
   Place choose(const Params& params, Operation operation, size_t expected) noexcept;
   void note_cpu_work(const Params& params, Operation operation, size_t count) noexcept;
-  void accept(Jobs tasks, size_t expected, bool may_run_here) noexcept;
-  void accept_checked(Jobs tasks, Place place, bool may_run_here) noexcept;
-  void dispatch(Jobs tasks, Place place, bool may_run_here) noexcept;
+  void accept(Jobs tasks, Place place) noexcept;
+  void accept_checked(Jobs tasks, Place place) noexcept;
+  void dispatch(Jobs tasks, Place place) noexcept;
+  void fall_back(Task& task) noexcept;
   static void job_done(Job& job) noexcept;
 
   const Settings& settings_;
@@ -57,6 +68,7 @@ class Engine {
   std::atomic<unsigned> waiters_{0};
   const Clock::time_point created_ = Clock::now();
   cpu::CpuBackend cpu_;
+  HandshakeLimit handshakes_;
   GpuLauncher gpu_;
   ServiceClient service_;
   SignatureBuffers buffers_;

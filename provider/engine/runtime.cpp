@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 
+#include "provider/base/events.h"
+
 namespace hashgrove {
 namespace {
 
@@ -15,6 +17,7 @@ uint64_t fork_count() { return forks.load(std::memory_order_relaxed); }
 Runtime::Runtime(Settings settings, OSSL_LIB_CTX* library)
     : settings_(std::move(settings)), primitives_(library) {
   if (!kForksAreCounted) throw std::bad_alloc();
+  allow_syslog(settings_.syslog);
 }
 
 Runtime::~Runtime() {

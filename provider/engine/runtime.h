@@ -2,6 +2,7 @@
 #pragma once
 
 #include "provider/engine/engine.h"
+#include "provider/engine/holder.h"
 #include "provider/engine/message.h"
 
 namespace hashgrove {
@@ -16,6 +17,8 @@ class Runtime {
   const Settings& settings() const { return settings_; }
   Primitives& primitives() { return primitives_; }
   JobPreparer preparer() { return {primitives_, settings_.masking}; }
+
+  Holder& holder() { return holder_; }
 
   // Made on first use, and again in a forked child.
   Engine& engine();
@@ -32,6 +35,7 @@ class Runtime {
   const Settings settings_;
   Primitives primitives_;
   std::atomic<Incarnation*> current_{nullptr};
+  Holder holder_{*this};
 };
 
 // How many forks lie between the loading of this code and this process.

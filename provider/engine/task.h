@@ -1,19 +1,17 @@
 // A job on its way through the engine.
 #pragma once
 
-#include "cpu/core/contract/job.h"
 #include "cpu/core/hash/secret.h"
 #include "provider/config/settings.h"
+#include "provider/wire/remote_job.h"
 
 namespace hashgrove {
 
 class Engine;
 
-struct Task : Job {
+struct Task : RemoteJob {
   // The engine steps in between a back end and the caller, and keeps the caller's on_done here.
   void (*callers_on_done)(Job&) noexcept = nullptr;
-  // A TLS handshake is of no use late, so it is turned away rather than kept waiting for long.
-  bool is_handshake = false;
   Engine* engine = nullptr;
   Place place = Place::cpu;  // who did it, once complete
 

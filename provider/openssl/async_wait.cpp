@@ -1,118 +1,124 @@
 #include "provider/openssl/async_wait.h"
 
 #include <openssl/async.h>
+#include <poll.h>
 
+#include "provider/base/events.h"
+#include "provider/base/no_cancellation.h"
 #include "provider/base/wakeup.h"
+#include "provider/engine/detached_task.h"
 
 namespace hashgrove::provider {
 namespace {
 
-// The link between one ASYNC_WAIT_CTX and the back ends. SSL_free() never resumes a paused job, so
-// this owns all that a back end touches, and it lives until both sides have let go of it.
-class Channel {
+using namespace std::chrono_literals;
+
+// What one ASYNC_WAIT_CTX has of ours. It ends with the context, whose job may still be paused:
+// SSL_free() never resumes one.
+class Channel final : DetachedTask::Listener {
  public:
   // Null if the process is out of descriptors. The caller then blocks, which is slower but works.
-  static Channel* of(ASYNC_WAIT_CTX* wait_context) {
+  static Channel* of(ASYNC_WAIT_CTX* context, Engine& engine) {
     OSSL_ASYNC_FD descriptor = -1;
     void* known = nullptr;
-    if (ASYNC_WAIT_CTX_get_fd(wait_context, &kKey, &descriptor, &known) != 0)
+    if (ASYNC_WAIT_CTX_get_fd(context, &kKey, &descriptor, &known) != 0)
       return static_cast<Channel*>(known);
-    std::unique_ptr<Channel> channel;
+    auto channel = std::make_unique<Channel>(context);
     try {
-      channel = std::make_unique<Channel>();
+      descriptor = channel->open(engine);
     } catch (const Error&) {
       return nullptr;
     }
-    if (ASYNC_WAIT_CTX_set_wait_fd(wait_context, &kKey, channel->wakeup_.descriptor(),
-                                   channel.get(), abandon) == 0) {
+    const auto destroy = [](ASYNC_WAIT_CTX*, const void*, OSSL_ASYNC_FD, void* data) {
+      const NoCancellation no_cancellation;
+      delete static_cast<Channel*>(data);
+    };
+    if (ASYNC_WAIT_CTX_set_wait_fd(context, &kKey, descriptor, channel.get(), destroy) == 0)
       throw std::bad_alloc();
-    }
     return channel.release();
   }
 
-  void run(Engine& engine, ASYNC_WAIT_CTX* wait_context, Task& caller) {
-    start(engine, wait_context, caller);
+  explicit Channel(ASYNC_WAIT_CTX* context) : context_(context) {}
+
+  void run(Engine& engine, Task& task) {
+    callback_ = current_callback();
+    if (callback_.function != nullptr) ASYNC_WAIT_CTX_set_status(context_, ASYNC_STATUS_OK);
+    task.watch = callback_.function == nullptr ? watch_ : nullptr;
+    if (watch_) watch_->tick();
+    task_.emplace(engine, task, static_cast<Listener&>(*this));
+    // Nothing that needs freeing stays on this stack, which may never unwind.
+    task.watch.reset();
+    task.held.reset();
+    if (watch_) engine.read_answers();
     // It pauses at least once, so that each wake-up is answered by a resumption. Resumptions may
     // also come early.
-    bool paused = true;
-    do {
-      paused = paused && ASYNC_pause_job() != 0;
-      if (!paused) std::this_thread::yield();
-    } while (!collect());
-    caller.status = task_.status;
-    caller.reason = task_.reason;
-    caller.place = task_.place;
-    if (task_.status == Status::ok) std::ranges::copy(task_.output(), caller.output().begin());
-    body_.reset();
+    for (unsigned futile_pauses = 0;;) {
+      futile_pauses = pause() ? 0 : futile_pauses + 1;
+      if (futile_pauses >= kFutilePausesBeforeSleep) sleep();
+      if (watch_ && !task_->inherited()) {
+        watch_->tick();
+        engine.read_answers();
+      }
+      if (task_->collect(task)) break;
+      // A host that takes its callback away has lost interest, and wants the job to unwind.
+      if (callback_.function != nullptr && current_callback().function == nullptr) {
+        task.status = Status::cancelled;
+        break;
+      }
+    }
+    const bool shared_with_parent = task_->inherited();
+    task_.reset();
+    if (!shared_with_parent) watch_ ? watch_->clear() : wakeup_->clear();
   }
 
  private:
+  struct Callback {
+    ASYNC_callback_fn function = nullptr;
+    void* argument = nullptr;
+  };
+
   static constexpr char kKey = 0;
+  static constexpr unsigned kFutilePausesBeforeSleep = 8;
 
-  void start(Engine& engine, ASYNC_WAIT_CTX* wait_context, Task& caller) {
-    const size_t size = caller.params->body_bytes();
-    if (caller.operation != Operation::keygen)
-      body_ = std::make_unique_for_overwrite<uint8_t[]>(size);
-    if (caller.operation == Operation::verify) std::copy_n(caller.body, size, body_.get());
-    task_ = caller;
-    wipe(caller.input.sk_seed, sizeof caller.input.sk_seed);  // its stack may never unwind
-    task_.body = body_.get();
-    task_.owner = this;
-    task_.on_done = complete;
-    if (ASYNC_WAIT_CTX_get_callback(wait_context, &callback_, &callback_argument_) == 0)
-      callback_ = nullptr;
-    if (callback_ != nullptr) ASYNC_WAIT_CTX_set_status(wait_context, ASYNC_STATUS_OK);
-    running_ = true;
-    forks_ = fork_count();
-    Job* const one[] = {&task_};
-    engine.submit(one);
-  }
-
-  bool collect() {
-    if (forks_ != fork_count()) {
-      task_.status = Status::unavailable;
-      task_.reason = "the process forked while the job was paused";
-      return true;
+  int open(Engine& engine) {
+    if (current_callback().function == nullptr && engine.needs_watch()) {
+      watch_ = std::make_shared<AnswerWatch>();
+    } else {
+      wakeup_.emplace();
     }
-    const std::lock_guard lock(mutex_);
-    if (!running_) wakeup_.clear();
-    return !running_;
+    return descriptor();
   }
 
-  // The callback runs under the lock, so that its argument cannot be freed meanwhile.
-  static void complete(Job& task) noexcept {
-    auto* channel = static_cast<Channel*>(task.owner);
-    wipe(task.input.sk_seed, sizeof task.input.sk_seed);
-    std::unique_lock lock(channel->mutex_);
-    channel->running_ = false;
-    if (channel->abandoned_) {
-      lock.unlock();
-      delete channel;
-      return;
-    }
-    channel->wakeup_.signal();
-    if (channel->callback_ != nullptr) channel->callback_(channel->callback_argument_);
+  int descriptor() const { return watch_ ? watch_->descriptor() : wakeup_->descriptor(); }
+
+  Callback current_callback() const {
+    Callback callback;
+    ASYNC_WAIT_CTX_get_callback(context_, &callback.function, &callback.argument);
+    return callback;
   }
 
-  static void abandon(ASYNC_WAIT_CTX*, const void*, OSSL_ASYNC_FD, void* data) noexcept {
-    auto* channel = static_cast<Channel*>(data);
-    if (channel->forks_ == fork_count()) {
-      const std::lock_guard lock(channel->mutex_);
-      channel->abandoned_ = true;
-      if (channel->running_) return;
-    }
-    delete channel;
+  // While pausing is blocked, OpenSSL reports success at once. Only the time tells.
+  static bool pause() {
+    const Clock::time_point start = Clock::now();
+    return NoCancellation::lifted(ASYNC_pause_job) != 0 && Clock::now() - start > 5us;
   }
 
-  Wakeup wakeup_;
-  Task task_;
-  std::unique_ptr<uint8_t[]> body_;
-  ASYNC_callback_fn callback_ = nullptr;
-  void* callback_argument_ = nullptr;
-  uint64_t forks_ = fork_count();
-  std::mutex mutex_;
-  bool running_ = false;
-  bool abandoned_ = false;
+  // Briefly, since this may also be a host that resumes a few jobs in a tight loop.
+  void sleep() const {
+    pollfd event{descriptor(), POLLIN, 0};
+    poll(&event, 1, 5);
+  }
+
+  void task_ended() noexcept override {
+    watch_ ? watch_->signal() : wakeup_->signal();
+    if (callback_.function != nullptr) callback_.function(callback_.argument);
+  }
+
+  ASYNC_WAIT_CTX* context_;
+  std::optional<Wakeup> wakeup_;  // or a watch
+  std::shared_ptr<const AnswerWatch> watch_;
+  Callback callback_;
+  std::optional<DetachedTask> task_;
 };
 
 }  // namespace
@@ -120,14 +126,15 @@ class Channel {
 void run_task(ProviderContext& provider, Task& task) {
   Engine& engine = provider.runtime().engine();
   ASYNC_JOB* job = ASYNC_get_current_job();
-  ASYNC_WAIT_CTX* wait_context = job != nullptr ? ASYNC_get_wait_ctx(job) : nullptr;
-  if (Channel* channel = wait_context != nullptr ? Channel::of(wait_context) : nullptr) {
-    channel->run(engine, wait_context, task);
+  ASYNC_WAIT_CTX* context = job != nullptr ? ASYNC_get_wait_ctx(job) : nullptr;
+  if (Channel* channel = context != nullptr ? Channel::of(context, engine) : nullptr) {
+    channel->run(engine, task);
   } else {
-    // An async job's stack is too small to hash on, and another libcrypto's jobs cannot be seen.
-    engine.run(task, job == nullptr && provider.shares_libcrypto());
+    engine.run(task);
   }
   throw_if_failed(task);
+  if (task.operation == Operation::sign)
+    report_signer(kPlaceNames[static_cast<size_t>(task.place)]);
 }
 
 }  // namespace hashgrove::provider

@@ -4,11 +4,27 @@
 #include <nlohmann/json.hpp>
 
 namespace hashgrove::service {
+namespace {
+
+// So that the status fits a response.
+constexpr size_t kMostListedSigners = 500;
+
+}  // namespace
 
 std::string Metrics::to_json(Engine& engine) const {
   std::unique_lock lock(mutex_);
   std::vector<float> sorted(latencies_.begin(),
                             latencies_.begin() + std::min(samples_, latencies_.size()));
+  nlohmann::ordered_json held = nlohmann::ordered_json::array();
+  uint64_t all_held = 0;
+  for (const auto& [key, users] : held_signatures_) {
+    for (const auto& [user, count] : users) {
+      all_held += count;
+      if (held.size() < kMostListedSigners)
+        held.push_back({{"key", short_id(key)}, {"user", user}, {"signatures", count}});
+    }
+  }
+  const auto [samples, latency_sum] = std::pair(samples_, latency_sum_);
   lock.unlock();
   std::ranges::sort(sorted);
   const auto percentile = [&](size_t rank) {
@@ -31,6 +47,8 @@ std::string Metrics::to_json(Engine& engine) const {
       {"signatures", total(Operation::sign)},
       {"signatures_cpu", completed(Place::cpu, Operation::sign)},
       {"signatures_cuda", completed(Place::cuda, Operation::sign)},
+      {"signatures_held", all_held},
+      {"held_refusals", held_refusals.load()},
       {"keys_generated", total(Operation::keygen)},
       {"verifications", total(Operation::verify)},
       {"batches", stats.batches},
@@ -40,15 +58,19 @@ std::string Metrics::to_json(Engine& engine) const {
       {"latency_p50_ms", percentile(50)},
       {"latency_p90_ms", percentile(90)},
       {"latency_p99_ms", percentile(99)},
+      {"latency_count", samples},
+      {"latency_sum_ms", std::round(1e3 * latency_sum) / 1e3},
       {"cache_hits", stats.cache_hits},
       {"cache_misses", stats.cache_misses},
       {"cache_bytes", stats.cache_bytes},
+      {"cache_faults", stats.cache_faults},
       {"clients", clients.load()},
       {"clients_refused", clients_refused.load()},
       {"clients_dropped", clients_dropped.load()},
       {"client_fallbacks", client_fallbacks.load()},
       {"gpu_fallbacks", engine.counters().fallbacks.load()},
-      {"faults", engine.counters().faults.load()}};
+      {"faults", engine.counters().faults.load()},
+      {"held_keys", held}};
   return status.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <string>
 
 #include "provider/engine/engine.h"
+#include "provider/keys/key_id.h"
 
 namespace hashgrove::service {
 
@@ -14,11 +16,18 @@ class Metrics {
   std::atomic<uint64_t> clients_refused{0};
   std::atomic<uint64_t> clients_dropped{0};
   std::atomic<uint64_t> client_fallbacks{0};
+  std::atomic<uint64_t> held_refusals{0};
 
   void record_latency(Clock::duration latency) {
     const std::lock_guard lock(mutex_);
-    latencies_[samples_++ % latencies_.size()] =
-        std::chrono::duration<float, std::milli>(latency).count();
+    const float milliseconds = std::chrono::duration<float, std::milli>(latency).count();
+    latencies_[samples_++ % latencies_.size()] = milliseconds;
+    latency_sum_ += milliseconds;
+  }
+
+  void count_held_signature(const KeyId& key, const std::string& user) {
+    const std::lock_guard lock(mutex_);
+    ++held_signatures_[key][user];
   }
 
   std::string to_json(Engine& engine) const;
@@ -26,7 +35,9 @@ class Metrics {
  private:
   mutable std::mutex mutex_;
   std::array<float, 4096> latencies_{};  // of the latest signatures
+  std::map<KeyId, std::map<std::string, uint64_t>> held_signatures_;
   uint64_t samples_ = 0;
+  double latency_sum_ = 0;
   Clock::time_point started_ = Clock::now();
 };
 

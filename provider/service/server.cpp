@@ -1,76 +1,82 @@
 #include "provider/service/server.h"
 
 #include <poll.h>
-#include <sys/socket.h>
-#include <sys/stat.h>
+
+#include "provider/wire/socket.h"
 
 namespace hashgrove::service {
 namespace {
 
-constexpr int kTickMilliseconds = 100;
+using namespace std::chrono_literals;
 
-// A killed service leaves its socket behind. Anything else at the path is not ours to remove.
-void remove_stale_socket(const std::string& path) {
-  struct stat status {};
-  if (lstat(path.c_str(), &status) != 0) return;
-  if (!S_ISSOCK(status.st_mode))
-    throw Error(Reason::invalid_setting, path + " exists and is not a socket");
-  if (protocol::connect_to(path) || errno != ECONNREFUSED) {
-    throw Error(Reason::invalid_setting, "another service is listening on " + path);
-  }
-  unlink(path.c_str());
-}
+constexpr auto kPause = 250ms;
+constexpr size_t kMaxStrangers = 64;
 
-Descriptor listen_on(const std::string& path, bool open_to_others) {
-  const sockaddr_un address = protocol::socket_address(path);
-  remove_stale_socket(path);
-  Descriptor listener(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  // Credentials decide who is served. The mode only spares us the others when there are none.
-  const mode_t previous = umask(open_to_others ? 0111 : 0177);
-  const bool bound = listener && bind(listener.get(), reinterpret_cast<const sockaddr*>(&address),
-                                      sizeof address) == 0;
-  umask(previous);
-  if (!bound || listen(listener.get(), SOMAXCONN) != 0) throw_system_error("listening on " + path);
-  return listener;
+// From version 2 a client is told, or it would take this for a restart and wait.
+void turn_away(int socket) {
+  protocol::Hello hello;
+  if (recv(socket, &hello, sizeof hello, 0) != sizeof hello || hello.version < 2) return;
+  hello = {.version = protocol::kTurnedAway};
+  send(socket, &hello, sizeof hello, MSG_NOSIGNAL);
 }
 
 }  // namespace
 
-Server::Server(Engine& engine, std::string socket_path, std::vector<uid_t> allowed_users)
-    : shared_(engine),
-      path_(std::move(socket_path)),
-      allowed_users_(std::move(allowed_users)),
-      listener_(listen_on(path_, !allowed_users_.empty())) {}
+Server::Server(Runtime& runtime, std::vector<Listener> listeners, Options options)
+    : shared_(runtime, options.audit_path),
+      listeners_(std::move(listeners)),
+      options_(std::move(options)) {}
 
-Server::~Server() {
-  unlink(path_.c_str());
-  listener_ = Descriptor();
-  stopping_.signal();
-  clients_.clear();
-  while (shared_.open_bytes != 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
-}
+Server::~Server() { stopping_.signal(); }
 
 void Server::run(int stop_descriptor) {
-  while (true) {
-    pollfd events[] = {{stop_descriptor, POLLIN, 0},
-                       {Clock::now() >= accept_again_at_ ? listener_.get() : -1, POLLIN, 0}};
-    if (poll(events, std::size(events), kTickMilliseconds) < 0 && errno != EINTR)
-      throw_system_error("poll");
-    if (events[0].revents != 0) return;
+  std::vector<pollfd> events;
+  for (Clock::time_point next_tick;;) {
+    const Clock::time_point now = Clock::now();
+    if (options_.tick && now >= next_tick) {
+      options_.tick();
+      next_tick = now + options_.tick_interval;
+    }
+    const bool accepting = now >= accept_again_at_;
+    events = {{stop_descriptor, POLLIN, 0}, {session_ended_.descriptor(), POLLIN, 0}};
+    for (const Listener& listener : listeners_)
+      events.push_back({accepting ? listener.descriptor() : -1, POLLIN, 0});
+    for (const Descriptor& stranger : strangers_) events.push_back({stranger.get(), POLLIN, 0});
+    std::chrono::milliseconds timeout = -1ms;
+    if (options_.tick) timeout = std::chrono::ceil<std::chrono::milliseconds>(next_tick - now);
+    if (!accepting || !strangers_.empty()) timeout = kPause;
+    const int ready = poll(events.data(), events.size(), static_cast<int>(timeout.count()));
+    if (ready < 0 && errno != EINTR) throw_system_error("poll");
+    if (ready == 0 && timeout == kPause) strangers_.clear();
+
+    if (events[0].revents != 0) return listeners_.clear();
+    if (events[1].revents != 0) session_ended_.clear();
     clients_.remove_if([](const ClientThread& client) { return client.ended.load(); });
-    if (events[1].revents != 0) accept_client();
+    const std::span listening = std::span(events).subspan(2, listeners_.size());
+    const pollfd* event = listening.data() + listening.size();
+    for (Descriptor& stranger : strangers_) {
+      if (event++->revents != 0) turn_away(std::exchange(stranger, Descriptor()).get());
+    }
+    std::erase_if(strangers_, std::logical_not());
+    for (const pollfd& listener : listening) {
+      if (listener.revents != 0) accept_client(listener.fd);
+    }
   }
 }
 
-void Server::accept_client() {
-  Descriptor socket(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+void Server::accept_client(int listener) {
+  Descriptor socket(accept4(listener, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
   if (!socket) {
     // Out of descriptors, the listener would stay readable and the loop would spin.
-    if (errno != EAGAIN)
-      accept_again_at_ = Clock::now() + std::chrono::milliseconds(kTickMilliseconds);
-  } else if (clients_.size() >= kMaxClients ||
-             !protocol::peer_is_trusted(socket.get(), allowed_users_) ||
-             !start_session(std::move(socket))) {
+    if (errno != EAGAIN) accept_again_at_ = Clock::now() + kPause;
+    return;
+  }
+  const std::optional<uid_t> user = protocol::peer_user(socket.get());
+  if (!protocol::peer_is_trusted(socket.get(), {}) && !(user && options_.admits(*user))) {
+    ++shared_.metrics.clients_refused;
+    if (strangers_.size() == kMaxStrangers) strangers_.pop_front();
+    strangers_.push_back(std::move(socket));
+  } else if (clients_.size() >= kMaxClients || !start_session(std::move(socket))) {
     ++shared_.metrics.clients_refused;
   }
 }
@@ -80,14 +86,16 @@ bool Server::start_session(Descriptor socket) noexcept {
   try {
     std::list<ClientThread> added(1);
     auto serve = [this, &ended = added.front().ended,
-                  session = std::make_unique<Session>(shared_, std::move(socket))]() mutable {
+                  session = std::make_unique<Session>(shared_, std::move(socket),
+                                                      stopping_.descriptor())]() mutable {
       try {
-        session->run(stopping_.descriptor());
+        session->run();
       } catch (const std::exception&) {
         ++shared_.metrics.clients_dropped;
       }
       session.reset();
       ended = true;
+      session_ended_.signal();
     };
     added.front().thread = Thread("hashgrove-serve", std::move(serve));
     clients_.splice(clients_.end(), added);

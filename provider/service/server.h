@@ -3,6 +3,7 @@
 
 #include <list>
 
+#include "provider/service/listener.h"
 #include "provider/service/session.h"
 
 namespace hashgrove::service {
@@ -11,35 +12,44 @@ class Server {
  public:
   static constexpr size_t kMaxClients = 1024;
 
-  // Listens at once. `allowed_users` may connect, besides this user and root.
-  Server(Engine& engine, std::string socket_path, std::vector<uid_t> allowed_users);
+  struct Options {
+    // Who is served besides this user and root. It is asked at each connection.
+    std::function<bool(uid_t)> admits = [](uid_t) { return false; };
+    // If set, run() calls it this often.
+    std::function<void()> tick;
+    std::chrono::milliseconds tick_interval{1000};
+    std::string audit_path;
+  };
+
+  Server(Runtime& runtime, std::vector<Listener> listeners, Options options);
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
+  // Ends the sessions, and waits only for the jobs that have begun.
   ~Server();
 
-  // Returns when `stop_descriptor` becomes readable.
+  // Returns when `stop_descriptor` becomes readable, and then listens no more.
   void run(int stop_descriptor);
+
+  // What `hashgrove status` shows, as JSON. For any thread.
+  std::string status() { return shared_.metrics.to_json(shared_.engine); }
 
  private:
   struct ClientThread {
     std::atomic<bool> ended{false};
     Thread thread;
-
-    ~ClientThread() {
-      if (thread.joinable()) thread.join();
-    }
   };
 
-  void accept_client();
+  void accept_client(int listener);
   bool start_session(Descriptor socket) noexcept;
 
   SharedState shared_;
-  std::string path_;
-  std::vector<uid_t> allowed_users_;
-  Descriptor listener_;
+  std::vector<Listener> listeners_;
+  const Options options_;
   Clock::time_point accept_again_at_;
   Wakeup stopping_;
+  Wakeup session_ended_;
   std::list<ClientThread> clients_;
+  std::deque<Descriptor> strangers_;  // who are told that they are not served, once they say hello
 };
 
 }  // namespace hashgrove::service

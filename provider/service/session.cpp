@@ -2,17 +2,16 @@
 
 #include <poll.h>
 
+#include "provider/service/streamed_signing.h"
+#include "provider/wire/socket.h"
+
 namespace hashgrove::service {
 namespace {
 
 using namespace std::chrono_literals;
 using namespace protocol;
 
-// Past these a client's requests are left unread, which holds it back and nobody else.
-constexpr size_t kMaxJobsPerClient = 1024;
-constexpr size_t kMaxBytesPerClient = 16 << 20;
-constexpr size_t kMaxBytesInAll = 512 << 20;
-
+constexpr size_t kInboxBytes = sizeof(Request) + kMaxPayloadBytes;
 constexpr auto kStallLimit = 5s;
 constexpr auto kHeartbeatInterval = 200ms;
 // A back end that completes nothing for this long is hung, and clients are left to notice.
@@ -22,134 +21,137 @@ constexpr int kTickMilliseconds = 100;
 
 }  // namespace
 
-Session::Session(SharedState& shared, Descriptor socket)
-    : shared_(shared), socket_(std::move(socket)) {
-  unsubmitted_.reserve(kMaxJobsPerClient);
+Session::Session(SharedState& shared, Descriptor socket, int stop_descriptor)
+    : shared_(shared),
+      socket_(std::move(socket)),
+      stop_descriptor_(stop_descriptor),
+      user_(User::with_id(peer_user(socket_.get()).value())) {
   ++shared_.metrics.clients;
 }
 
+// The client need not wait for the jobs to be wound up.
 Session::~Session() {
-  for (Job* job : unsubmitted_) delete static_cast<ClientJob*>(job);
-  mailbox_->close();
+  shutdown(socket_.get(), SHUT_RDWR);
   --shared_.metrics.clients;
 }
 
-void Session::run(int stop_descriptor) {
+void Session::run() {
   while (true) {
-    const bool writing = outbox_.size() != 0;
-    const bool at_rest = greeted_ && !writing && inbox_.size() == 0 && open_jobs_ == 0;
-    const auto wanted = static_cast<short>((has_room() ? POLLIN : 0) | (writing ? POLLOUT : 0));
+    const bool writing = !outbox_.empty();
+    const bool at_rest = version_ != 0 && !writing && inbox_.size() == 0 && jobs_.count() == 0;
+    const auto wanted =
+        static_cast<short>((jobs_.may_add() ? POLLIN : POLLRDHUP) | (writing ? POLLOUT : 0));
     pollfd events[] = {{socket_.get(), wanted, 0},
-                       {stop_descriptor, POLLIN, 0},
-                       {mailbox_->descriptor(), POLLIN, 0}};
-    if (poll(events, std::size(events), at_rest ? -1 : kTickMilliseconds) < 0 && errno != EINTR)
-      throw_system_error("poll");
+                       {stop_descriptor_, POLLIN, 0},
+                       {jobs_.mailbox().descriptor(), POLLIN, 0}};
+    const int timeout = !jobs_.mailbox().await() ? 0 : at_rest ? -1 : kTickMilliseconds;
+    if (poll(events, std::size(events), timeout) < 0 && errno != EINTR) throw_system_error("poll");
+    if (events[2].revents != 0) jobs_.mailbox().clear();
     if (events[1].revents != 0 || !advance(events[0].revents, Clock::now())) return;
   }
 }
 
 bool Session::advance(short events, Clock::time_point now) {
-  if ((events & (POLLHUP | POLLERR)) != 0) return false;
-  const bool input_was_settled = greeted_ && inbox_.size() == 0;
-  if (input_was_settled || !has_room()) input_settled_ = now;
-  if ((events & POLLIN) != 0 && !inbox_.receive(socket_.get(), kMaxPayloadBytes)) return false;
-  if (outbox_.size() == 0) output_settled_ = now;
-  if (open_jobs_ == 0) last_sent_ = now;
-  if (now - last_sent_ >= kHeartbeatInterval && outbox_.size() == 0 &&
+  if ((events & (POLLHUP | POLLRDHUP | POLLERR)) != 0) return false;
+  if ((version_ != 0 && inbox_.size() == 0) || !jobs_.may_add()) input_settled_ = now;
+  if ((events & POLLIN) != 0 && !inbox_.receive(socket_.get(), kInboxBytes)) return false;
+  if (outbox_.empty()) output_settled_ = now;
+  if (jobs_.count() == 0) last_sent_ = now;
+  if (now - last_sent_ >= kHeartbeatInterval && outbox_.empty() &&
       now - shared_.last_progress.load() < kHungAfter) {
-    reply(0, Kind::heartbeat, Status::ok, {});
+    outbox_.add(Response{0, Kind::heartbeat});
   }
 
   // Answering and sending make room for requests that were read earlier.
   for (bool again = true; again;) {
-    const bool understood = read_requests(now);
-    const bool held_back = !has_room();
-    submit_jobs();
-    answer_jobs();
+    const Reading reading = read_requests(now);
+    const bool held_back = !jobs_.may_add();
+    jobs_.start(inbox_.size() == 0 && outbox_.empty());
+    jobs_.answer_ended();
     const std::optional<size_t> sent = outbox_.send(socket_.get());
-    if (!understood) return drop();
-    if (!sent) return false;
+    if (reading == Reading::nonsense) return drop();
+    if (reading == Reading::last || !sent) return false;
     if (*sent != 0) output_settled_ = last_sent_ = now;
-    again = held_back && has_room();
+    again = jobs_.may_start() || (held_back && jobs_.may_add());
   }
   return now - std::min(input_settled_, output_settled_) < kStallLimit || drop();
 }
 
-// A client with nothing open always gets one job in, however full the others have made the shared.
-bool Session::has_room() const {
-  return open_bytes_ + outbox_.size() < kMaxBytesPerClient &&
-         (open_jobs_ == 0 || (open_jobs_ < window_ && shared_.open_bytes < kMaxBytesInAll));
-}
-
-bool Session::read_requests(Clock::time_point now) {
-  if (!greeted_ && !greet()) return false;
-  while (greeted_ && has_room() && inbox_.size() >= sizeof(Request)) {
-    Wiped<Request> request{};
-    std::memcpy(static_cast<Request*>(&request), inbox_.bytes().data(), sizeof(Request));
-    if (!request.well_formed()) return false;
-    const size_t size = sizeof(Request) + request.payload_bytes();
-    if (inbox_.size() < size) break;
-    if (request.is_job()) {
-      take_job(request, inbox_.bytes().first(size).subspan(sizeof(Request)));
-    } else if (request.kind == Kind::status) {
-      const std::string status = shared_.metrics.to_json(shared_.engine);
-      reply(request.id, Kind::status, Status::ok,
-            {reinterpret_cast<const uint8_t*>(status.data()), status.size()});
-    } else {
-      shared_.engine.report_fault();
-    }
-    inbox_.consume(size);
+Session::Reading Session::read_requests(Clock::time_point now) {
+  Reading reading = Reading::whole;
+  while (jobs_.may_add() &&
+         (reading = version_ == 0 ? read_hello() : read_request()) == Reading::whole) {
     input_settled_ = now;
   }
-  return true;
+  return reading;
 }
 
 // A client of another version learns ours before it is dropped.
-bool Session::greet() {
-  const std::optional<Hello> hello = inbox_.peek<Hello>();
-  if (!hello) return true;
-  if (hello->magic != kMagic) return false;
-  outbox_.append(bytes_of(Hello{}));
-  if (hello->version != kVersion) return false;
-  shared_.metrics.client_fallbacks += hello->fallbacks;
-  inbox_.consume(sizeof(Hello));
-  greeted_ = true;
-  return true;
+Session::Reading Session::read_hello() {
+  Hello hello;
+  if (!inbox_.peek(hello)) return Reading::incomplete;
+  if (hello.magic != kMagic) return Reading::nonsense;
+  const bool known = hello.version >= 1 && hello.version <= kVersion;
+  outbox_.add(Hello{.version = known ? hello.version : kVersion});
+  if (!known) return Reading::nonsense;
+  shared_.metrics.client_fallbacks += hello.fallbacks;
+  version_ = hello.version;
+  inbox_.consume(sizeof hello);
+  return Reading::whole;
 }
 
-void Session::take_job(const Request& request, Bytes payload) {
-  auto job = std::make_unique<ClientJob>(shared_, mailbox_, request, payload);
-  if (!unsubmitted_.empty() &&
-      (unsubmitted_[0]->params != job->params || unsubmitted_[0]->operation != job->operation)) {
-    submit_jobs();
+Session::Reading Session::read_request() {
+  Header header{};
+  if (!inbox_.peek(header)) return Reading::incomplete;
+  if (!header.well_formed(version_)) return Reading::nonsense;
+  if (header.kind <= Kind::clear_cache) return read_keyed_request();
+  if (header.kind == Kind::piece) return Reading::nonsense;
+  if (header.kind != Kind::cancel) return read_held_request();
+  jobs_.cancel(header.id);
+  inbox_.consume(sizeof header);
+  return Reading::whole;
+}
+
+// The kinds of version 1, whose requests have room for a key.
+Session::Reading Session::read_keyed_request() {
+  Wiped<Request> request{};
+  if (!inbox_.peek<Request>(request)) return Reading::incomplete;
+  const Header& header = request.header;
+  const size_t body_bytes = header.kind == Kind::verify ? kSets[header.set].body_bytes() : 0;
+  if (inbox_.size() < sizeof(Request) + body_bytes) return Reading::incomplete;
+  if (header.kind == Kind::status) {
+    const std::string status = shared_.metrics.to_json(shared_.engine);
+    outbox_.add(Response{header.id, Kind::status},
+                {reinterpret_cast<const uint8_t*>(status.data()), status.size()});
+  } else if (header.kind == Kind::clear_cache) {
+    shared_.engine.report_fault();
+  } else {
+    jobs_.add(request, inbox_.bytes().subspan(sizeof(Request), body_bytes));
   }
-  window_ = std::min(kMaxJobsPerClient,
-                     shared_.engine.window(*job->params, job->operation, open_jobs_ + 1));
-  ++open_jobs_;
-  open_bytes_ += job->cost_in_bytes();
-  unsubmitted_.push_back(job.release());
+  inbox_.consume(sizeof(Request) + body_bytes);
+  return Reading::whole;
 }
 
-void Session::submit_jobs() {
-  // A client that waits for one job leaves this thread nothing else to do.
-  if (unsubmitted_.size() == 1 && open_jobs_ == 1 && inbox_.size() == 0 && outbox_.size() == 0)
-    unsubmitted_[0]->may_run_here = true;
-  shared_.engine.submit(unsubmitted_);
-  unsubmitted_.clear();
-}
-
-void Session::answer_jobs() {
-  while (const std::unique_ptr<ClientJob> job = mailbox_->take()) {
-    --open_jobs_;
-    open_bytes_ -= job->cost_in_bytes();
-    reply(job->id(), static_cast<Kind>(job->operation), job->status,
-          job->status == Status::ok ? job->output() : Bytes());
+Session::Reading Session::read_held_request() {
+  HeldRequest request{};
+  if (!inbox_.peek(request)) return Reading::incomplete;
+  if (request.header.kind == Kind::sign_streamed) {
+    if (jobs_.count() != 0 || request.message_bytes != 0) return Reading::nonsense;
+    inbox_.consume(sizeof request);
+    StreamedSigning signing{shared_, user_,   socket_.get(), stop_descriptor_,
+                            inbox_,  outbox_, request};
+    return signing.run() ? Reading::last : Reading::nonsense;
   }
-}
-
-void Session::reply(uint32_t id, Kind kind, Status status, Bytes payload) {
-  outbox_.append(bytes_of(Response{id, kind, status, 0, static_cast<uint32_t>(payload.size())}),
-                 payload);
+  if (request.message_bytes > kMaxPayloadBytes) {
+    const Error error(Reason::message_too_long, "one of more than 64 KiB must be streamed");
+    shared_.held_keys.record_refusal(user_, &request.key, "", error.reason());
+    outbox_.add_refusal(request.header, error);
+    return Reading::nonsense;
+  }
+  if (inbox_.size() < sizeof request + request.message_bytes) return Reading::incomplete;
+  jobs_.add(request, inbox_.bytes().subspan(sizeof request, request.message_bytes));
+  inbox_.consume(sizeof request + request.message_bytes);
+  return Reading::whole;
 }
 
 bool Session::drop() {

@@ -1,42 +1,43 @@
 // One client's connection. One thread serves it.
 #pragma once
 
-#include "provider/service/client_job.h"
+#include "provider/service/client_jobs.h"
+#include "provider/wire/stream_buffer.h"
 
 namespace hashgrove::service {
 
 class Session {
  public:
-  Session(SharedState& shared, Descriptor socket);
+  // It ends when `stop_descriptor` becomes readable.
+  Session(SharedState& shared, Descriptor socket, int stop_descriptor);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   ~Session();
 
-  // Returns when the client has left or is dropped, or when `stop_descriptor` becomes readable.
-  void run(int stop_descriptor);
+  // Returns when the client has left or is dropped, or at the stop.
+  void run();
   // One turn of run(), given the socket's poll events. False once the session has ended.
   bool advance(short events, Clock::time_point now);
 
  private:
-  bool has_room() const;
-  bool read_requests(Clock::time_point now);
-  bool greet();
-  void take_job(const protocol::Request& request, Bytes payload);
-  void submit_jobs();
-  void answer_jobs();
-  void reply(uint32_t id, protocol::Kind kind, Status status, Bytes payload);
+  enum class Reading : uint8_t { whole, incomplete, nonsense, last };
+
+  Reading read_requests(Clock::time_point now);
+  Reading read_hello();
+  Reading read_request();
+  Reading read_keyed_request();
+  Reading read_held_request();
   bool drop();
 
   SharedState& shared_;
   Descriptor socket_;
-  std::shared_ptr<Mailbox> mailbox_ = std::make_shared<Mailbox>();
-  protocol::StreamBuffer inbox_;
-  protocol::StreamBuffer outbox_;
-  std::vector<Job*> unsubmitted_;  // of one set and operation
-  size_t open_jobs_ = 0;
-  size_t open_bytes_ = 0;
-  size_t window_ = 1;
-  bool greeted_ = false;
+  int stop_descriptor_;
+  User user_;
+  uint32_t version_ = 0;  // until the hello
+  protocol::StreamBuffer inbox_{protocol::StreamBuffer::Content::requests};
+  MemoryAccount memory_{shared_.memory};
+  Outbox outbox_{memory_};
+  ClientJobs jobs_{shared_, user_, outbox_, memory_};
   Clock::time_point input_settled_ = Clock::now();  // when no part of a request was last awaited
   Clock::time_point output_settled_ = input_settled_;
   Clock::time_point last_sent_ = input_settled_;

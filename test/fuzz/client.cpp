@@ -9,22 +9,23 @@ namespace hashgrove::fuzz {
 
 void run(Bytes input) {
   Settings settings;
-  settings.service = "/tmp/hashgrove-fuzz-" + std::to_string(getpid());
-  const sockaddr_un address = protocol::socket_address(settings.service);
-  const Descriptor listener(socket(AF_UNIX, SOCK_STREAM, 0));
-  insist(bind(listener.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 &&
+  settings.service = "@hashgrove-fuzz-" + std::to_string(getpid());
+  const protocol::SocketAddress address(settings.service);
+  Descriptor listener(socket(AF_UNIX, SOCK_STREAM, 0));
+  insist(bind(listener.get(), address.get(), address.size()) == 0 &&
          listen(listener.get(), 1) == 0);
 
   ServiceClient client(settings);
   std::vector<uint8_t> body(kSets[0].body_bytes());
-  Job job{.params = kSets,
-          .body = body.data(),
-          .operation = static_cast<Operation>(input.size() % kOperationCount)};
+  Task job;
+  job.params = kSets;
+  job.body = body.data();
+  job.operation = static_cast<Operation>(input.size() % kOperationCount);
   Descriptor connection;
   const Status status = run_and_wait(job, [&](Jobs jobs) {
     client.submit(jobs);
     connection = Descriptor(accept(listener.get(), nullptr, nullptr));
-    unlink(settings.service.c_str());
+    listener = Descriptor();
     send(connection.get(), input.data(), input.size(), MSG_NOSIGNAL);
     shutdown(connection.get(), SHUT_WR);
   });

@@ -24,6 +24,10 @@ enum class Status : uint8_t {
   overloaded = 6,
   out_of_memory = 7,
   cancelled = 8,  // nobody awaits the job any more
+  // From the holder of a key.
+  unknown_key = 9,
+  not_allowed = 10,
+  bad_key_store = 11,
 };
 
 constexpr bool worth_retrying(Status status) {
@@ -89,6 +93,7 @@ struct BackendStats {
   uint64_t cache_misses = 0;
   uint64_t cache_bytes = 0;
   uint64_t cache_unfilled = 0;  // trees that have room in the cache and are not yet in it
+  uint64_t cache_faults = 0;    // cached trees that failed their check, and were dropped
   uint64_t pinned_jobs = 0;
 
   void count_batch(uint64_t size) {
@@ -105,6 +110,7 @@ struct BackendStats {
     cache_misses += other.cache_misses;
     cache_bytes += other.cache_bytes;
     cache_unfilled += other.cache_unfilled;
+    cache_faults += other.cache_faults;
     pinned_jobs += other.pinned_jobs;
     return *this;
   }

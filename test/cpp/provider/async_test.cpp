@@ -1,49 +1,9 @@
 // Signing inside OpenSSL's async jobs.
 
-#include <openssl/async.h>
-#include <poll.h>
-
-#include "test/cpp/support/evp_support.h"
+#include "test/cpp/support/paused_signing.h"
 
 namespace hashgrove::test {
 namespace {
-
-class PausedSigning {
- public:
-  PausedSigning(const Library& library, const PKey& key, uint8_t number)
-      : message(1, number), signature(EVP_PKEY_get_size(key.get())) {
-    EVP_DigestSignInit_ex(context_.get(), nullptr, nullptr, library.get(), nullptr, key.get(),
-                          nullptr);
-  }
-
-  int step() {
-    const auto body = [](void* argument) {
-      PausedSigning& self = **static_cast<PausedSigning**>(argument);
-      size_t size = self.signature.size();
-      return EVP_DigestSign(self.context_.get(), self.signature.data(), &size, self.message.data(),
-                            1);
-    };
-    PausedSigning* self = this;
-    return ASYNC_start_job(&job_, wait.get(), &result, body, static_cast<void*>(&self),
-                           sizeof(PausedSigning*));
-  }
-
-  bool readable(int milliseconds) const {
-    pollfd event{-1, POLLIN, 0};
-    size_t count = 0;
-    ASYNC_WAIT_CTX_get_all_fds(wait.get(), &event.fd, &count);
-    return poll(&event, 1, milliseconds) == 1;
-  }
-
-  Owned<ASYNC_WAIT_CTX, ASYNC_WAIT_CTX_free> wait{ASYNC_WAIT_CTX_new()};
-  Blob message;
-  Blob signature;
-  int result = 0;
-
- private:
-  DigestContext context_{EVP_MD_CTX_new()};
-  ASYNC_JOB* job_ = nullptr;
-};
 
 class Async : public testing::Test {
  protected:
@@ -88,19 +48,77 @@ TEST_F(Async, AFailureReachesTheJob) {
   EXPECT_EQ(job.signature, Blob(job.signature.size()));
 }
 
+TEST_F(Async, AJobWhoseCallbackIsTakenAwayUnwindsAtOnce) {
+  const PKey slow_key = library_.generate("SLH-DSA-SHAKE-256f");
+  std::deque<PausedSigning> jobs;
+  for (uint8_t i = 0; i < 200; ++i) {
+    PausedSigning& job = jobs.emplace_back(library_, slow_key, i);
+    ASYNC_WAIT_CTX_set_callback(
+        job.wait.get(), [](void*) { return 1; }, nullptr);
+    ASSERT_EQ(job.step(), ASYNC_PAUSE);
+  }
+  for (; jobs.size() > 150; jobs.pop_back()) {
+    ASYNC_WAIT_CTX_set_callback(jobs.back().wait.get(), nullptr, nullptr);
+    ASSERT_EQ(jobs.back().step(), ASYNC_FINISH);
+    EXPECT_LE(jobs.back().result, 0);
+    EXPECT_CONTAINS(openssl_errors(), "cancelled");
+  }
+  for (PausedSigning& job : jobs) {
+    ASYNC_WAIT_CTX_set_callback(job.wait.get(), nullptr, nullptr);
+    ASSERT_EQ(job.step(), ASYNC_FINISH);
+  }
+  ERR_clear_error();
+}
+
+TEST_F(Async, AJobThatMayNotPauseSleeps) {
+  struct Trial {
+    const Library& library;
+    PKey key;
+    size_t signature_bytes = 0;
+  } trial{library_, library_.generate(quick() ? "SLH-DSA-SHAKE-256f" : "SLH-DSA-SHAKE-192s")};
+  const auto body = [](void* argument) {
+    Trial& own = **static_cast<Trial**>(argument);
+    ASYNC_block_pause();
+    own.signature_bytes = own.library.sign(own.key, {}).size();
+    ASYNC_unblock_pause();
+    return 1;
+  };
+  const auto seconds = [](clockid_t clock) {
+    timespec time{};
+    clock_gettime(clock, &time);
+    return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
+  };
+  const Owned<ASYNC_WAIT_CTX, ASYNC_WAIT_CTX_free> wait(ASYNC_WAIT_CTX_new());
+  const double thread = seconds(CLOCK_THREAD_CPUTIME_ID);
+  const double process = seconds(CLOCK_PROCESS_CPUTIME_ID);
+  ASYNC_JOB* job = nullptr;
+  int result = 0;
+  Trial* argument = &trial;
+  ASSERT_EQ(ASYNC_start_job(&job, wait.get(), &result, body, static_cast<void*>(&argument),
+                            sizeof(Trial*)),
+            ASYNC_FINISH);
+  EXPECT_NE(trial.signature_bytes, 0U);
+  EXPECT_LT(seconds(CLOCK_THREAD_CPUTIME_ID) - thread,
+            0.15 * (seconds(CLOCK_PROCESS_CPUTIME_ID) - process));
+}
+
 // OpenSSL itself leaks a job that is never resumed, so these two run in processes that skip the
 // leak check.
-TEST_F(Async, AbandonedJobsLeaveNoDescriptorAndTouchNoFreedMemory) {
+TEST_F(Async, AbandonedJobsAreDroppedAndLeaveNoDescriptor) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   const auto abandon_some = [&] {
-    library_.sign(keys_[0], {});
+    const PKey slow_key = library_.generate("SLH-DSA-SHAKE-256f");
     const size_t descriptors = count_entries("/proc/self/fd");
-    for (uint8_t i = 0; i < 20; ++i) PausedSigning(library_, keys_[0], i).step();
-    _exit(eventually([&] {
-      return library_.signatures() == 21 && count_entries("/proc/self/fd") <= descriptors;
-    })
-              ? 0
-              : 1);
+    {
+      std::deque<PausedSigning> jobs;
+      for (uint8_t i = 0; i < 250; ++i) jobs.emplace_back(library_, slow_key, i).step();
+    }
+    // Had they stayed in the queue, this one would come after them.
+    PausedSigning last(library_, slow_key, 0);
+    while (last.step() == ASYNC_PAUSE) last.readable(1000);
+    last.wait.reset();
+    const bool dropped = last.result == 1 && library_.signatures() < 125;
+    _exit(dropped && count_entries("/proc/self/fd") == descriptors ? 0 : 1);
   };
   EXPECT_EXIT(abandon_some(), testing::ExitedWithCode(0), "");
 }

@@ -85,16 +85,16 @@ TEST_F(Service, ALoneCallerReadsItsOwnAnswerAndLeavesTheNextToTheReadingThread) 
   const auto finishing_thread = [&](bool blocking) {
     std::promise<std::thread::id> finisher;
     std::future<std::thread::id> finished = finisher.get_future();
-    Job job{.input = cases_[0].task.input,
-            .params = &set("SHA2-128f"),
-            .operation = Operation::keygen,
-            .owner = &finisher};
+    Task job = cases_[0].task;
+    job.operation = Operation::keygen;
+    job.owner = &finisher;
+    job.may_run_here = blocking;
     job.on_done = [](Job& done) noexcept {
       std::promise(std::move(*static_cast<decltype(finisher)*>(done.owner)))
           .set_value(std::this_thread::get_id());
     };
     Job* const one[] = {&job};
-    blocking ? client.run_or_submit(job) : client.submit(one);
+    client.submit(one);
     const std::thread::id thread = finished.get();
     EXPECT_EQ(job.status, Status::ok);
     return thread;
@@ -103,9 +103,19 @@ TEST_F(Service, ALoneCallerReadsItsOwnAnswerAndLeavesTheNextToTheReadingThread) 
   EXPECT_NE(finishing_thread(false), std::this_thread::get_id());
 }
 
+TEST_F(Service, ALargeLoadSpreadsOverSeveralConnections) {
+  const RunningService service;
+  Runtime client(RunningService::client_settings({{"backend", "service"}}), nullptr);
+  const Case keys[] = {cases_[0], random_cases(cpu_, set("SHAKE-128f"), 1, 1, 2)[0]};
+  std::vector<Case> mixed;
+  for (size_t i = 0; i < (quick() ? 400 : 3000); ++i) mixed.push_back(keys[i / 200 % 2]);
+  expect_same(run_all(client, mixed, Operation::keygen), mixed);
+  EXPECT_GT(RunningService::status()["clients"], 2);
+}
+
 TEST(StreamBuffer, KeepsOrderThroughGrowthAndCompaction) {
   std::mt19937_64 random(1);
-  protocol::StreamBuffer buffer;
+  protocol::StreamBuffer buffer(protocol::StreamBuffer::Content::requests);
   Blob model;
   for (int step = 0; step < 2000; ++step) {
     const Blob more = random_bytes(random, random() % 300);

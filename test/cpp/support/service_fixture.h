@@ -4,17 +4,17 @@
 #include <nlohmann/json.hpp>
 
 #include "provider/service/server.h"
+#include "provider/wire/conversation.h"
 #include "test/cpp/support/support.h"
 
 namespace hashgrove::test {
 
-inline std::string socket_path() {
-  return "/tmp/hashgrove-test-" + std::to_string(getpid()) + ".sock";
-}
+inline std::string socket_path() { return "@hashgrove-test-" + std::to_string(getpid()); }
 
 class RunningService {
  public:
-  explicit RunningService(const NamedValues& values = {}) : settings_(settings_with(values)) {}
+  explicit RunningService(const NamedValues& values = {})
+      : runtime_(settings_with(values), nullptr) {}
   RunningService(const RunningService&) = delete;
   RunningService& operator=(const RunningService&) = delete;
   ~RunningService() {
@@ -32,9 +32,14 @@ class RunningService {
   }
 
  private:
-  Settings settings_;
-  Engine engine_{settings_};
-  service::Server server_{engine_, socket_path(), {}};
+  static std::vector<service::Listener> listeners() {
+    std::vector<service::Listener> one;
+    one.emplace_back(socket_path(), false);
+    return one;
+  }
+
+  Runtime runtime_;
+  service::Server server_{runtime_, listeners(), {}};
   Wakeup stop_;
   std::thread thread_{[this] { server_.run(stop_.descriptor()); }};
 };

@@ -1,0 +1,189 @@
+#include "provider/service/client_jobs.h"
+
+#include <poll.h>
+
+namespace hashgrove::service {
+namespace {
+
+using namespace protocol;
+
+// Past these a client's requests wait or are left unread, which holds it back and nobody else.
+constexpr size_t kMaxWaitingBytes = 4 << 20;
+constexpr size_t kMaxStartedBytes = 11 << 20;
+constexpr size_t kMaxBytesPerClient = 15 << 20;
+// The rest of the service's 512 MiB is for the one job and the buffer that each client may always
+// have.
+constexpr size_t kMaxBytesInAll = 256 << 20;
+
+// A client with more jobs open than a checked signature takes is no blocking caller.
+constexpr size_t kMostPromptJobs = 2;
+
+}  // namespace
+
+ClientJobs::ClientJobs(SharedState& shared, const User& user, Outbox& outbox,
+                       MemoryAccount& started)
+    : shared_(shared), user_(user), outbox_(outbox), started_memory_(started) {}
+
+ClientJobs::~ClientJobs() {
+  size_t left = running_.size() - gathered_.size();
+  if (left == 0) return;
+  shared_.running_jobs -= left;
+  for (ClientJob& job : running_) job.withdrawn = true;
+  shared_.engine.drop_cancelled();
+  while ((left -= mailbox_.take_all().size()) != 0) {
+    pollfd event{mailbox_.descriptor(), POLLIN, 0};
+    if (mailbox_.await()) poll(&event, 1, -1);
+    mailbox_.clear();
+  }
+}
+
+bool ClientJobs::may_add() const {
+  const size_t own = waiting_memory_.bytes + started_memory_.bytes;
+  return own == 0 || (count() < kMaxOpenRequests && waiting_memory_.bytes < kMaxWaitingBytes &&
+                      own < kMaxBytesPerClient && shared_.memory < kMaxBytesInAll);
+}
+
+void ClientJobs::add(const Request& request, Bytes body) {
+  ClientJob& job = add(request.header, body);
+  const Params& params = *job.params;
+  job.operation = static_cast<Operation>(request.header.kind);
+  job.replica = request.header.replica;
+  // The back ends count on zeros past each field's length.
+  std::copy_n(request.input + offsetof(JobInput, sk_seed), params.n, job.input.sk_seed);
+  std::copy_n(request.input + offsetof(JobInput, pk_seed), params.n, job.input.pk_seed);
+  std::copy_n(request.input + offsetof(JobInput, pk_root), params.n, job.input.pk_root);
+  std::copy_n(request.input + offsetof(JobInput, digest), params.digest_bytes(), job.input.digest);
+  if (shared_.held_keys.audited())
+    job.message_name = "h_msg:" + to_hex({job.input.digest, params.digest_bytes()});
+}
+
+void ClientJobs::add(const HeldRequest& request, Bytes message) {
+  add(request.header, message).key = request.key;
+}
+
+ClientJobs::ClientJob& ClientJobs::add(const Header& request, Bytes payload) {
+  ClientJob& job = waiting_.emplace_back();
+  job.request = request;
+  job.position = std::prev(waiting_.end());
+  job.params = &kSets[request.set];
+  job.charge.emplace(waiting_memory_, sizeof job + payload.size());
+  job.payload.assign(payload.begin(), payload.end());
+  return job;
+}
+
+void ClientJobs::cancel(uint32_t id) {
+  const auto named = [id](const ClientJob& job) { return job.request.id == id; };
+  if (const auto job = std::ranges::find_if(running_, named); job != running_.end()) {
+    job->withdrawn = has_cancelled_ = true;
+  } else if (const auto other = std::ranges::find_if(waiting_, named); other != waiting_.end()) {
+    waiting_.erase(other);
+  }
+}
+
+bool ClientJobs::may_start() const {
+  return !waiting_.empty() &&
+         (started_memory_.bytes == 0 ||
+          (running_.size() < window_ && started_memory_.bytes < kMaxStartedBytes &&
+           shared_.memory < kMaxBytesInAll));
+}
+
+void ClientJobs::start(bool all_quiet) {
+  if (std::exchange(has_cancelled_, false)) shared_.engine.drop_cancelled();
+  const size_t open = count();
+  while (may_start()) {
+    ClientJob& job = waiting_.front();
+    try {
+      job.key ? prepare_held(job) : set_up(job);
+    } catch (const Error& error) {
+      refuse(job, error);
+      waiting_.pop_front();
+      continue;
+    }
+    const bool prompt = (job.request.flags & kHandshake) != 0 || open <= kMostPromptJobs;
+    job.priority = prompt ? Priority::normal : Priority::bulk;
+    // On the CPU a signature may take so long that this thread would miss its heartbeats.
+    job.may_run_here = all_quiet && open == 1 && shared_.engine.gpu().ready();
+    if (!gathered_.empty() &&
+        (gathered_[0]->params != job.params || gathered_[0]->operation != job.operation)) {
+      submit_gathered();
+    }
+    if (gathered_.empty()) window_ = shared_.engine.window(*job.params, job.operation, open);
+    gathered_.push_back(&job);
+    running_.splice(running_.end(), waiting_, job.position);
+  }
+  submit_gathered();
+}
+
+void ClientJobs::set_up(ClientJob& job) {
+  const bool signing = job.operation == Operation::sign;
+  const size_t answer_bytes = signing ? job.params->signature_bytes() : job.params->n;
+  const size_t replica_bytes = shared_.runtime.settings().fault_check ? 2 * answer_bytes : 0;
+  job.frame.emplace(started_memory_, answer_bytes);
+  job.charge = Charge(started_memory_, sizeof job + job.payload.size() + replica_bytes);
+  job.body = signing ? job.frame->payload() : job.payload.data();
+  job.cancelled = &job.withdrawn;
+  job.owner = &mailbox_;
+  job.on_done = Mailbox::receive;
+}
+
+void ClientJobs::prepare_held(ClientJob& job) {
+  if (shared_.held_keys.audited()) {
+    MessageName name(shared_.runtime.primitives(), false);
+    name.add(job.payload);
+    job.message_name = name.finish();
+  }
+  const HeldKeys::Grant grant = shared_.held_keys.grant(user_, *job.key, job.request.flags);
+  const KeyReference& key = grant.key->reference();
+  if (key.tall_set()) throw Error(Reason::invalid_parameter, "a tall key's message is streamed");
+  job.params = &key.algorithm().params();
+  set_up(job);
+  job.ticket = shared_.runtime.holder().prepare_here(
+      job, preparer_, grant.key,
+      {Message::raw(job.payload), grant.entropy(), {job.frame->payload(), key.signature_bytes()}});
+}
+
+void ClientJobs::submit_gathered() {
+  if (gathered_.empty()) return;
+  if (shared_.running_jobs.fetch_add(gathered_.size()) == 0) shared_.last_progress = Clock::now();
+  shared_.engine.submit(gathered_);
+  gathered_.clear();
+}
+
+void ClientJobs::answer_ended() {
+  JobList ended = mailbox_.take_all();
+  if (ended.empty()) return;
+  const Clock::time_point now = Clock::now();
+  shared_.last_progress = now;
+  shared_.running_jobs -= ended.size();
+  List jobs;
+  while (!ended.empty())
+    jobs.splice(jobs.end(), running_, static_cast<ClientJob&>(ended.pop()).position);
+  for (ClientJob& job : jobs) {
+    if (!job.withdrawn) answer(job, now);
+  }
+}
+
+void ClientJobs::answer(ClientJob& job, Clock::time_point now) {
+  Response response{job.request.id, job.request.kind, job.status};
+  if (job.operation != Operation::sign)
+    return outbox_.add(response, job.status == Status::ok ? job.output() : Bytes());
+  shared_.metrics.record_latency(now - job.received);
+  try {
+    throw_if_failed(job);
+    shared_.held_keys.record_signature(user_, job.key ? &*job.key : nullptr, job.message_name);
+  } catch (const Error& error) {
+    return refuse(job, error);
+  }
+  job.ticket.task_ended(job);
+  response.payload_bytes = job.key ? job.params->signature_bytes() : job.params->body_bytes();
+  outbox_.add(response, std::move(*job.frame));
+}
+
+void ClientJobs::refuse(const ClientJob& job, const Error& error) {
+  shared_.held_keys.record_refusal(user_, job.key ? &*job.key : nullptr, job.message_name,
+                                   error.reason());
+  if (job.key) return outbox_.add_refusal(job.request, error);
+  outbox_.add(Response{job.request.id, job.request.kind, status_for(error.reason())});
+}
+
+}  // namespace hashgrove::service

@@ -1,0 +1,45 @@
+// The service's side of its key store: who may sign, and the record of who did.
+#pragma once
+
+#include "provider/engine/runtime.h"
+#include "provider/service/audit_log.h"
+#include "provider/service/metrics.h"
+
+namespace hashgrove::service {
+
+class HeldKeys {
+ public:
+  HeldKeys(Runtime& runtime, Metrics& metrics, const std::string& audit_path);
+  HeldKeys(const HeldKeys&) = delete;
+  HeldKeys& operator=(const HeldKeys&) = delete;
+  ~HeldKeys();
+
+  // What one request needs in order to sign.
+  struct Grant {
+    HeldKeyPointer key;
+    std::optional<std::array<uint8_t, kMaxN>> fresh;
+
+    const uint8_t* entropy() const { return fresh ? fresh->data() : nullptr; }
+  };
+  // Throws the Error that the client is to hear.
+  Grant grant(const User& user, const KeyId& id, uint8_t flags);
+
+  bool audited() const { return audit_.enabled(); }
+  // Before the signature leaves, which it must not if this throws. `key` is null for a request that
+  // carries its own, and `message` is a MessageName.
+  void record_signature(const User& user, const KeyId* key, const std::string& message);
+  void record_refusal(const User& user, const KeyId* key, const std::string& message,
+                      Reason reason);
+
+ private:
+  void tend(Lock& lock) noexcept;
+
+  Runtime& runtime_;
+  Metrics& metrics_;
+  AuditLog audit_;
+  std::atomic<bool> used_{false};
+  std::mutex mutex_;
+  Workers tender_;
+};
+
+}  // namespace hashgrove::service

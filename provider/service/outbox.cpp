@@ -1,0 +1,57 @@
+#include "provider/service/outbox.h"
+
+#include <algorithm>
+
+#include "provider/wire/socket.h"
+
+namespace hashgrove::service {
+
+using namespace protocol;
+
+void Outbox::add(const Hello& hello) {
+  add(bytes_of(hello), sizeof hello, Frame(account_, sizeof hello));
+}
+
+void Outbox::add(const Response& response, Frame frame) {
+  add(bytes_of(response), response.frame_bytes(), std::move(frame));
+}
+
+void Outbox::add(Response response, Bytes payload) {
+  Frame frame(account_, payload.size());
+  std::ranges::copy(payload, frame.payload());
+  response.payload_bytes = static_cast<uint32_t>(payload.size());
+  add(response, std::move(frame));
+}
+
+void Outbox::add_refusal(const Header& request, const Error& error) {
+  const std::string cause = static_cast<char>(error.reason()) + std::string(error.what());
+  add({request.id, request.kind, status_for(error.reason())},
+      {reinterpret_cast<const uint8_t*>(cause.data()), cause.size()});
+}
+
+void Outbox::add(Bytes head, size_t size, Frame frame) {
+  std::ranges::copy(head, frame.bytes_.get());
+  frame.unsent_ = {frame.bytes_.get(), size};
+  frames_.push_back(std::move(frame));
+}
+
+std::optional<size_t> Outbox::send(int socket) {
+  size_t total = 0;
+  for (bool full = false; !frames_.empty() && !full;) {
+    iovec parts[32];
+    msghdr message{.msg_iov = parts, .msg_iovlen = std::min(frames_.size(), std::size(parts))};
+    for (size_t i = 0; i < message.msg_iovlen; ++i)
+      parts[i] = {const_cast<uint8_t*>(frames_[i].unsent_.data()), frames_[i].unsent_.size()};
+    const ssize_t sent = sendmsg(socket, &message, MSG_NOSIGNAL);
+    if (sent < 0) return would_block() ? std::optional(total) : std::nullopt;
+    total += sent;
+    auto left = static_cast<size_t>(sent);
+    for (; left != 0 && left >= frames_.front().unsent_.size(); frames_.pop_front())
+      left -= frames_.front().unsent_.size();
+    full = left != 0;
+    if (full) frames_.front().unsent_ = frames_.front().unsent_.subspan(left);
+  }
+  return total;
+}
+
+}  // namespace hashgrove::service

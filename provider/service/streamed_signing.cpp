@@ -1,0 +1,86 @@
+#include "provider/service/streamed_signing.h"
+
+#include <poll.h>
+
+namespace hashgrove::service {
+namespace {
+
+using namespace protocol;
+
+// The client may be reading a slow disk.
+constexpr int kStallMilliseconds = 60'000;
+
+}  // namespace
+
+bool StreamedSigning::run() {
+  std::string message_name;
+  try {
+    sign(message_name);
+  } catch (const Error& error) {
+    shared.held_keys.record_refusal(user, &request.key, message_name, error.reason());
+    if (error.reason() == Reason::cancelled) return false;
+    outbox.add_refusal(request.header, error);
+  }
+  return flush();
+}
+
+void StreamedSigning::sign(std::string& message_name) {
+  const HeldKeys::Grant grant = shared.held_keys.grant(user, request.key, request.header.flags);
+  Message message = Message::raw({});
+  message.read_from(Message::Source::changeable, [&](const Message::Sink& sink) {
+    if (!shared.held_keys.audited() || !message_name.empty()) return read_message(sink);
+    MessageName name(shared.runtime.primitives(), grant.key->record().stateful());
+    read_message([&](Bytes bytes) {
+      name.add(bytes);
+      sink(bytes);
+    });
+    message_name = name.finish();
+  });
+  const auto still_wanted = [this](double) {
+    outbox.add(Response{0, Kind::heartbeat});
+    return flush() && await(POLLOUT, kStallMilliseconds);
+  };
+  std::vector<uint8_t> signature(grant.key->reference().signature_bytes());
+  shared.runtime.holder().sign_here(grant.key, {message, grant.entropy(), signature, still_wanted});
+  shared.held_keys.record_signature(user, &request.key, message_name);
+  outbox.add(Response{request.header.id, request.header.kind}, signature);
+}
+
+void StreamedSigning::read_message(const Message::Sink& sink) {
+  outbox.add(Response{request.header.id, Kind::piece});
+  if (!flush()) throw Error(Reason::cancelled);
+  Piece piece{};
+  do {
+    receive(sizeof piece);
+    inbox.peek(piece);
+    if (piece.header.kind != Kind::piece) throw Error(Reason::cancelled);
+    if (piece.bytes > kMaxPayloadBytes)
+      throw Error(Reason::message_too_long, "a piece of a message has at most 64 KiB");
+    receive(sizeof piece + piece.bytes);
+    sink(inbox.bytes().subspan(sizeof piece, piece.bytes));
+    inbox.consume(sizeof piece + piece.bytes);
+  } while (piece.bytes != 0);
+}
+
+void StreamedSigning::receive(size_t size) {
+  while (inbox.size() < size) {
+    if (!await(POLLIN, kStallMilliseconds) ||
+        !inbox.receive(socket, sizeof(Piece) + kMaxPayloadBytes))
+      throw Error(Reason::cancelled);
+  }
+}
+
+bool StreamedSigning::flush() {
+  while (outbox.send(socket)) {
+    if (outbox.empty()) return true;
+    if (!await(POLLOUT, kStallMilliseconds)) break;
+  }
+  return false;
+}
+
+bool StreamedSigning::await(short events, int milliseconds) const {
+  pollfd watched[] = {{socket, events, 0}, {stop_descriptor, POLLIN, 0}};
+  return poll(watched, std::size(watched), milliseconds) > 0 && watched[1].revents == 0;
+}
+
+}  // namespace hashgrove::service

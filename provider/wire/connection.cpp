@@ -1,0 +1,355 @@
+#include "provider/wire/connection.h"
+
+#include <poll.h>
+
+#include "cpu/core/hash/secret.h"
+#include "provider/base/error.h"
+
+namespace hashgrove::protocol {
+namespace {
+
+using namespace std::chrono_literals;
+
+// The reader looks up this often, which spares each job a system call to arm its time limit.
+constexpr auto kTick = 100ms;
+constexpr auto kProbeInterval = 250ms;
+constexpr size_t kInboxBytes = 4 * kMaxPayloadBytes;
+
+Kind kind_of(const RemoteJob& job) {
+  return job.held ? Kind::sign_held : static_cast<Kind>(job.operation);
+}
+
+bool fits(const Response& response, Bytes payload, RemoteJob& job) {
+  if (response.kind != kind_of(job) || response.status > Status::out_of_memory) return false;
+  if (response.status == Status::ok) return payload.size() == job.answer().size();
+  if (response.status == Status::bad_signature && job.operation != Operation::verify) return false;
+  return job.held || payload.empty();
+}
+
+void finish_refused(Job& job, Status status, Bytes cause) {
+  switch (cause.empty() ? Reason::backend_unavailable : static_cast<Reason>(cause[0])) {
+    case Reason::unknown_key:
+      return job.finish(Status::unknown_key, "it is not in the service's store");
+    case Reason::not_allowed:
+      return job.finish(Status::not_allowed, "see `hashgrove key allow` for the service's store");
+    case Reason::bad_key_store:
+      return job.finish(Status::bad_key_store, "the service's is damaged, or from a later release");
+    case Reason::invalid_parameter:
+      return job.finish(Status::refused, "a held key signs only messages in its algorithm's form");
+    case Reason::refused:
+      return job.finish(Status::refused, "the service's fault_check or masking does not suit this");
+    default:
+      return job.finish(status, "reported by the service");
+  }
+}
+
+}  // namespace
+
+Connection::Connection(const Settings& settings, std::atomic<uint64_t>& unreported_fallbacks)
+    : settings_(settings),
+      unreported_fallbacks_(unreported_fallbacks),
+      thread_("hashgrove-io", 1, mutex_, [this](Lock& lock) { work(lock); }) {}
+
+// It never waits: one call connects, and a later one finds the service's hello.
+bool Connection::worth_trying() noexcept {
+  if (!down_) return true;
+  Lock lock(mutex_);
+  if (!reading_ && (socket_ || Clock::now() >= last_failure_ + kProbeInterval))
+    take_turn(lock, 0ms);
+  return !down_;
+}
+
+bool Connection::has_thread() noexcept {
+  const Lock lock(mutex_);
+  return thread_.count() != 0 || thread_.rouse();
+}
+
+void Connection::read_answers() noexcept {
+  Lock lock(mutex_);
+  if (reading_ || pending_.empty()) return;
+  take_turn(lock, 0ms);
+  if (!socket_ && !pending_.empty()) take_turn(lock, 0ms);
+}
+
+void Connection::submit(Jobs jobs) noexcept {
+  const auto& leader = static_cast<const RemoteJob&>(*jobs[0]);
+  const bool caller_reads = leader.watch != nullptr;
+  const bool caller_waits = leader.may_run_here;
+  JobList refused;
+  Lock lock(mutex_);
+  const Clock::time_point now = Clock::now();
+  if (pending_.empty()) last_heard_ = now;
+  const uint64_t first = next_number_;
+  for (Job* job : jobs) {
+    try {
+      if (pending_.size() == kMaxPending) throw std::bad_alloc();
+      pending_.emplace_hint(pending_.end(), next_number_++, static_cast<RemoteJob*>(job));
+    } catch (const std::bad_alloc&) {
+      refused.push(*job);
+    }
+  }
+  load_ = pending_.size();
+  send_requests();
+  // A thread that goes on listening needs no waking for the next job.
+  listen_until_ = caller_waits || caller_reads ? now : now + Workers::kRetireAfter;
+  if (caller_reads) {
+    move_watch();
+  } else if ((caller_waits && !reading_) || !thread_.rouse()) {
+    wait_for_jobs(lock, first, next_number_);
+  }
+  lock.unlock();
+  refused.fail_all(Status::overloaded, "more than 4096 jobs are waiting for the service");
+}
+
+void Connection::drop_cancelled() noexcept {
+  JobList cancelled;
+  Lock lock(mutex_);
+  for (auto entry = pending_.begin(); entry != pending_.end();) {
+    if (!entry->second->is_cancelled()) {
+      ++entry;
+      continue;
+    }
+    try {
+      if (entry->first < first_unsent_ && hello_.version > 1)
+        outbox_.append(bytes_of(Header{static_cast<uint32_t>(entry->first), Kind::cancel}));
+    } catch (const std::bad_alloc&) {
+      break;  // the job just runs its course
+    }
+    cancelled.push(*entry->second);
+    entry = forget(entry);
+  }
+  send_requests();
+  move_watch();
+  lock.unlock();
+  cancelled.fail_all(Status::cancelled);
+}
+
+void Connection::clear_cache() noexcept {
+  const Lock lock(mutex_);
+  try {
+    if (greeted_) outbox_.append(bytes_of(Request{{0, Kind::clear_cache}, {}}));
+  } catch (const std::bad_alloc&) {
+    return;  // the next fault asks again
+  }
+  send_requests();
+}
+
+void Connection::stop() noexcept {
+  Lock lock(mutex_);
+  if (socket_) shutdown(socket_.get(), SHUT_RDWR);
+  thread_.stop(lock);
+  lock.lock();
+  turn_ended_.wait(lock, [this] { return !reading_; });
+  take_turn(lock, 0ms);
+}
+
+void Connection::work(Lock& lock) noexcept {
+  do {
+    while (!thread_.stopping() && (!pending_.empty() || (socket_ && Clock::now() < listen_until_)))
+      read_or_wait(lock);
+  } while (thread_.idle(lock));
+}
+
+void Connection::wait_for_jobs(Lock& lock, uint64_t first, uint64_t end) {
+  while (pending_.lower_bound(first) != pending_.lower_bound(end)) read_or_wait(lock);
+}
+
+void Connection::read_or_wait(Lock& lock) {
+  if (reading_) {
+    turn_ended_.wait(lock);
+  } else {
+    take_turn(lock, kTick);
+  }
+}
+
+void Connection::take_turn(Lock& lock, std::chrono::milliseconds wait) noexcept {
+  reading_ = true;
+  const Problem* problem = &kStopped;
+  try {
+    if (!thread_.stopping()) problem = exchange(lock, wait);
+  } catch (const std::exception&) {
+    if (!lock.owns_lock()) lock.lock();
+    problem = &kNoDescriptor;
+  }
+  if (problem != nullptr) disconnect(lock, *problem);
+  move_watch();
+  reading_ = false;
+  turn_ended_.notify_all();
+}
+
+const Problem* Connection::exchange(Lock& lock, std::chrono::milliseconds wait) {
+  if (!socket_) {
+    const Clock::duration pause = last_failure_ + kReconnectInterval - Clock::now();
+    if (pause <= 0ms || !outage_start_) return connect();
+    lock.unlock();
+    std::this_thread::sleep_for(std::min<Clock::duration>(pause, wait));
+    lock.lock();
+    return nullptr;
+  }
+  const bool open = send_requests();
+  const auto events = static_cast<short>(outbox_.size() != 0 ? POLLIN | POLLOUT : POLLIN);
+  lock.unlock();
+  pollfd event{socket_.number(), events, 0};
+  if (open && wait != 0ms) poll(&event, 1, static_cast<int>(wait.count()));
+  const std::optional<size_t> received = inbox_.receive(socket_.get(), kInboxBytes);
+  lock.lock();
+  if (!received || (!open && *received == 0)) return greeted_ ? &kClosed : &kNoHello;
+  const Clock::time_point now = Clock::now();
+  if (*received != 0) last_heard_ = now;
+  if ((!greeted_ || !pending_.empty()) && now - last_heard_ > kSilenceLimit) return &kSilent;
+  if (const Problem* problem = read_hello()) return problem;
+  for (Response response{}; greeted_ && inbox_.peek(response);
+       inbox_.consume(response.frame_bytes())) {
+    if (response.payload_bytes > kMaxPayloadBytes) return &kNonsense;
+    if (inbox_.size() < response.frame_bytes()) break;
+    if (response.kind == Kind::heartbeat) continue;
+    const Bytes payload = inbox_.bytes().subspan(sizeof response, response.payload_bytes);
+    if (const Problem* problem = deliver(lock, response, payload)) return problem;
+  }
+  if (greeted_ && hello_.version == 1)
+    fail_pending(lock, kOlder, [](const RemoteJob& job) { return job.held != nullptr; });
+  send_requests();
+  return nullptr;
+}
+
+const Problem* Connection::connect() {
+  hello_.fallbacks = unreported_fallbacks_.exchange(0);
+  last_heard_ = Clock::now();
+  return greet(settings_.service, settings_.service_users, hello_, socket_);
+}
+
+const Problem* Connection::read_hello() {
+  Hello answer;
+  if (greeted_ || !inbox_.peek(answer)) return nullptr;
+  if (const Problem* problem = check_answer(answer, hello_.version)) return problem;
+  inbox_.consume(sizeof answer);
+  hello_.fallbacks = 0;
+  greeted_ = true;
+  proven_ = pending_.empty();
+  down_ = false;
+  return nullptr;
+}
+
+const Problem* Connection::deliver(Lock& lock, const Response& response, Bytes payload) {
+  const uint64_t number = next_number_ - (static_cast<uint32_t>(next_number_) - response.id);
+  if (number >= first_unsent_) return &kNonsense;
+  const auto entry = pending_.find(number);
+  if (entry == pending_.end()) return nullptr;  // it was cancelled
+  RemoteJob& job = *entry->second;
+  if (!fits(response, payload, job)) return &kNonsense;
+  forget(entry);
+  move_watch();
+  proven_ = true;
+  outage_start_.reset();
+  lock.unlock();
+  if (response.status == Status::ok) {
+    std::ranges::copy(payload, job.answer().begin());
+    job.finish(Status::ok);
+  } else {
+    finish_refused(job, response.status, payload);
+  }
+  lock.lock();
+  return nullptr;
+}
+
+// False once the connection has ended. It stays short of the service's limit on open requests, so
+// that a cancellation never waits unread behind them.
+bool Connection::send_requests() noexcept {
+  if (!greeted_) return true;
+  auto next = pending_.lower_bound(first_unsent_);
+  while (true) {
+    try {
+      for (; next != pending_.end() && outbox_.size() < kMaxPayloadBytes &&
+             sent_jobs_ + 1 < kMaxOpenRequests;
+           ++next) {
+        write_request(next->first, *next->second);
+        first_unsent_ = next->first + 1;
+        ++sent_jobs_;
+      }
+    } catch (const std::bad_alloc&) {
+      next = pending_.end();  // the next turn tries again
+    }
+    if (outbox_.size() == 0) return true;
+    const std::optional<size_t> sent = outbox_.send(socket_.get());
+    if (!sent || outbox_.size() != 0) return sent.has_value();
+  }
+}
+
+void Connection::write_request(uint64_t number, const RemoteJob& job) {
+  Header header{static_cast<uint32_t>(number), kind_of(job),
+                static_cast<uint8_t>(set_index(*job.params)), job.replica};
+  if (job.is_handshake && hello_.version > 1) header.flags = kHandshake;
+  if (!job.held) {
+    Wiped<Request> request{{header, {}}};
+    std::memcpy(request.input, &job.input, sizeof request.input);
+    const bool has_body = job.operation == Operation::verify;
+    outbox_.append(bytes_of<Request>(request), {job.body, has_body ? job.params->body_bytes() : 0});
+  } else if (hello_.version > 1) {
+    header.flags |= job.held->flags;
+    const auto size = static_cast<uint32_t>(job.held->encoded.size());
+    outbox_.append(bytes_of(HeldRequest{header, job.held->key, size}), job.held->encoded);
+  }
+}
+
+// Jobs that stay pending are sent again on the next connection.
+void Connection::disconnect(Lock& lock, const Problem& problem) {
+  const bool try_again = &problem == &kOlder || (&problem == &kClosed && proven_);
+  if (watch_) std::exchange(watch_, nullptr)->remove(socket_.get());
+  // A forked child may hold a copy of the descriptor, which would keep the connection open.
+  if (socket_) shutdown(socket_.get(), SHUT_RDWR);
+  socket_ = KeptDescriptor();
+  inbox_.clear();
+  outbox_.clear();
+  unreported_fallbacks_ += hello_.fallbacks;
+  hello_ = {.version = &problem == &kOlder ? 1 : kVersion};
+  greeted_ = proven_ = false;
+  first_unsent_ = sent_jobs_ = 0;
+  if (try_again) return;
+
+  const Clock::time_point now = Clock::now();
+  if (!outage_start_ || now - last_failure_ > kRestartLimit) outage_start_ = now;
+  last_failure_ = now;
+  down_ = true;
+  if (problem.passing && now - *outage_start_ < kRestartLimit) {
+    fail_pending(lock, problem, [](const RemoteJob& job) { return job.held == nullptr; });
+  } else {
+    fail_pending(lock, problem, [](const RemoteJob&) { return true; });
+  }
+}
+
+void Connection::fail_pending(Lock& lock, const Problem& problem,
+                              bool (*condition)(const RemoteJob&)) {
+  JobList failed;
+  for (auto entry = pending_.begin(); entry != pending_.end();) {
+    if (condition(*entry->second)) {
+      failed.push(*entry->second);
+      entry = forget(entry);
+    } else {
+      ++entry;
+    }
+  }
+  if (failed.empty()) return;
+  move_watch();
+  lock.unlock();
+  failed.fail_all(Status::unavailable, problem.text);
+  lock.lock();
+}
+
+Connection::Pending::iterator Connection::forget(Pending::iterator entry) {
+  if (entry->first < first_unsent_) --sent_jobs_;
+  load_ = pending_.size() - 1;
+  return pending_.erase(entry);
+}
+
+// Where the oldest job has no watch, it has a reader.
+void Connection::move_watch() {
+  const bool wanted = socket_ && !pending_.empty();
+  const AnswerWatch* oldest = wanted ? pending_.begin()->second->watch.get() : nullptr;
+  if (oldest == watch_.get()) return;
+  const int socket = socket_.get();
+  if (watch_) watch_->remove(socket);
+  watch_ = wanted ? pending_.begin()->second->watch : nullptr;
+  if (watch_) watch_->add(socket);
+}
+
+}  // namespace hashgrove::protocol

@@ -1,0 +1,83 @@
+// One connection to the service, with any number of jobs in flight. Whoever waits reads the
+// answers, one at a time: a caller that would only sleep, a thread of ours, or a paused async job.
+#pragma once
+
+#include <map>
+
+#include "cpu/core/contract/job_queue.h"
+#include "cpu/core/contract/workers.h"
+#include "provider/config/settings.h"
+#include "provider/wire/greeting.h"
+#include "provider/wire/remote_job.h"
+#include "provider/wire/stream_buffer.h"
+
+namespace hashgrove::protocol {
+
+// ServiceClient describes the public functions.
+class Connection {
+ public:
+  static constexpr size_t kMaxPending = 4096;
+
+  Connection(const Settings& settings, std::atomic<uint64_t>& unreported_fallbacks);
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+  ~Connection() { stop(); }
+
+  size_t load() const { return load_; }
+  bool worth_trying() noexcept;
+  bool has_thread() noexcept;
+  void read_answers() noexcept;
+
+  void submit(Jobs jobs) noexcept;
+  void drop_cancelled() noexcept;
+  void clear_cache() noexcept;
+  void stop() noexcept;
+
+ private:
+  // By a number that only rises. The wire carries its lower half.
+  using Pending = std::map<uint64_t, RemoteJob*>;
+
+  void work(Lock& lock) noexcept;
+  void wait_for_jobs(Lock& lock, uint64_t first, uint64_t end);
+  void read_or_wait(Lock& lock);
+  void take_turn(Lock& lock, std::chrono::milliseconds wait) noexcept;
+  const Problem* exchange(Lock& lock, std::chrono::milliseconds wait);
+  const Problem* connect();
+  const Problem* read_hello();
+  const Problem* deliver(Lock& lock, const Response& response, Bytes payload);
+  bool send_requests() noexcept;
+  void write_request(uint64_t number, const RemoteJob& job);
+  void disconnect(Lock& lock, const Problem& problem);
+  void fail_pending(Lock& lock, const Problem& problem, bool (*condition)(const RemoteJob&));
+  Pending::iterator forget(Pending::iterator entry);
+  void move_watch();
+
+  const Settings& settings_;
+  std::atomic<uint64_t>& unreported_fallbacks_;
+  std::mutex mutex_;
+  Pending pending_;
+  std::atomic<size_t> load_{0};
+  uint64_t next_number_ = 0;
+
+  // Only the reader opens and closes the socket, and it alone uses the inbox.
+  bool reading_ = false;
+  std::condition_variable turn_ended_;
+  KeptDescriptor socket_;
+  StreamBuffer inbox_{StreamBuffer::Content::responses};
+  StreamBuffer outbox_{StreamBuffer::Content::requests};
+  Hello hello_;
+  bool greeted_ = false;  // keys may be sent
+  bool proven_ = false;   // it has worked, so its end may only mean that the service restarted
+  uint64_t first_unsent_ = 0;
+  size_t sent_jobs_ = 0;
+  std::shared_ptr<const AnswerWatch> watch_;  // the one that shows the socket
+  Clock::time_point last_heard_;
+
+  std::atomic<bool> down_{false};
+  Clock::time_point last_failure_;
+  std::optional<Clock::time_point> outage_start_;
+  Clock::time_point listen_until_;
+  Workers thread_;
+};
+
+}  // namespace hashgrove::protocol

@@ -1,0 +1,22 @@
+// Requests that take a connection of their own, and block their caller.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "provider/config/settings.h"
+#include "provider/wire/greeting.h"
+
+namespace hashgrove {
+
+// The service's status, as JSON. Throws an Error if it does not answer.
+std::string query_service_status(const std::string& name, protocol::TrustedUsers trusted_users);
+
+// Feeds all of M' to its argument, each time that it is called.
+using EncodedMessage = std::function<void(const std::function<void(Bytes)>&)>;
+
+// Has the service sign a message of any length with a key that it holds. Throws its Error.
+std::vector<uint8_t> sign_streamed(const Settings& settings, const std::array<uint8_t, 32>& key,
+                                   uint8_t flags, const EncodedMessage& message);
+
+}  // namespace hashgrove

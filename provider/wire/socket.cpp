@@ -1,0 +1,40 @@
+#include "provider/wire/socket.h"
+
+#include <algorithm>
+
+#include "provider/base/error.h"
+
+namespace hashgrove::protocol {
+
+SocketAddress::SocketAddress(const std::string& name)
+    : size_(static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + name.size())) {
+  if (name.empty() || name == "@" || name.size() >= sizeof address_.sun_path)
+    throw Error(Reason::invalid_setting, "a socket's path or @name must have 1 to 107 bytes");
+  name.copy(address_.sun_path, name.size());
+  if (name[0] == '@') address_.sun_path[0] = '\0';
+}
+
+KeptDescriptor connect_to(const std::string& name) {
+  const SocketAddress address(name);
+  KeptDescriptor connection(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  if (connection && connect(connection.number(), address.get(), address.size()) != 0) {
+    const int cause = errno;
+    connection = KeptDescriptor();
+    errno = cause;
+  }
+  return connection;
+}
+
+std::optional<uid_t> peer_user(int socket) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return std::nullopt;
+  return peer.uid;
+}
+
+bool peer_is_trusted(int socket, std::span<const uid_t> others) {
+  const std::optional<uid_t> user = peer_user(socket);
+  return user && (*user == 0 || *user == geteuid() || std::ranges::count(others, *user) != 0);
+}
+
+}  // namespace hashgrove::protocol
