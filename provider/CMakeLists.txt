@@ -22,6 +22,8 @@ function(hashgrove_link_runtime target folder cpu_library)
   target_sources(${target} PRIVATE "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/config/location.cpp")
   set_property(TARGET ${target} APPEND PROPERTY COMPILE_DEFINITIONS HASHGROVE_LIBRARY_FOLDER="${way}")
   target_link_libraries(${target} PRIVATE hashgrove_runtime ${cpu_library})
+  # An OpenSSL outside the system's folders must be found after the installation too.
+  set_target_properties(${target} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 endfunction()
 
 add_library(hashgrove_provider MODULE)
@@ -29,7 +31,21 @@ set_target_properties(hashgrove_provider PROPERTIES PREFIX "" OUTPUT_NAME hashgr
 target_link_libraries(hashgrove_provider PRIVATE hashgrove_openssl)
 hashgrove_link_runtime(hashgrove_provider "${HASHGROVE_LIB}/ossl-modules" hashgrove_cpu)
 hashgrove_export(hashgrove_provider OSSL_provider_init)
+# Every program on OpenSSL loads the provider, and binding libstdc++'s symbols would double the cost
+# of its start.
+if(NOT HASHGROVE_SANITIZE)
+  target_link_options(hashgrove_provider PRIVATE -static-libstdc++ LINKER:--gc-sections)
+endif()
 hashgrove_place(hashgrove_provider "${HASHGROVE_LIB}/ossl-modules" runtime)
+
+# The same with the shared libstdc++, for the tests that replace its allocator.
+if(BUILD_TESTING)
+  add_library(dynamic-provider MODULE)
+  set_target_properties(dynamic-provider PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/test")
+  target_link_libraries(dynamic-provider PRIVATE hashgrove_openssl)
+  hashgrove_link_runtime(dynamic-provider test hashgrove_cpu)
+  hashgrove_export(dynamic-provider OSSL_provider_init)
+endif()
 
 add_library(hashgrove SHARED)
 set_target_properties(hashgrove PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)

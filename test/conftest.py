@@ -1,6 +1,8 @@
 import os
 import re
 import socket
+import sys
+import sysconfig
 from contextlib import closing
 from functools import cache
 from pathlib import Path
@@ -53,8 +55,10 @@ class OpenSsl:
     """One release's command, run in a folder: with Hashgrove, or as it ships."""
 
     def __init__(self, release, folder, *, stock=False):
-        self.folder = folder
+        self.release, self.folder = release, folder
         prefix = Path("/usr") if release == "system" else need(TOOLS / f"openssl-{release}")
+        multiarch = sysconfig.get_config_var("MULTIARCH") if release == "system" else ""
+        self.libraries = prefix / "lib" / multiarch
         self.hashgrove = (
             need(other_build("openssl-4.0") / "bin/hashgrove") if release == "4.0" else HASHGROVE
         )
@@ -62,6 +66,7 @@ class OpenSsl:
         self.config.write_text("" if stock else run(self.hashgrove, "config").stdout)
         path = f"{self.hashgrove.parent}:{prefix / 'bin'}:{os.environ['PATH']}"
         self.env = {**os.environ, "OPENSSL_CONF": str(self.config), "PATH": path}
+        self.env["XDG_STATE_HOME"] = str(folder / "state")  # the key store
         self.version = tuple(map(int, re.search(r"(\d+)\.(\d+)", self("version").stdout).groups()))
 
     def __call__(self, words, *more, env=None, **options):
@@ -75,6 +80,13 @@ class OpenSsl:
 
     def shell(self, script):
         return run("bash", "-euo", "pipefail", "-c", script, env=self.env, cwd=self.folder)
+
+    def program(self, name, *arguments, env=None):
+        """One of test/evp, which calls this release's libraries."""
+        script, env = ROOT / f"test/evp/{name}.py", {**self.env, **(env or {})}
+        return run(
+            sys.executable, script, self.libraries, *arguments, env=env, cwd=self.folder
+        ).stdout
 
     def assert_hashgrove_runs(self, words, *more):
         """A service that is not there makes a command fail only if its work is Hashgrove's."""

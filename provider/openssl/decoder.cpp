@@ -1,9 +1,10 @@
 // DER to keys. The default provider's decoders have already removed PEM and encryption.
 
+#include <openssl/buffer.h>
 #include <openssl/core_names.h>
 #include <openssl/core_object.h>
 
-#include "provider/openssl/key_format.h"
+#include "provider/openssl/key.h"
 #include "provider/openssl/operations.h"
 #include "provider/openssl/parameters.h"
 
@@ -21,61 +22,94 @@ int handles(void*, int selection) {
   return !Private && (selection & OSSL_KEYMGMT_SELECT_PUBLIC_KEY) != 0;
 }
 
-size_t read_fully(const ProviderContext& provider, OSSL_CORE_BIO* in, std::span<uint8_t> out) {
-  size_t size = 0;
-  while (size < out.size()) {
-    const size_t count = provider.read(in, out.subspan(size));
-    if (count == 0) break;
-    size += count;
+// No key of ours is near this size, even with attributes.
+constexpr size_t kMaxEncodedKeyBytes = 64 << 10;
+
+// It is wiped, but keeps out of the secure heap, where a long key would not fit.
+using Buffer = Owned<BUF_MEM, BUF_MEM_free>;
+
+Buffer new_buffer() { return Buffer(require(BUF_MEM_new(), "reading a key")); }
+
+std::span<uint8_t> resize(const Buffer& buffer, size_t size) {
+  if (size > kMaxEncodedKeyBytes)
+    throw Error(Reason::invalid_key, "its encoding is longer than 64 KiB");
+  if (BUF_MEM_grow_clean(buffer.get(), size) != size) throw std::bad_alloc();
+  return {reinterpret_cast<uint8_t*>(buffer->data), size};
+}
+
+// One encoding. No byte after it is read, since OpenSSL goes on from there.
+class Input {
+ public:
+  Input(const ProviderContext& provider, OSSL_CORE_BIO* in)
+      : provider_(provider), in_(in), bytes_(start_.data(), provider.read(in, start_)) {}
+  Input(const Input&) = delete;
+  Input& operator=(const Input&) = delete;
+
+  std::optional<Algorithm> announced(bool is_private) const {
+    return announced_algorithm(is_private, bytes_);
   }
-  return size;
-}
 
-// What the header says the whole encoding's length is.
-size_t declared_size(Bytes start) {
-  if (start[1] < 0x80) return 2 + start[1];
-  const size_t digits = start[1] & 0x7f;
-  size_t size = 0;
-  for (const uint8_t digit : start.subspan(2, digits))
-    size = std::min(size << 8 | digit, kMaxEncodedKeyBytes);
-  return 2 + digits + size;
-}
+  // As much of it as there is.
+  Bytes whole() {
+    size_t end = 0;
+    size_t open = 0;  // elements of indefinite length that have not ended
+    do {
+      if (!read_to(end + 2)) break;
+      const uint8_t length = bytes_[end + 1];
+      if (length > 0x80 && !read_to(end + 2 + (length & 0x7f))) break;
+      const BerHeader header = *BerHeader::parse(bytes_.subspan(end));
+      end += header.size + header.content.value_or(0);
+      if (!header.content) ++open;
+      if (header.identifier == V_ASN1_EOC) --open;
+    } while (read_to(end) && open != 0);
+    return bytes_;
+  }
 
-struct Start {
-  Start(const ProviderContext& provider, OSSL_CORE_BIO* in)
-      : size(read_fully(provider, in, data)) {}
-  Bytes bytes() const { return Bytes(data).first(size); }
+ private:
+  bool read_to(size_t size) {
+    const size_t known = bytes_.size();
+    if (size <= known) return true;
+    const bool first = !buffer_;
+    if (first) buffer_ = new_buffer();
+    const std::span<uint8_t> room = resize(buffer_, size);
+    if (first) std::ranges::copy(bytes_, room.begin());
+    bytes_ = room.first(known + provider_.read(in_, room.subspan(known)));
+    return bytes_.size() == size;
+  }
 
-  Wiped<std::array<uint8_t, kIdentifyingBytes>> data{};
-  size_t size;
+  const ProviderContext& provider_;
+  OSSL_CORE_BIO* in_;
+  Wiped<std::array<uint8_t, kIdentifyingBytes>> start_{};
+  Buffer buffer_;
+  Bytes bytes_;
 };
 
 std::unique_ptr<Key> parse_key(ProviderContext& provider, Algorithm algorithm, bool is_private,
-                               Bytes der) {
+                               Bytes encoding) {
   auto key = std::make_unique<Key>(provider, algorithm);
-  (is_private ? parse_private_key_info : parse_public_key_info)(der, *key);
+  if (!is_private) {
+    key->set_public(parse_public_key_info(algorithm, encoding));
+    return key;
+  }
+  // A server then finds a wrong setting as it starts, and not at each handshake.
+  Runtime& runtime = provider.runtime();
+  const PrivateKeyOrReference parsed = parse_private_key_info(algorithm, encoding);
+  if (parsed.reference) {
+    key->set_held(*parsed.reference);
+    runtime.holder().preload(*parsed.reference);
+  } else {
+    key->set_private(parsed.private_key);
+  }
   return key;
-}
-
-std::unique_ptr<Key> read_key(ProviderContext& provider, Algorithm algorithm, bool is_private,
-                              const Start& start, OSSL_CORE_BIO* in) {
-  const size_t size = std::max(declared_size(start.bytes()), start.size);
-  if (size > kMaxEncodedKeyBytes)
-    throw Error(Reason::invalid_key, "its encoding is longer than 4096 bytes");
-  Wiped<std::array<uint8_t, kMaxEncodedKeyBytes>> der{};
-  std::ranges::copy(start.bytes(), der.begin());
-  const size_t rest =
-      read_fully(provider, in, std::span(der).subspan(start.size, size - start.size));
-  return parse_key(provider, algorithm, is_private, Bytes(der).first(start.size + rest));
 }
 
 // Returning 1 without calling back passes the input on to the next decoder.
 int decode(ProviderContext& provider, Algorithm algorithm, bool is_private, OSSL_CORE_BIO* in,
            OSSL_CALLBACK* callback, void* argument) {
-  const Start start(provider, in);
-  if (!announces(algorithm, is_private, start.bytes())) return 1;
   return provider.guard([&] {
-    std::unique_ptr<Key> key = read_key(provider, algorithm, is_private, start, in);
+    Input input(provider, in);
+    if (input.announced(is_private) != algorithm) return 1;
+    std::unique_ptr<Key> key = parse_key(provider, algorithm, is_private, input.whole());
     int type = OSSL_OBJECT_PKEY;
     const std::string name = algorithm.name();
     Key* reference = key.release();
@@ -102,18 +136,13 @@ struct Decoders {
   };
 };
 
-std::optional<Algorithm> announced_algorithm(bool is_private, Bytes start) {
-  for (size_t index = 0; index < Algorithm::kFips205Count; ++index) {
-    if (announces({index}, is_private, start)) return Algorithm{index};
-  }
-  return std::nullopt;
-}
-
 void screen_der(ProviderContext& provider, OSSL_CORE_BIO* in) {
-  const Start start(provider, in);
+  Input input(provider, in);
   for (const bool is_private : {true, false}) {
-    if (const auto algorithm = announced_algorithm(is_private, start.bytes()))
-      read_key(provider, *algorithm, is_private, start, in);
+    if (const std::optional<Algorithm> algorithm = input.announced(is_private)) {
+      parse_key(provider, *algorithm, is_private, input.whole());
+      return;
+    }
   }
 }
 
@@ -137,18 +166,20 @@ void screen_pem(ProviderContext& provider, OSSL_CORE_BIO* in) {
   const std::optional<Algorithm> algorithm = announced_algorithm(is_private, start);
   if (!algorithm) return;
 
-  Wiped<std::array<uint8_t, kMaxEncodedKeyBytes>> joined{};
-  size_t size = 0;
+  const Buffer joined = new_buffer();
   do {
-    for (const char c : line) {
-      if (c > ' ' && size < joined.size()) joined[size++] = c;
-    }
+    const size_t size = std::remove_if(buffer.data(), buffer.data() + line.size(),
+                                       [](char c) { return c <= ' '; }) -
+                        buffer.data();
+    if (joined->length + size > kMaxEncodedKeyBytes) return;
+    std::copy_n(text, size, resize(joined, joined->length + size).last(size).data());
   } while (next_line() && !line.starts_with("-----"));
-  if (size == joined.size()) return;
-  Wiped<std::array<uint8_t, kMaxEncodedKeyBytes>> der{};
-  const int decoded = EVP_DecodeBlock(der.data(), joined.data(), static_cast<int>(size));
-  if (decoded < 0) throw Error(Reason::invalid_key, "its PEM text is not whole base64");
-  parse_key(provider, *algorithm, is_private, Bytes(der).first(decoded));
+  const Buffer der = new_buffer();
+  const std::span<uint8_t> room = resize(der, joined->length);
+  const int size = EVP_DecodeBlock(room.data(), reinterpret_cast<uint8_t*>(joined->data),
+                                   static_cast<int>(room.size()));
+  if (size < 0) throw Error(Reason::invalid_key, "its PEM text is not whole base64");
+  parse_key(provider, *algorithm, is_private, room.first(size));
 }
 
 // OSSL_STORE, through which the openssl command reads keys, discards the errors of key decoders. It
@@ -175,19 +206,23 @@ int export_object(void*, const void* reference, size_t size, OSSL_CALLBACK* call
 }  // namespace
 
 Dispatch screening_dispatch(bool pem) {
-  return {entry(OSSL_FUNC_DECODER_NEWCTX, new_decoder),
-          entry(OSSL_FUNC_DECODER_FREECTX, free_decoder),
-          entry(OSSL_FUNC_DECODER_DECODE, pem ? screen<screen_pem> : screen<screen_der>)};
+  return {entry<OSSL_FUNC_decoder_newctx_fn>(OSSL_FUNC_DECODER_NEWCTX, new_decoder),
+          entry<OSSL_FUNC_decoder_freectx_fn>(OSSL_FUNC_DECODER_FREECTX, free_decoder),
+          entry<OSSL_FUNC_decoder_decode_fn>(OSSL_FUNC_DECODER_DECODE,
+                                             pem ? screen<screen_pem> : screen<screen_der>)};
 }
 
 Dispatch decoder_dispatch(Algorithm algorithm, Structure structure) {
   const bool is_private = structure == Structure::private_key;
-  return {entry(OSSL_FUNC_DECODER_NEWCTX, new_decoder),
-          entry(OSSL_FUNC_DECODER_FREECTX, free_decoder),
-          entry(OSSL_FUNC_DECODER_DOES_SELECTION, is_private ? handles<true> : handles<false>),
-          entry(OSSL_FUNC_DECODER_DECODE, is_private ? bound_to<Decoders<true>::For>(algorithm)
-                                                     : bound_to<Decoders<false>::For>(algorithm)),
-          entry(OSSL_FUNC_DECODER_EXPORT_OBJECT, export_object)};
+  return {
+      entry<OSSL_FUNC_decoder_newctx_fn>(OSSL_FUNC_DECODER_NEWCTX, new_decoder),
+      entry<OSSL_FUNC_decoder_freectx_fn>(OSSL_FUNC_DECODER_FREECTX, free_decoder),
+      entry<OSSL_FUNC_decoder_does_selection_fn>(OSSL_FUNC_DECODER_DOES_SELECTION,
+                                                 is_private ? handles<true> : handles<false>),
+      entry<OSSL_FUNC_decoder_decode_fn>(OSSL_FUNC_DECODER_DECODE,
+                                         is_private ? bound_to<Decoders<true>::For>(algorithm)
+                                                    : bound_to<Decoders<false>::For>(algorithm)),
+      entry<OSSL_FUNC_decoder_export_object_fn>(OSSL_FUNC_DECODER_EXPORT_OBJECT, export_object)};
 }
 
 }  // namespace hashgrove::provider

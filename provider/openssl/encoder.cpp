@@ -4,7 +4,7 @@
 #include <openssl/pem.h>
 #include <openssl/pkcs12.h>
 
-#include "provider/openssl/key_format.h"
+#include "provider/openssl/key.h"
 #include "provider/openssl/operations.h"
 #include "provider/openssl/parameters.h"
 
@@ -60,6 +60,13 @@ const OSSL_PARAM* settable_params(void*) {
   return kParams;
 }
 
+PrivateKeyInfo private_key_info(const Key& key) {
+  const KeyReference* reference = key.reference();
+  return reference != nullptr
+             ? to_private_key_info(key.algorithm(), reference->to_private_key_octets())
+             : to_private_key_info(key.algorithm(), key.private_key());
+}
+
 void write_encrypted(const Encoder& encoder, const Key& key, PassphraseSource source, BIO* out) {
   if (!encoder.cipher) throw Error(Reason::invalid_parameter, "an encrypted key needs a cipher");
   Wiped<std::array<char, PEM_BUFSIZE>> passphrase{};
@@ -70,10 +77,14 @@ void write_encrypted(const Encoder& encoder, const Key& key, PassphraseSource so
   }
   const Owned<X509_SIG, X509_SIG_free> sealed(require(
       PKCS8_encrypt_ex(-1, encoder.cipher.get(), passphrase.data(), static_cast<int>(size), nullptr,
-                       0, 0, to_private_key_info(key).get(), encoder.provider.library(), nullptr),
+                       0, 0, private_key_info(key).get(), encoder.provider.library(), nullptr),
       "encrypting the key"));
   require(encoder.pem ? PEM_write_bio_PKCS8(out, sealed.get()) : i2d_PKCS8_bio(out, sealed.get()),
           "encoding the key");
+}
+
+void write_comment(const Key& key, BIO* out) {
+  require(BIO_puts(out, key.reference()->pem_comment().c_str()) > 0, "printing the key");
 }
 
 void write_text(const Key& key, int selection, BIO* out) {
@@ -86,7 +97,15 @@ void write_text(const Key& key, int selection, BIO* out) {
   require(BIO_printf(out, "%s %s-Key:\n", key.algorithm().name().c_str(),
                      with_private ? "Private" : "Public") > 0,
           "printing the key");
-  if (with_private) field("priv", key.private_key());
+  if (key.algorithm().scheme() != Scheme::slh_dsa) {
+    const std::string set = key.algorithm().tall_set(key.public_key()).name();
+    require(BIO_printf(out, "%s: %s\n", kSet, set.c_str()) > 0, "printing the key");
+  }
+  if (with_private && key.reference() != nullptr) {
+    write_comment(key, out);
+  } else if (with_private) {
+    field("priv", key.private_key());
+  }
   field("pub", key.public_key());
 }
 
@@ -95,14 +114,15 @@ void write_key(const Encoder& encoder, const Key& key, int selection, Passphrase
   if (encoder.structure == Structure::text) {
     write_text(key, selection, out);
   } else if (encoder.structure == Structure::public_key) {
-    const PublicKeyInfo info = to_public_key_info(key);
+    const PublicKeyInfo info = to_public_key_info(key.algorithm(), key.public_key());
     require(encoder.pem ? PEM_write_bio_X509_PUBKEY(out, info.get())
                         : i2d_X509_PUBKEY_bio(out, info.get()),
             "encoding the key");
   } else if (encoder.must_encrypt || encoder.structure == Structure::encrypted_private_key) {
     write_encrypted(encoder, key, source, out);
   } else {
-    const PrivateKeyInfo info = to_private_key_info(key);
+    const PrivateKeyInfo info = private_key_info(key);
+    if (encoder.pem && key.reference() != nullptr) write_comment(key, out);
     require(encoder.pem ? PEM_write_bio_PKCS8_PRIV_KEY_INFO(out, info.get())
                         : i2d_PKCS8_PRIV_KEY_INFO_bio(out, info.get()),
             "encoding the key");
@@ -115,7 +135,8 @@ int encode(void* context, OSSL_CORE_BIO* out, const void* key, const OSSL_PARAM 
   return encoder.provider.guard([&] {
     if (key == nullptr || abstract_key != nullptr)
       throw Error(Reason::invalid_key, "there is no key to encode");
-    const Owned<BIO, BIO_free> buffer(require(BIO_new(BIO_s_secmem()), "encoding the key"));
+    // A memory BIO is wiped when it grows or is freed, also outside the secure heap.
+    const Owned<BIO, BIO_free> buffer(require(BIO_new(BIO_s_mem()), "encoding the key"));
     write_key(encoder, *static_cast<const Key*>(key), selection, {callback, argument},
               buffer.get());
     uint8_t* data = nullptr;
@@ -137,14 +158,18 @@ struct ImportObject {
 
 template <Structure Kind>
 Dispatch dispatch_for(Algorithm algorithm, bool pem) {
-  return {entry(OSSL_FUNC_ENCODER_NEWCTX, pem ? new_encoder<Kind, true> : new_encoder<Kind, false>),
-          entry(OSSL_FUNC_ENCODER_FREECTX, destroy<Encoder>),
-          entry(OSSL_FUNC_ENCODER_DOES_SELECTION, handles<Kind>),
-          entry(OSSL_FUNC_ENCODER_SET_CTX_PARAMS, set_params),
-          entry(OSSL_FUNC_ENCODER_SETTABLE_CTX_PARAMS, settable_params),
-          entry(OSSL_FUNC_ENCODER_IMPORT_OBJECT, bound_to<ImportObject>(algorithm)),
-          entry(OSSL_FUNC_ENCODER_FREE_OBJECT, destroy<Key>),
-          entry(OSSL_FUNC_ENCODER_ENCODE, encode)};
+  return {
+      entry<OSSL_FUNC_encoder_newctx_fn>(OSSL_FUNC_ENCODER_NEWCTX,
+                                         pem ? new_encoder<Kind, true> : new_encoder<Kind, false>),
+      entry<OSSL_FUNC_encoder_freectx_fn>(OSSL_FUNC_ENCODER_FREECTX, destroy<Encoder>),
+      entry<OSSL_FUNC_encoder_does_selection_fn>(OSSL_FUNC_ENCODER_DOES_SELECTION, handles<Kind>),
+      entry<OSSL_FUNC_encoder_set_ctx_params_fn>(OSSL_FUNC_ENCODER_SET_CTX_PARAMS, set_params),
+      entry<OSSL_FUNC_encoder_settable_ctx_params_fn>(OSSL_FUNC_ENCODER_SETTABLE_CTX_PARAMS,
+                                                      settable_params),
+      entry<OSSL_FUNC_encoder_import_object_fn>(OSSL_FUNC_ENCODER_IMPORT_OBJECT,
+                                                bound_to<ImportObject>(algorithm)),
+      entry<OSSL_FUNC_encoder_free_object_fn>(OSSL_FUNC_ENCODER_FREE_OBJECT, destroy<Key>),
+      entry<OSSL_FUNC_encoder_encode_fn>(OSSL_FUNC_ENCODER_ENCODE, encode)};
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Key management: making, importing, exporting, comparing and checking keys.
+// Key management: importing, exporting, comparing and checking keys.
 
 #include <openssl/core_names.h>
 
@@ -9,7 +9,6 @@
 namespace hashgrove::provider {
 namespace {
 
-constexpr const char* kSeed = "seed";
 constexpr const char* kSecurityCategory = "security-category";
 
 bool wants_private(int selection) { return (selection & OSSL_KEYMGMT_SELECT_PRIVATE_KEY) != 0; }
@@ -19,7 +18,7 @@ bool wants_key(int selection) { return (selection & OSSL_KEYMGMT_SELECT_KEYPAIR)
 const Key& as_key(const void* key) { return *static_cast<const Key*>(key); }
 
 template <size_t Index>
-struct NewKey {
+struct EmptyKey {
   static void* call(void* provctx) {
     ProviderContext& provider = ProviderContext::from(provctx);
     return provider.guard([&] { return new Key(provider, {Index}); });
@@ -43,7 +42,7 @@ void* load(const void* reference, size_t size) {
 
 int has(const void* key, int selection) {
   return key != nullptr && (!wants_public(selection) || as_key(key).has_public()) &&
-         (!wants_private(selection) || as_key(key).has_private());
+         (!wants_private(selection) || as_key(key).can_sign());
 }
 
 int match(const void* first, const void* second, int selection) {
@@ -51,18 +50,21 @@ int match(const void* first, const void* second, int selection) {
   const Key& b = as_key(second);
   if (a.algorithm() != b.algorithm()) return 0;
   if (!wants_key(selection)) return 1;
-  if (wants_public(selection)) {
-    return a.has_public() && b.has_public() && std::ranges::equal(a.public_key(), b.public_key());
+  if (!wants_public(selection)) {
+    if (!a.can_sign() || !b.can_sign()) return 0;
+    if (a.has_secret() && b.has_secret()) {
+      const Bytes secret = a.private_key();
+      return CRYPTO_memcmp(secret.data(), b.private_key().data(), secret.size()) == 0;
+    }
   }
-  return a.has_private() && b.has_private() &&
-         CRYPTO_memcmp(a.private_key().data(), b.private_key().data(), a.private_key().size()) == 0;
+  return a.has_public() && b.has_public() && std::ranges::equal(a.public_key(), b.public_key());
 }
 
 int validate(const void* object, int selection, int) {
   const Key& key = as_key(object);
   return key.provider().guard([&] {
     if (wants_public(selection)) key.public_key();
-    if (wants_private(selection)) key.private_key();
+    if (wants_private(selection) && key.reference() == nullptr) key.private_key();
     if (wants_public(selection) && wants_private(selection)) key.check_pair();
     return 1;
   });
@@ -74,6 +76,8 @@ const OSSL_PARAM kKeyParams[] = {
     OSSL_PARAM_int(OSSL_PKEY_PARAM_MAX_SIZE, nullptr),
     OSSL_PARAM_int(kSecurityCategory, nullptr),
     OSSL_PARAM_utf8_string(OSSL_PKEY_PARAM_MANDATORY_DIGEST, nullptr, 0),
+    OSSL_PARAM_utf8_string(OSSL_PKEY_PARAM_DEFAULT_DIGEST, nullptr, 0),
+    OSSL_PARAM_utf8_string(kSet, nullptr, 0),
     OSSL_PARAM_octet_string(OSSL_PKEY_PARAM_PUB_KEY, nullptr, 0),
     OSSL_PARAM_octet_string(OSSL_PKEY_PARAM_PRIV_KEY, nullptr, 0),
     OSSL_PARAM_END};
@@ -85,77 +89,34 @@ const OSSL_PARAM* key_material_params(int selection) {
 
 const OSSL_PARAM* gettable_params(void*) { return kKeyParams; }
 
+// From 3.5, pkeyutl and dgst take a key whose mandatory digest is empty for one that must have the
+// whole message. Before that, an empty one spares the user from naming a digest.
+void answer_digest(const Key& key, OSSL_PARAM params[]) {
+  if (key.algorithm().prehash() && key.provider().host() >= Release(3, 5)) {
+    answer(params, OSSL_PKEY_PARAM_DEFAULT_DIGEST, hash_name(key.algorithm().prehash_function()));
+  } else {
+    answer(params, OSSL_PKEY_PARAM_MANDATORY_DIGEST, "");
+  }
+}
+
 int get_params(void* object, OSSL_PARAM params[]) {
   const Key& key = as_key(object);
   return key.provider().guard([&] {
-    const uint64_t n = key.params().n;
+    answer_digest(key, params);
+    if (key.algorithm().tall() && !key.has_public()) return 1;
+    const uint64_t n = key.n();
     answer(params, OSSL_PKEY_PARAM_BITS, 16 * n);
     answer(params, OSSL_PKEY_PARAM_SECURITY_BITS, 8 * n);
-    answer(params, OSSL_PKEY_PARAM_MAX_SIZE, key.params().signature_bytes());
+    answer(params, OSSL_PKEY_PARAM_MAX_SIZE, key.signature_bytes());
     answer(params, kSecurityCategory, n / 4 - 3);
-    answer(params, OSSL_PKEY_PARAM_MANDATORY_DIGEST, "");
-    if (key.has_public()) answer(params, OSSL_PKEY_PARAM_PUB_KEY, key.public_key());
-    if (key.has_private()) answer(params, OSSL_PKEY_PARAM_PRIV_KEY, key.private_key());
-    return 1;
-  });
-}
-
-struct Generation : InSecureHeap {
-  Generation(ProviderContext& owner, Algorithm chosen) : provider(owner), algorithm(chosen) {}
-
-  ProviderContext& provider;
-  Algorithm algorithm;
-  bool seed_given = false;
-  uint8_t seed[3 * kMaxN] = {};
-};
-
-int set_generation_params(void* object, const OSSL_PARAM params[]) {
-  auto& generation = *static_cast<Generation*>(object);
-  return generation.provider.guard([&] {
-    // Accepted for stock OpenSSL's sake: the trees' hashes are not fetched from a provider.
-    find_text(params, OSSL_PKEY_PARAM_PROPERTIES);
-    if (const std::optional<Bytes> seed = find_bytes(params, kSeed)) {
-      const size_t expected = generation.algorithm.params().seed_bytes();
-      if (!seed->empty() && seed->size() != expected) {
-        throw Error(Reason::invalid_parameter,
-                    "seed must have " + std::to_string(expected) + " bytes");
-      }
-      std::ranges::copy(*seed, generation.seed);
-      generation.seed_given = !seed->empty();
+    OSSL_PARAM* set = OSSL_PARAM_locate(params, kSet);
+    if (set != nullptr && key.algorithm().tall()) {
+      const std::string name = key.algorithm().tall_set(key.public_key()).name();
+      check_type(OSSL_PARAM_set_utf8_string(set, name.c_str()), kSet);
     }
+    if (key.has_public()) answer(params, OSSL_PKEY_PARAM_PUB_KEY, key.public_key());
+    if (key.has_secret()) answer(params, OSSL_PKEY_PARAM_PRIV_KEY, key.private_key());
     return 1;
-  });
-}
-
-const OSSL_PARAM* settable_generation_params(void*, void*) {
-  static const OSSL_PARAM kParams[] = {
-      OSSL_PARAM_utf8_string(OSSL_PKEY_PARAM_PROPERTIES, nullptr, 0),
-      OSSL_PARAM_octet_string(kSeed, nullptr, 0), OSSL_PARAM_END};
-  return kParams;
-}
-
-void* start_generation(ProviderContext& provider, Algorithm algorithm, const OSSL_PARAM params[]) {
-  return provider.guard([&]() -> void* {
-    auto generation = std::make_unique<Generation>(provider, algorithm);
-    return set_generation_params(generation.get(), params) != 0 ? generation.release() : nullptr;
-  });
-}
-
-template <size_t Index>
-struct StartGeneration {
-  static void* call(void* provctx, int, const OSSL_PARAM params[]) {
-    return start_generation(ProviderContext::from(provctx), {Index}, params);
-  }
-};
-
-void* generate(void* object, OSSL_CALLBACK*, void*) {
-  auto& generation = *static_cast<Generation*>(object);
-  return generation.provider.guard([&] {
-    const std::span seed(generation.seed, generation.algorithm.params().seed_bytes());
-    if (!generation.seed_given) generation.provider.runtime().primitives().random(seed);
-    auto key = std::make_unique<Key>(generation.provider, generation.algorithm);
-    key->generate(seed);
-    return key.release();
   });
 }
 
@@ -179,33 +140,39 @@ int import_key(void* object, int selection, const OSSL_PARAM params[]) {
 int export_key(void* object, int selection, OSSL_CALLBACK* callback, void* argument) {
   const Key& key = as_key(object);
   if (!wants_key(selection) || !key.has_public()) return 0;
-  OSSL_PARAM params[] = {OSSL_PARAM_END, OSSL_PARAM_END, OSSL_PARAM_END};
-  OSSL_PARAM* next = params;
-  if (wants_private(selection) && key.has_private())
-    *next++ = bytes_param(OSSL_PKEY_PARAM_PRIV_KEY, key.private_key());
-  if (wants_public(selection)) *next = bytes_param(OSSL_PKEY_PARAM_PUB_KEY, key.public_key());
-  return callback(params, argument);
+  return key.provider().guard([&] {
+    OSSL_PARAM params[] = {OSSL_PARAM_END, OSSL_PARAM_END, OSSL_PARAM_END};
+    OSSL_PARAM* next = params;
+    // This throws for a held key. If its public half went instead, OpenSSL would ask the provider
+    // that took it for the signatures.
+    if (wants_private(selection) && key.can_sign())
+      *next++ = bytes_param(OSSL_PKEY_PARAM_PRIV_KEY, key.private_key());
+    if (wants_public(selection)) *next = bytes_param(OSSL_PKEY_PARAM_PUB_KEY, key.public_key());
+    return callback(params, argument);
+  });
 }
 
 Dispatch keymgmt_dispatch(Algorithm algorithm) {
-  return {entry(OSSL_FUNC_KEYMGMT_NEW, bound_to<NewKey>(algorithm)),
-          entry(OSSL_FUNC_KEYMGMT_FREE, destroy<Key>),
-          entry(OSSL_FUNC_KEYMGMT_DUP, duplicate),
-          entry(OSSL_FUNC_KEYMGMT_LOAD, load),
-          entry(OSSL_FUNC_KEYMGMT_HAS, has),
-          entry(OSSL_FUNC_KEYMGMT_MATCH, match),
-          entry(OSSL_FUNC_KEYMGMT_VALIDATE, validate),
-          entry(OSSL_FUNC_KEYMGMT_IMPORT, import_key),
-          entry(OSSL_FUNC_KEYMGMT_IMPORT_TYPES, key_material_params),
-          entry(OSSL_FUNC_KEYMGMT_EXPORT, export_key),
-          entry(OSSL_FUNC_KEYMGMT_EXPORT_TYPES, key_material_params),
-          entry(OSSL_FUNC_KEYMGMT_GET_PARAMS, get_params),
-          entry(OSSL_FUNC_KEYMGMT_GETTABLE_PARAMS, gettable_params),
-          entry(OSSL_FUNC_KEYMGMT_GEN_INIT, bound_to<StartGeneration>(algorithm)),
-          entry(OSSL_FUNC_KEYMGMT_GEN_SET_PARAMS, set_generation_params),
-          entry(OSSL_FUNC_KEYMGMT_GEN_SETTABLE_PARAMS, settable_generation_params),
-          entry(OSSL_FUNC_KEYMGMT_GEN, generate),
-          entry(OSSL_FUNC_KEYMGMT_GEN_CLEANUP, destroy<Generation>)};
+  Dispatch table = generation_dispatch(algorithm);
+  table.insert(
+      table.end(),
+      {entry<OSSL_FUNC_keymgmt_new_fn>(OSSL_FUNC_KEYMGMT_NEW, bound_to<EmptyKey>(algorithm)),
+       entry<OSSL_FUNC_keymgmt_free_fn>(OSSL_FUNC_KEYMGMT_FREE, destroy<Key>),
+       entry<OSSL_FUNC_keymgmt_dup_fn>(OSSL_FUNC_KEYMGMT_DUP, duplicate),
+       entry<OSSL_FUNC_keymgmt_load_fn>(OSSL_FUNC_KEYMGMT_LOAD, load),
+       entry<OSSL_FUNC_keymgmt_has_fn>(OSSL_FUNC_KEYMGMT_HAS, has),
+       entry<OSSL_FUNC_keymgmt_match_fn>(OSSL_FUNC_KEYMGMT_MATCH, match),
+       entry<OSSL_FUNC_keymgmt_validate_fn>(OSSL_FUNC_KEYMGMT_VALIDATE, validate),
+       entry<OSSL_FUNC_keymgmt_import_fn>(OSSL_FUNC_KEYMGMT_IMPORT, import_key),
+       entry<OSSL_FUNC_keymgmt_import_types_fn>(OSSL_FUNC_KEYMGMT_IMPORT_TYPES,
+                                                key_material_params),
+       entry<OSSL_FUNC_keymgmt_export_fn>(OSSL_FUNC_KEYMGMT_EXPORT, export_key),
+       entry<OSSL_FUNC_keymgmt_export_types_fn>(OSSL_FUNC_KEYMGMT_EXPORT_TYPES,
+                                                key_material_params),
+       entry<OSSL_FUNC_keymgmt_get_params_fn>(OSSL_FUNC_KEYMGMT_GET_PARAMS, get_params),
+       entry<OSSL_FUNC_keymgmt_gettable_params_fn>(OSSL_FUNC_KEYMGMT_GETTABLE_PARAMS,
+                                                   gettable_params)});
+  return table;
 }
 
 }  // namespace hashgrove::provider

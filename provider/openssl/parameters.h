@@ -3,6 +3,7 @@
 
 #include <openssl/params.h>
 
+#include <bit>
 #include <optional>
 
 #include "provider/base/error.h"
@@ -61,6 +62,36 @@ inline void answer(OSSL_PARAM* params, const char* name, const char* text) {
                name);
   }
 }
+
+// A caller may overlook that a parameter was rejected. Going on without it would then give a result
+// that was not asked for, such as a random key in place of a seeded one.
+class Rejections {
+ public:
+  explicit Rejections(const OSSL_PARAM* known) : known_(known) {}
+
+  // If `apply` throws, all of `params` count as rejected, until they are given again.
+  template <class Apply>
+  void set(const OSSL_PARAM* params, const Apply& apply) {
+    uint32_t given = 0;
+    for (size_t i = 0; known_[i].key != nullptr; ++i) {
+      if (OSSL_PARAM_locate_const(params, known_[i].key) != nullptr) given |= 1U << i;
+    }
+    rejected_ |= given;
+    apply();
+    rejected_ &= ~given;
+  }
+
+  void check() const {
+    if (rejected_ == 0) return;
+    throw Error(Reason::invalid_parameter,
+                std::string(known_[std::countr_zero(rejected_)].key) + " was rejected earlier");
+  }
+  void clear() { rejected_ = 0; }
+
+ private:
+  const OSSL_PARAM* known_;
+  uint32_t rejected_ = 0;
+};
 
 inline OSSL_PARAM bytes_param(const char* name, Bytes bytes) {
   return OSSL_PARAM_construct_octet_string(name, const_cast<uint8_t*>(bytes.data()), bytes.size());

@@ -1,66 +1,49 @@
-// The provider's entry point, its catalogue of algorithms, and its own parameters.
+// The provider's entry point and its own parameters.
 
 #include <openssl/core_names.h>
 #include <strings.h>
 
-#include <deque>
-#include <map>
-
-#include "provider/openssl/operations.h"
+#include "provider/openssl/catalogue.h"
 #include "provider/openssl/parameters.h"
 
 namespace hashgrove::provider {
 namespace {
 
-class Catalogue {
- public:
-  Catalogue() {
-    for (size_t index = 0; index < Algorithm::kFips205Count; ++index) add_algorithm({index});
-    add_entry(OSSL_OP_DECODER, "DER", ",input=der", screening_dispatch(false));
-    add_entry(OSSL_OP_DECODER, "DER", ",input=pem", screening_dispatch(true));
-    for (auto& [operation, algorithms] : operations_) algorithms.push_back({});
-  }
+constexpr const char* kSettingsProblem = "settings-problem";
+constexpr const char* kCudaState = "cuda-state";
 
-  const OSSL_ALGORITHM* find(int operation) const {
-    const auto found = operations_.find(operation);
-    return found == operations_.end() ? nullptr : found->second.data();
+// Made on first use, since most programs that load the provider never use it.
+template <class Value>
+class Lazy {
+ public:
+  ~Lazy() { delete value_.load(); }
+
+  template <class... Arguments>
+  const Value& get(const Arguments&... arguments) {
+    const Value* known = value_.load(std::memory_order_acquire);
+    if (known != nullptr) return *known;
+    auto made = std::make_unique<const Value>(arguments...);
+    return value_.compare_exchange_strong(known, made.get()) ? *made.release() : *known;
   }
 
  private:
-  void add_entry(int operation, const char* names, const std::string& properties, Dispatch table) {
-    table.push_back({});
-    operations_[operation].push_back({names, keep("provider=hashgrove" + properties),
-                                      tables_.emplace_back(std::move(table)).data(),
-                                      "Hashgrove SLH-DSA"});
-  }
+  std::atomic<const Value*> value_{nullptr};
+};
 
-  void add_algorithm(Algorithm algorithm) {
-    const char* names =
-        keep(algorithm.name() + ":" + algorithm.asn1_name() + ":" + algorithm.dotted_oid());
-    const auto add = [&](int operation, const std::string& properties, Dispatch table) {
-      add_entry(operation, names, properties, std::move(table));
-    };
-    add(OSSL_OP_KEYMGMT, "", keymgmt_dispatch(algorithm));
-    add(OSSL_OP_SIGNATURE, "", signature_dispatch(algorithm));
-    for (const auto& [structure, name] :
-         {std::pair(Structure::private_key, "PrivateKeyInfo"),
-          std::pair(Structure::encrypted_private_key, "EncryptedPrivateKeyInfo"),
-          std::pair(Structure::public_key, "SubjectPublicKeyInfo")}) {
-      const std::string suffix = std::string(",structure=") + name;
-      add(OSSL_OP_ENCODER, ",output=der" + suffix, encoder_dispatch(algorithm, structure, false));
-      add(OSSL_OP_ENCODER, ",output=pem" + suffix, encoder_dispatch(algorithm, structure, true));
-      if (structure != Structure::encrypted_private_key) {
-        add(OSSL_OP_DECODER, ",input=der" + suffix, decoder_dispatch(algorithm, structure));
-      }
+struct Gettable {
+  Gettable() {
+    for (const char* name : {OSSL_PROV_PARAM_NAME, OSSL_PROV_PARAM_VERSION,
+                             OSSL_PROV_PARAM_BUILDINFO, kSettingsProblem, kCudaState}) {
+      params.push_back(OSSL_PARAM_utf8_ptr(name, nullptr, 0));
     }
-    add(OSSL_OP_ENCODER, ",output=text", encoder_dispatch(algorithm, Structure::text, false));
+    params.push_back(OSSL_PARAM_int(OSSL_PROV_PARAM_STATUS, nullptr));
+    for (const auto& [name, count] : counters)
+      params.push_back(OSSL_PARAM_uint64(name.c_str(), nullptr));
+    params.push_back(OSSL_PARAM_END);
   }
 
-  const char* keep(std::string text) { return strings_.emplace_back(std::move(text)).c_str(); }
-
-  std::deque<std::string> strings_;
-  std::deque<Dispatch> tables_;
-  std::map<int, std::vector<OSSL_ALGORITHM>> operations_;
+  NamedCounts counters = Engine::name_counters({}, {});
+  std::vector<OSSL_PARAM> params;
 };
 
 struct Provider : ProviderContext {
@@ -69,23 +52,29 @@ struct Provider : ProviderContext {
     return static_cast<Provider&>(ProviderContext::from(provctx));
   }
 
-  Catalogue catalogue;
-  std::vector<OSSL_PARAM> gettable;
+  Lazy<Catalogue> catalogues[Catalogue::kOperations.size()];
+  Lazy<Gettable> gettable;
   std::vector<OSSL_ITEM> reasons;
-  NamedCounts counter_names = Engine::name_counters({}, {});
 };
 
-constexpr const char* kSettingsProblem = "settings-problem";
-constexpr const char* kCudaState = "cuda-state";
-
-void teardown(void* provctx) { delete &Provider::from(provctx); }
+void teardown(void* provctx) { destroy<Provider>(&Provider::from(provctx)); }
 
 const OSSL_ALGORITHM* query_operation(void* provctx, int operation, int* no_cache) {
+  Provider& provider = Provider::from(provctx);
+  const auto& operations = Catalogue::kOperations;
+  const size_t index = std::ranges::find(operations, operation) - operations.begin();
   *no_cache = 0;
-  return Provider::from(provctx).catalogue.find(operation);
+  if (index == operations.size()) return nullptr;
+  const OSSL_ALGORITHM* algorithms = provider.guard(
+      [&] { return provider.catalogues[index].get(operation, provider.host()).algorithms(); });
+  *no_cache = algorithms == nullptr;  // so that OpenSSL asks again after a failure
+  return algorithms;
 }
 
-const OSSL_PARAM* gettable_params(void* provctx) { return Provider::from(provctx).gettable.data(); }
+const OSSL_PARAM* gettable_params(void* provctx) {
+  Provider& provider = Provider::from(provctx);
+  return provider.guard([&] { return provider.gettable.get().params.data(); });
+}
 
 const OSSL_ITEM* reason_strings(void* provctx) { return Provider::from(provctx).reasons.data(); }
 
@@ -116,30 +105,26 @@ int get_capabilities(void* provctx, const char* capability, OSSL_CALLBACK* callb
 
 ProviderContext* create(const OSSL_CORE_HANDLE* handle, const OSSL_DISPATCH* core) {
   auto provider = std::make_unique<Provider>(handle, core);
-  for (size_t index = 0; index < Algorithm::kFips205Count; ++index) provider->register_object({index});
+  for (size_t index = 0; index < Algorithm::kCount; ++index) provider->register_object({index});
   for (int code = 1; code <= kReasonCount; ++code) {
     provider->reasons.push_back(
         {static_cast<unsigned>(code), const_cast<char*>(reason_text(static_cast<Reason>(code)))});
   }
   provider->reasons.push_back({});
-  for (const char* name : {OSSL_PROV_PARAM_NAME, OSSL_PROV_PARAM_VERSION, OSSL_PROV_PARAM_BUILDINFO,
-                           kSettingsProblem, kCudaState}) {
-    provider->gettable.push_back(OSSL_PARAM_utf8_ptr(name, nullptr, 0));
-  }
-  provider->gettable.push_back(OSSL_PARAM_int(OSSL_PROV_PARAM_STATUS, nullptr));
-  for (const auto& [name, count] : provider->counter_names)
-    provider->gettable.push_back(OSSL_PARAM_uint64(name.c_str(), nullptr));
-  provider->gettable.push_back(OSSL_PARAM_END);
   return provider.release();
 }
 
 const OSSL_DISPATCH kProviderDispatch[] = {
-    entry(OSSL_FUNC_PROVIDER_TEARDOWN, teardown),
-    entry(OSSL_FUNC_PROVIDER_QUERY_OPERATION, query_operation),
-    entry(OSSL_FUNC_PROVIDER_GETTABLE_PARAMS, gettable_params),
-    entry(OSSL_FUNC_PROVIDER_GET_PARAMS, get_params),
-    entry(OSSL_FUNC_PROVIDER_GET_REASON_STRINGS, reason_strings),
-    entry(OSSL_FUNC_PROVIDER_GET_CAPABILITIES, get_capabilities),
+    entry<OSSL_FUNC_provider_teardown_fn>(OSSL_FUNC_PROVIDER_TEARDOWN, teardown),
+    entry<OSSL_FUNC_provider_query_operation_fn>(OSSL_FUNC_PROVIDER_QUERY_OPERATION,
+                                                 query_operation),
+    entry<OSSL_FUNC_provider_gettable_params_fn>(OSSL_FUNC_PROVIDER_GETTABLE_PARAMS,
+                                                 gettable_params),
+    entry<OSSL_FUNC_provider_get_params_fn>(OSSL_FUNC_PROVIDER_GET_PARAMS, get_params),
+    entry<OSSL_FUNC_provider_get_reason_strings_fn>(OSSL_FUNC_PROVIDER_GET_REASON_STRINGS,
+                                                    reason_strings),
+    entry<OSSL_FUNC_provider_get_capabilities_fn>(OSSL_FUNC_PROVIDER_GET_CAPABILITIES,
+                                                  get_capabilities),
     {}};
 
 }  // namespace
@@ -149,6 +134,7 @@ extern "C" [[gnu::visibility("default")]] int OSSL_provider_init(const OSSL_CORE
                                                                  const OSSL_DISPATCH* in,
                                                                  const OSSL_DISPATCH** out,
                                                                  void** provctx) {
+  const hashgrove::NoCancellation no_cancellation;
   try {
     *provctx = hashgrove::provider::create(handle, in);
     *out = hashgrove::provider::kProviderDispatch;

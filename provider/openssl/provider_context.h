@@ -4,6 +4,7 @@
 
 #include <openssl/core_dispatch.h>
 
+#include "provider/base/no_cancellation.h"
 #include "provider/engine/runtime.h"
 
 namespace hashgrove::provider {
@@ -12,6 +13,9 @@ struct Origin {
   const char* file;
   int line;
 };
+
+// OpenSSL's major and minor version.
+using Release = std::pair<unsigned, unsigned>;
 
 class ProviderContext {
  public:
@@ -25,25 +29,30 @@ class ProviderContext {
   // The defaults, if the real ones are wrong.
   const Settings& settings() const { return runtime_->settings(); }
   const std::string& settings_problem() const { return settings_problem_; }
-  OSSL_LIB_CTX* library() const { return library_.get(); }
+  Primitives& primitives() { return runtime_->primitives(); }
+  OSSL_LIB_CTX* library() const { return library_; }
   // False if the core is another copy of libcrypto than the one this module is linked to.
-  bool shares_libcrypto() const { return shares_libcrypto_; }
+  bool shares_libcrypto() const { return !own_library_; }
+  // The core's, which need not be that of the libcrypto that this module is linked to.
+  Release host() const { return host_; }
 
-  // Runs the body of a call from the core. An exception becomes an OpenSSL error and a zero result.
-  template <class Body>
-  auto guard(const Body& body, Origin where = {__builtin_FILE(), __builtin_LINE()}) const noexcept
-      -> decltype(body()) {
+  // Runs the body of a call from the core. An exception becomes an OpenSSL error and `failure`.
+  template <class Body, class Result = std::invoke_result_t<Body>>
+  Result guard(const Body& body, std::type_identity_t<Result> failure = {},
+               Origin where = {__builtin_FILE(), __builtin_LINE()}) const noexcept {
+    const NoCancellation no_cancellation;
     try {
       return body();
-    } catch (const Error& error) {
-      raise(error.reason(), where, "%s", error.what());
-    } catch (const std::exception&) {
-      raise(Reason::out_of_memory, where, nullptr);
+    } catch (const std::exception& exception) {
+      report(exception, where);
     }
-    return {};
+    return failure;
   }
+  // Puts it on the core's error queue.
+  void report(const std::exception& exception,
+              Origin where = {__builtin_FILE(), __builtin_LINE()}) const noexcept;
 
-  // Returns the bytes read, and 0 at the end.
+  // Returns the bytes read, which are fewer than asked for only at the end.
   size_t read(OSSL_CORE_BIO* bio, std::span<uint8_t> out) const;
   // With its line end, and empty at the end.
   std::string_view read_line(OSSL_CORE_BIO* bio, std::span<char> buffer) const;
@@ -66,15 +75,11 @@ class ProviderContext {
 
   const OSSL_CORE_HANDLE* handle_;
   const OSSL_DISPATCH* core_;
-  bool shares_libcrypto_ = false;
-  Owned<OSSL_LIB_CTX, OSSL_LIB_CTX_free> library_;
+  Release host_;
+  Owned<OSSL_LIB_CTX, OSSL_LIB_CTX_free> own_library_;
+  OSSL_LIB_CTX* library_ = nullptr;
   std::string settings_problem_;
   std::optional<Runtime> runtime_;
 };
-
-template <class Function>
-OSSL_DISPATCH entry(int id, Function* function) noexcept {
-  return {id, reinterpret_cast<void (*)()>(function)};
-}
 
 }  // namespace hashgrove::provider

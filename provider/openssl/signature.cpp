@@ -15,23 +15,37 @@ constexpr int kSignMessageFinal = 29;
 constexpr int kVerifyMessageInit = 30;
 constexpr int kVerifyMessageUpdate = 31;
 constexpr int kVerifyMessageFinal = 32;
+using MessageInit = OSSL_FUNC_signature_sign_init_fn;
+using MessageUpdate = OSSL_FUNC_signature_digest_sign_update_fn;
+using SignMessageFinal = OSSL_FUNC_signature_digest_sign_final_fn;
+using VerifyMessageFinal = int(void*);
 #ifdef OSSL_FUNC_SIGNATURE_SIGN_MESSAGE_INIT
+static_assert(std::is_same_v<MessageInit, OSSL_FUNC_signature_sign_message_init_fn> &&
+              std::is_same_v<MessageInit, OSSL_FUNC_signature_verify_message_init_fn> &&
+              std::is_same_v<MessageUpdate, OSSL_FUNC_signature_sign_message_update_fn> &&
+              std::is_same_v<MessageUpdate, OSSL_FUNC_signature_verify_message_update_fn> &&
+              std::is_same_v<SignMessageFinal, OSSL_FUNC_signature_sign_message_final_fn> &&
+              std::is_same_v<VerifyMessageFinal, OSSL_FUNC_signature_verify_message_final_fn>);
 static_assert(kSignMessageInit == OSSL_FUNC_SIGNATURE_SIGN_MESSAGE_INIT &&
               kVerifyMessageInit == OSSL_FUNC_SIGNATURE_VERIFY_MESSAGE_INIT &&
               kVerifyMessageFinal == OSSL_FUNC_SIGNATURE_VERIFY_MESSAGE_FINAL);
 #endif
 
+// Gives 1, or 0 after an error.
 template <class Body>
 int with_context(void* context, const Body& body) {
   auto& state = *static_cast<SignatureContext*>(context);
-  return state.provider().guard([&]() -> int {
-    if constexpr (std::is_void_v<decltype(body(state))>) {
-      body(state);
-      return 1;
-    } else {
-      return body(state);
-    }
+  return state.provider().guard([&] {
+    body(state);
+    return 1;
   });
+}
+
+// Gives 1 for a good signature and 0 for a bad one, and is negative if it cannot tell.
+template <class Body>
+int verdict(void* context, const Body& body) {
+  auto& state = *static_cast<SignatureContext*>(context);
+  return state.provider().guard([&]() -> int { return body(state); }, -1);
 }
 
 Bytes input(const unsigned char* data, size_t size) {
@@ -82,25 +96,24 @@ int sign(void* context, unsigned char* signature, size_t* size, size_t capacity,
 }
 
 int finish_signing(void* context, unsigned char* signature, size_t* size, size_t capacity) {
-  return with_context(
-      context, [&](SignatureContext& s) { s.sign(std::nullopt, signature, size, capacity); });
+  return with_context(context, [&](SignatureContext& s) { s.sign({}, signature, size, capacity); });
 }
 
 int verify(void* context, const unsigned char* signature, size_t size, const unsigned char* message,
            size_t message_size) {
-  return with_context(context, [&](SignatureContext& s) {
+  return verdict(context, [&](SignatureContext& s) {
     return s.verify(input(message, message_size), input(signature, size));
   });
 }
 
 int finish_verifying(void* context, const unsigned char* signature, size_t size) {
-  return with_context(
-      context, [&](SignatureContext& s) { return s.verify(std::nullopt, input(signature, size)); });
+  return verdict(context,
+                 [&](SignatureContext& s) { return s.verify({}, input(signature, size)); });
 }
 
 int finish_verifying_message(void* context) {
-  return with_context(
-      context, [&](SignatureContext& s) { return s.verify(std::nullopt, s.expected_signature()); });
+  return verdict(context,
+                 [&](SignatureContext& s) { return s.verify({}, s.expected_signature()); });
 }
 
 int set_params(void* context, const OSSL_PARAM params[]) {
@@ -111,15 +124,7 @@ int get_params(void* context, OSSL_PARAM params[]) {
   return with_context(context, [&](SignatureContext& s) { s.get_params(params); });
 }
 
-const OSSL_PARAM* settable_params(void*, void*) {
-  static const OSSL_PARAM kParams[] = {OSSL_PARAM_octet_string(kContextString, nullptr, 0),
-                                       OSSL_PARAM_octet_string(kTestEntropy, nullptr, 0),
-                                       OSSL_PARAM_int(kDeterministic, nullptr),
-                                       OSSL_PARAM_int(kMessageEncoding, nullptr),
-                                       OSSL_PARAM_octet_string(kSignature, nullptr, 0),
-                                       OSSL_PARAM_END};
-  return kParams;
-}
+const OSSL_PARAM* settable_params(void*, void*) { return signature_params(); }
 
 const OSSL_PARAM* gettable_params(void*, void*) {
   static const OSSL_PARAM kParams[] = {
@@ -129,37 +134,51 @@ const OSSL_PARAM* gettable_params(void*, void*) {
 
 }  // namespace
 
-Dispatch signature_dispatch(Algorithm algorithm) {
-  Dispatch table = {entry(OSSL_FUNC_SIGNATURE_NEWCTX, bound_to<NewContext>(algorithm)),
-                    entry(OSSL_FUNC_SIGNATURE_FREECTX, destroy<SignatureContext>),
-                    entry(OSSL_FUNC_SIGNATURE_DUPCTX, duplicate),
-                    entry(OSSL_FUNC_SIGNATURE_DIGEST_SIGN_INIT, start_digest),
-                    entry(OSSL_FUNC_SIGNATURE_DIGEST_SIGN_UPDATE, update),
-                    entry(OSSL_FUNC_SIGNATURE_DIGEST_SIGN_FINAL, finish_signing),
-                    entry(OSSL_FUNC_SIGNATURE_DIGEST_SIGN, sign),
-                    entry(OSSL_FUNC_SIGNATURE_DIGEST_VERIFY_INIT, start_digest),
-                    entry(OSSL_FUNC_SIGNATURE_DIGEST_VERIFY_UPDATE, update),
-                    entry(OSSL_FUNC_SIGNATURE_DIGEST_VERIFY_FINAL, finish_verifying),
-                    entry(OSSL_FUNC_SIGNATURE_DIGEST_VERIFY, verify),
-                    entry(OSSL_FUNC_SIGNATURE_SET_CTX_PARAMS, set_params),
-                    entry(OSSL_FUNC_SIGNATURE_SETTABLE_CTX_PARAMS, settable_params),
-                    entry(OSSL_FUNC_SIGNATURE_GET_CTX_PARAMS, get_params),
-                    entry(OSSL_FUNC_SIGNATURE_GETTABLE_CTX_PARAMS, gettable_params)};
+Dispatch signature_dispatch(Algorithm algorithm, Release host) {
+  Dispatch table = {
+      entry<OSSL_FUNC_signature_newctx_fn>(OSSL_FUNC_SIGNATURE_NEWCTX,
+                                           bound_to<NewContext>(algorithm)),
+      entry<OSSL_FUNC_signature_freectx_fn>(OSSL_FUNC_SIGNATURE_FREECTX, destroy<SignatureContext>),
+      entry<OSSL_FUNC_signature_dupctx_fn>(OSSL_FUNC_SIGNATURE_DUPCTX, duplicate),
+      entry<OSSL_FUNC_signature_digest_sign_init_fn>(OSSL_FUNC_SIGNATURE_DIGEST_SIGN_INIT,
+                                                     start_digest),
+      entry<OSSL_FUNC_signature_digest_sign_update_fn>(OSSL_FUNC_SIGNATURE_DIGEST_SIGN_UPDATE,
+                                                       update),
+      entry<OSSL_FUNC_signature_digest_sign_final_fn>(OSSL_FUNC_SIGNATURE_DIGEST_SIGN_FINAL,
+                                                      finish_signing),
+      entry<OSSL_FUNC_signature_digest_sign_fn>(OSSL_FUNC_SIGNATURE_DIGEST_SIGN, sign),
+      entry<OSSL_FUNC_signature_digest_verify_init_fn>(OSSL_FUNC_SIGNATURE_DIGEST_VERIFY_INIT,
+                                                       start_digest),
+      entry<OSSL_FUNC_signature_digest_verify_update_fn>(OSSL_FUNC_SIGNATURE_DIGEST_VERIFY_UPDATE,
+                                                         update),
+      entry<OSSL_FUNC_signature_digest_verify_final_fn>(OSSL_FUNC_SIGNATURE_DIGEST_VERIFY_FINAL,
+                                                        finish_verifying),
+      entry<OSSL_FUNC_signature_digest_verify_fn>(OSSL_FUNC_SIGNATURE_DIGEST_VERIFY, verify),
+      entry<OSSL_FUNC_signature_set_ctx_params_fn>(OSSL_FUNC_SIGNATURE_SET_CTX_PARAMS, set_params),
+      entry<OSSL_FUNC_signature_settable_ctx_params_fn>(OSSL_FUNC_SIGNATURE_SETTABLE_CTX_PARAMS,
+                                                        settable_params),
+      entry<OSSL_FUNC_signature_get_ctx_params_fn>(OSSL_FUNC_SIGNATURE_GET_CTX_PARAMS, get_params),
+      entry<OSSL_FUNC_signature_gettable_ctx_params_fn>(OSSL_FUNC_SIGNATURE_GETTABLE_CTX_PARAMS,
+                                                        gettable_params)};
   // A pure key has no sign_init: with it, `cms -noattr` would sign a digest in place of the
   // content.
   if (algorithm.prehash()) {
-    table.insert(table.end(), {entry(OSSL_FUNC_SIGNATURE_SIGN_INIT, start_prehashed),
-                               entry(OSSL_FUNC_SIGNATURE_VERIFY_INIT, start_prehashed)});
+    table.insert(table.end(), {entry<OSSL_FUNC_signature_sign_init_fn>(
+                                   OSSL_FUNC_SIGNATURE_SIGN_INIT, start_prehashed),
+                               entry<OSSL_FUNC_signature_verify_init_fn>(
+                                   OSSL_FUNC_SIGNATURE_VERIFY_INIT, start_prehashed)});
   }
   // Before 3.4, OpenSSL rejects sign and verify without an init function that it knows.
-  const bool has_message_functions = OPENSSL_version_major() > 3 || OPENSSL_version_minor() >= 4;
-  if (algorithm.prehash() || has_message_functions) {
+  if (algorithm.prehash() || host >= Release(3, 4)) {
     table.insert(table.end(),
-                 {entry(OSSL_FUNC_SIGNATURE_SIGN, sign), entry(OSSL_FUNC_SIGNATURE_VERIFY, verify),
-                  entry(kSignMessageInit, start_message), entry(kSignMessageUpdate, update),
-                  entry(kSignMessageFinal, finish_signing),
-                  entry(kVerifyMessageInit, start_message), entry(kVerifyMessageUpdate, update),
-                  entry(kVerifyMessageFinal, finish_verifying_message)});
+                 {entry<OSSL_FUNC_signature_sign_fn>(OSSL_FUNC_SIGNATURE_SIGN, sign),
+                  entry<OSSL_FUNC_signature_verify_fn>(OSSL_FUNC_SIGNATURE_VERIFY, verify),
+                  entry<MessageInit>(kSignMessageInit, start_message),
+                  entry<MessageUpdate>(kSignMessageUpdate, update),
+                  entry<SignMessageFinal>(kSignMessageFinal, finish_signing),
+                  entry<MessageInit>(kVerifyMessageInit, start_message),
+                  entry<MessageUpdate>(kVerifyMessageUpdate, update),
+                  entry<VerifyMessageFinal>(kVerifyMessageFinal, finish_verifying_message)});
   }
   return table;
 }

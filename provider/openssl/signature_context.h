@@ -2,6 +2,7 @@
 #pragma once
 
 #include "provider/openssl/key.h"
+#include "provider/openssl/parameters.h"
 
 namespace hashgrove::provider {
 
@@ -11,6 +12,8 @@ inline constexpr const char* kTestEntropy = "test-entropy";
 inline constexpr const char* kDeterministic = "deterministic";
 inline constexpr const char* kMessageEncoding = "message-encoding";
 inline constexpr const char* kSignature = "signature";
+
+const OSSL_PARAM* signature_params();
 
 class SignatureContext {
  public:
@@ -31,21 +34,25 @@ class SignatureContext {
   void get_params(OSSL_PARAM params[]) const;
 
   void update(Bytes piece);
-  // Without `whole`, the message is what update() was given. A null signature asks for the size.
-  void sign(std::optional<Bytes> whole, uint8_t* signature, size_t* size, size_t capacity);
-  bool verify(std::optional<Bytes> whole, Bytes signature);
+  // The message is what update() was given, and then `rest`. A null signature asks for the size.
+  void sign(Bytes rest, uint8_t* signature, size_t* size, size_t capacity);
+  bool verify(Bytes rest, Bytes signature);
   Bytes expected_signature() const { return expected_signature_; }
 
  private:
   using Block = std::vector<uint8_t>;
 
   const Key& key() const;
-  Message message(std::optional<Bytes> whole);
+  void apply(const OSSL_PARAM params[]);
+  void keep(Bytes piece);
+  void make_signature(Bytes rest, std::span<uint8_t> signature);
+  Message message(Bytes rest);
   Digest& prehash();
 
   ProviderContext& provider_;
   Algorithm algorithm_;
-  std::shared_ptr<const Key> key_;
+  std::optional<Key> key_;
+  Rejections rejections_{signature_params()};
   std::vector<uint8_t> context_;
   std::vector<uint8_t> test_entropy_;
   std::vector<uint8_t> expected_signature_;
@@ -55,6 +62,7 @@ class SignatureContext {
   // OpenSSL copies a context to finish it, so the copies share their blocks.
   std::vector<std::shared_ptr<Block>> blocks_;
   size_t buffered_ = 0;
+  bool lost_piece_ = false;
   std::optional<Digest> prehash_;
 };
 

@@ -17,6 +17,8 @@ int describe_tls_schemes(const Settings& settings, OSSL_CALLBACK* callback, void
   for (size_t set = 0; set < kSetCount; ++set) {
     if (!settings.tls_sigalgs[set]) continue;
     const std::string tls_name = Algorithm{set}.tls_name();
+    // Without it libssl makes a second object of this name, which hides the real one.
+    const std::string oid = Algorithm{set}.dotted_oid();
     unsigned code_point = kFirstCodePoint + static_cast<unsigned>(set);
     unsigned security_bits = 8 * kSets[set].n;
     int oldest_tls = TLS1_3_VERSION;
@@ -24,6 +26,7 @@ int describe_tls_schemes(const Settings& settings, OSSL_CALLBACK* callback, void
     int unsupported = -1;
     const OSSL_PARAM params[] = {text_param("tls-sigalg-iana-name", tls_name.c_str()),
                                  text_param("tls-sigalg-name", kSets[set].name),
+                                 text_param("tls-sigalg-oid", oid.c_str()),
                                  OSSL_PARAM_construct_uint("tls-sigalg-code-point", &code_point),
                                  OSSL_PARAM_construct_uint("tls-sigalg-sec-bits", &security_bits),
                                  OSSL_PARAM_construct_int("tls-min-tls", &oldest_tls),

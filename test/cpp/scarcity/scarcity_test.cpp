@@ -92,6 +92,8 @@ bool exercise(const Library& library, const std::string& algorithm, Blob& signat
 }
 
 TEST(Scarcity, EveryAllocationMayFail) {
+  // The module that is shipped has its own operator new.
+  Library::module_path() = built_path("test/dynamic-provider.so");
   setenv("HASHGROVE_THREADS", "2", 1);
   setenv("HASHGROVE_FAULT_CHECK", "on", 1);
   const std::string algorithm = kFast;

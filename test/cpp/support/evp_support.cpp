@@ -17,10 +17,14 @@ std::string openssl_errors() {
   return text;
 }
 
+std::string& Library::module_path() {
+  static std::string path = find_installed(kProviderModule);
+  return path;
+}
+
 Library::Library(bool with_hashgrove) : default_(OSSL_PROVIDER_load(get(), "default")) {
-  static const std::string kModule = find_installed(kProviderModule);
   if (!with_hashgrove) return;
-  hashgrove_.reset(OSSL_PROVIDER_load(get(), kModule.c_str()));
+  hashgrove_.reset(OSSL_PROVIDER_load(get(), module_path().c_str()));
   EVP_set_default_properties(get(), "?provider=hashgrove");
 }
 

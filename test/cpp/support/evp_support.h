@@ -44,6 +44,9 @@ class Library {
  public:
   explicit Library(bool with_hashgrove = true);
 
+  // The module that is loaded.
+  static std::string& module_path();
+
   OSSL_LIB_CTX* get() const { return library_.get(); }
   bool loaded() const { return hashgrove_ != nullptr; }
   uint64_t counter(const std::string& name) const;

@@ -1,0 +1,57 @@
+#include "provider/openssl/catalogue.h"
+
+namespace hashgrove::provider {
+
+Catalogue::Catalogue(int operation, Release host) {
+  for (Algorithm algorithm{0}; algorithm.index < Algorithm::kCount; ++algorithm.index) {
+    if (operation == OSSL_OP_KEYMGMT) add(algorithm, "", keymgmt_dispatch(algorithm));
+    if (operation == OSSL_OP_SIGNATURE) add(algorithm, "", signature_dispatch(algorithm, host));
+    if (operation == OSSL_OP_ENCODER) add_encoders(algorithm);
+  }
+  if (operation == OSSL_OP_DECODER) add_decoders(host);
+  algorithms_.push_back({});
+}
+
+// For a caller that names no structure, OpenSSL takes the last encoder that fits.
+void Catalogue::add_encoders(Algorithm algorithm) {
+  add(algorithm, ",output=text", encoder_dispatch(algorithm, Structure::text, false));
+  for (const auto& [structure, name] :
+       {std::pair(Structure::encrypted_private_key, "EncryptedPrivateKeyInfo"),
+        std::pair(Structure::private_key, "PrivateKeyInfo"),
+        std::pair(Structure::public_key, "SubjectPublicKeyInfo")}) {
+    const std::string suffix = std::string(",structure=") + name;
+    add(algorithm, ",output=der" + suffix, encoder_dispatch(algorithm, structure, false));
+    add(algorithm, ",output=pem" + suffix, encoder_dispatch(algorithm, structure, true));
+  }
+}
+
+// OpenSSL 3.0 makes a chain of decoders anew for each certificate, at a cost of the chain's length
+// times the number of all decoders. The screens give no output, so there they keep out of those
+// chains by claiming to give PVK: OpenSSL asks for that format wherever it looks for a private key,
+// and never for a certificate's key.
+void Catalogue::add_decoders(Release host) {
+  for (Algorithm algorithm{0}; algorithm.index < Algorithm::kCount; ++algorithm.index) {
+    add(algorithm, ",input=der,structure=SubjectPublicKeyInfo",
+        decoder_dispatch(algorithm, Structure::public_key));
+    if (algorithm.scheme() == Scheme::xmss_mt) continue;  // it only verifies
+    add(algorithm, ",input=der,structure=PrivateKeyInfo",
+        decoder_dispatch(algorithm, Structure::private_key));
+  }
+  const char* screened = host >= Release(3, 2) ? "DER" : "PVK";
+  add(screened, ",input=der", screening_dispatch(false));
+  add(screened, ",input=pem", screening_dispatch(true));
+}
+
+void Catalogue::add(Algorithm algorithm, const std::string& properties, Dispatch table) {
+  add(algorithm.name() + ":" + algorithm.asn1_name() + ":" + algorithm.dotted_oid(), properties,
+      std::move(table));
+}
+
+void Catalogue::add(std::string names, const std::string& properties, Dispatch table) {
+  table.push_back({});
+  algorithms_.push_back({strings_.emplace_back(std::move(names)).c_str(),
+                         strings_.emplace_back("provider=hashgrove" + properties).c_str(),
+                         tables_.emplace_back(std::move(table)).data(), "Hashgrove"});
+}
+
+}  // namespace hashgrove::provider
