@@ -1,7 +1,5 @@
 #include "cpu/cpu_backend.h"
 
-#include "cpu/core/contract/fingerprint.h"
-#include "cpu/core/contract/self_test.h"
 #include "cpu/slh_dsa/masked_shake.h"
 #include "cpu/slh_dsa/slh_dsa.h"
 #include "cpu/threads/large_stack.h"
@@ -10,11 +8,6 @@ namespace hashgrove::cpu {
 namespace {
 
 constexpr const char* kStopped = "the CPU back end has stopped";
-
-std::shared_ptr<void> allocate_layer(size_t bytes) {
-  void* memory = std::malloc(bytes);
-  return memory == nullptr ? nullptr : std::shared_ptr<void>(memory, &std::free);
-}
 
 }  // namespace
 
@@ -101,42 +94,20 @@ void CpuBackend::run(Jobs jobs) noexcept {
     for (Job* job : jobs) job->finish(status, reason);
   };
   const Params& params = *jobs[0]->params;
-  const bool is_self_test = set_index(params) == kSetCount;
   const bool needs_masks = options_.masking && jobs[0]->operation != Operation::verify;
   const bool masked = needs_masks && params.family == Family::shake;
-  if (needs_masks && !masked && !is_self_test) return fail(Status::refused, kMaskingNeedsShake);
+  if (needs_masks && !masked) return fail(Status::refused, kMaskingNeedsShake);
   Wiped<MaskSource> masks{};
   if (masked && !seed_masks(masks)) return fail(Status::refused, "no entropy for masks");
   try {
-    if (!is_self_test && !tested_[params.suite()]) {
-      const SelfTestResult result = self_test(params.suite(), [this](Jobs toys) { run(toys); });
-      if (result.status == Status::unavailable) out_of_service_ = true;
-      if (result.status != Status::ok) return fail(result.status, result.reason);
-      tested_[params.suite()] = true;
-    }
+    const Context context{params, options_.isa, pool_, masked ? &masks : nullptr};
+    if (!out_of_service_ && !self_tests_.pass(context, jobs[0]->operation)) out_of_service_ = true;
     if (out_of_service_) return fail(Status::unavailable, kSelfTestFailed);
-    compute(jobs, masked ? &masks : nullptr);
+    compute(context, jobs, cache_);
   } catch (const std::bad_alloc&) {
     return fail(Status::out_of_memory, nullptr);
   }
   for (Job* job : jobs) job->finish(job->status);
-}
-
-void CpuBackend::compute(Jobs jobs, MaskSource* masks) {
-  const Params& params = *jobs[0]->params;
-  const Context context{params, options_.isa, pool_, masks};
-  if (jobs[0]->operation == Operation::keygen) return generate_keys(context, jobs);
-  if (jobs[0]->operation == Operation::verify) return verify_signatures(context, jobs);
-  for (Job* job : jobs) {
-    std::shared_ptr<const CachedKey> cached;
-    const bool use_cache = cache_.enabled() && set_index(params) != kSetCount;
-    if (use_cache) {
-      cached = cache_.use(params,
-                          masks != nullptr ? masked_fingerprint(*job, *masks) : fingerprint(*job));
-    }
-    const uint32_t hits = sign(context, *job, cached.get());
-    if (use_cache) cache_.count_trees(hits, params.layers - hits);
-  }
 }
 
 }  // namespace hashgrove::cpu

@@ -4,6 +4,7 @@
 #include "cpu/core/contract/job_queue.h"
 #include "cpu/core/contract/tree_cache.h"
 #include "cpu/lanes/isa.h"
+#include "cpu/slh_dsa/self_tests.h"
 #include "cpu/threads/thread_pool.h"
 
 namespace hashgrove::cpu {
@@ -40,7 +41,6 @@ class CpuBackend final : public Backend {
   void enqueue(Jobs jobs) noexcept;
   void run_here(Jobs jobs) noexcept;
   void drain(size_t most_jobs, void (CpuBackend::*runner)(Jobs)) noexcept;
-  void compute(Jobs jobs, MaskSource* masks);
 
   const CpuOptions options_;
   TreeCache cache_;
@@ -48,7 +48,7 @@ class CpuBackend final : public Backend {
   JobQueue queue_;
   BackendStats stats_;
   bool stopped_ = false;
-  std::atomic<bool> tested_[kSuiteCount] = {};
+  SelfTests self_tests_;
   std::atomic<bool> out_of_service_{false};
   ThreadPool pool_;
 };

@@ -39,13 +39,17 @@ if(CMAKE_CROSSCOMPILING)
   return()
 endif()
 
-add_library(mock-gpu MODULE cpp/mock_gpu.cpp)
-set_target_properties(mock-gpu PROPERTIES PREFIX "")
-target_link_libraries(mock-gpu PRIVATE hashgrove_cpu)
+# The CUDA module's host code, on a stand-in for the device and the toolkit.
+hashgrove_sources(sources kernels/host test/cpp/stand_in)
+add_library(stand-in-gpu MODULE ${sources})
+set_target_properties(stand-in-gpu PROPERTIES PREFIX "")
+target_include_directories(stand-in-gpu PRIVATE cpp/stand_in)
+target_compile_options(stand-in-gpu PRIVATE -O1)
+target_link_libraries(stand-in-gpu PRIVATE hashgrove_cpu)
 
 hashgrove_test(runtime hashgrove_cpu)
 target_link_libraries(runtime_tests PRIVATE hashgrove_api)
-add_dependencies(runtime_tests mock-gpu)
+add_dependencies(runtime_tests stand-in-gpu)
 
 hashgrove_test(provider hashgrove_cpu)
 add_dependencies(provider_tests hashgrove_provider)

@@ -53,11 +53,11 @@ def test_info_notices_when_stock_signs_silently(tmp_path):
 
 def test_info_reports_a_damaged_profile_and_a_failed_self_test(system):
     (system.folder / "profile.json").write_text("{")
-    mock = {
-        "HASHGROVE_CUDA_MODULE": str(BUILD / "test/mock-gpu.so"),
-        "HG_MOCK_GPU": "wrong-answers",
+    gpu = {
+        "HASHGROVE_CUDA_MODULE": str(BUILD / "test/stand-in-gpu.so"),
+        "HG_STAND_IN_MISCOUNTS": "1",
     }
-    report = info(system, HASHGROVE_PROFILE=str(system.folder / "profile.json"), **mock).stdout
+    report = info(system, HASHGROVE_PROFILE=str(system.folder / "profile.json"), **gpu).stdout
     assert "is ignored, because it is damaged" in report
     assert "failed its known-answer test and is out of service" in report
 

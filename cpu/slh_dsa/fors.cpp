@@ -34,7 +34,7 @@ void ForsSigner::build_subtrees(size_t task) {
   Row* top = stack;
   for (uint32_t leaf = 0; leaf < 1U << subtree_height_; ++leaf, top += words) {
     for (uint32_t height = 0;; ++height) {
-      const uint32_t shift = subtree_height_ - height;
+      const uint32_t shift = subtree_height_ - height;  // a subtree has 2^shift such nodes
       const uint32_t first_index = (first_subtree << shift) + (leaf >> height);
       for (uint32_t lane = 0; lane < kLanes; ++lane) {
         address.chain_or_height.lane[lane] = height;
@@ -47,11 +47,13 @@ void ForsSigner::build_subtrees(size_t task) {
         hasher.compress(top, 2, top, kLanes);
       }
       if (shift == 0) break;
-      const uint32_t offset = ((opened >> height) ^ 1) - first_index;
-      if (offset % (1U << shift) == 0 && offset >> shift < kLanes) {
-        uint32_t sibling[kMaxWords];
-        hasher.get(top, offset >> shift, sibling);
-        write_node(tree, 1 + height, sibling);
+      // Each lane holds the node at one place of its own subtree. One may be on the path.
+      const uint32_t sibling = (opened >> height) ^ 1;
+      const uint32_t its_lane = (sibling >> shift) - first_subtree;
+      if (its_lane < kLanes && sibling % (1U << shift) == leaf >> height) {
+        uint32_t node[kMaxWords];
+        hasher.get(top, its_lane, node);
+        write_node(tree, 1 + height, node);
       }
       if ((leaf >> height & 1) == 0) break;
     }

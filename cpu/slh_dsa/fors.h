@@ -20,6 +20,7 @@ class ForsSigner {
 
  private:
   static constexpr uint32_t kMaxSubtreeHeight = 7;
+  static_assert(kLanes <= 1U << kMinForsHeight, "a tree has a subtree for each lane");
 
   void reveal_secrets(Hasher& hasher);
   void write_node(uint32_t tree, uint32_t slot, const uint32_t* node);

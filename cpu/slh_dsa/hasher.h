@@ -111,6 +111,13 @@ class PendingHashes {
     hasher_.put(in_ + words_, count_, right);
     add(key, address, left, 1, 2, out);
   }
+  // The parent of `node`, which has that height and index.
+  void add_parent(const KeyState& key, const Position& position, AddressType type, uint32_t height,
+                  uint32_t index, const uint32_t* node, const uint32_t* sibling, uint32_t* out) {
+    const bool is_right = index % 2 != 0;
+    add_pair(key, position.address(type, height + 1, index / 2), is_right ? sibling : node,
+             is_right ? node : sibling, out);
+  }
   void add_many(const KeyState& key, const Address& address, const uint32_t* words, uint32_t nodes,
                 uint32_t* out) {
     add(key, address, words, nodes, nodes, out);
@@ -132,6 +139,7 @@ class PendingHashes {
     if (count_ == kLanes) flush();
   }
 
+  static_assert(kMaxForsTrees <= kMaxChains);
   Row in_[kMaxChains * kMaxWords];
   uint32_t* outputs_[kLanes] = {};
   uint32_t count_ = 0;

@@ -2,7 +2,10 @@
 
 #include <unistd.h>
 
+#include <bit>
+
 #include "cpu/core/contract/fingerprint.h"
+#include "cpu/core/contract/self_test.h"
 #include "cpu/lanes/masked_keccak.h"
 
 namespace hashgrove::cpu {
@@ -12,7 +15,28 @@ using Ops = LaneOps<uint64_t, 1>;
 using Masked = MaskedOps<Ops>;
 constexpr uint32_t kRateBytes = 8 * kShake256RateLanes;
 
+// For 1, 2, 4 and 8 lanes. test/cpp/backend/self_test_test.cpp compares with plain ChaCha12.
+constexpr uint64_t kMaskChecksums[] = {0x03784901e82873f9, 0xadaded00e9601e32, 0xdc2ed612dc1648b8,
+                                       0x8652515de684e2e7};
+
+bool draws_known_masks(void (*draw)(MaskSource&, void*), uint32_t lanes) {
+  constexpr size_t kLaneBytes = sizeof(Masks<uint64_t>);
+  MaskSource source{{1, 2, 3, 4, 5, 6, 7, 8}, 9, 10};
+  uint8_t masks[8 * kLaneBytes] = {};
+  draw(source, masks);
+  return source.counter == 12 &&
+         checksum({masks, lanes * kLaneBytes}) == kMaskChecksums[std::countr_zero(lanes)];
+}
+
 }  // namespace
+
+bool masks_give_known_answer(const Isa& isa) {
+  const auto right = [](const HashUnit* unit) {
+    return draws_known_masks(unit->draw_masks, unit->width);
+  };
+  return draws_known_masks(draw_masks<Ops>, 1) && right(isa.keccak.bulk) &&
+         right(isa.keccak.serial);
+}
 
 bool seed_masks(MaskSource& source) {
   source = {};

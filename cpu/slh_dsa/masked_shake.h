@@ -5,12 +5,15 @@
 
 #include "cpu/core/contract/tree_cache.h"
 #include "cpu/core/hash/secret.h"
-#include "cpu/lanes/lanes.h"
+#include "cpu/lanes/isa.h"
 
 namespace hashgrove::cpu {
 
 // Keys the source from the operating system. Returns false when that has no entropy to give.
 bool seed_masks(MaskSource& source);
+
+// Masks change no result, so no other test would notice if they were all zero.
+bool masks_give_known_answer(const Isa& isa);
 
 KeyFingerprint masked_fingerprint(const Job& job, MaskSource& source);
 

@@ -2,8 +2,11 @@
 // one-time signatures follow from their roots.
 
 #include "cpu/core/contract/fault_injection.h"
+#include "cpu/core/contract/fingerprint.h"
 #include "cpu/slh_dsa/fors.h"
+#include "cpu/slh_dsa/masked_shake.h"
 #include "cpu/slh_dsa/slh_dsa.h"
+#include "cpu/slh_dsa/tree_path.h"
 #include "cpu/slh_dsa/xmss.h"
 #include "cpu/threads/thread_pool.h"
 
@@ -21,13 +24,24 @@ class SignatureBuilder {
     for (uint32_t layer = 0; layer < params_.layers; ++layer) {
       trees_[layer] = {&key_, bottom.above(params_, layer)};
     }
-    for (built_ = params_.layers; cached_layer(built_ - 1) != nullptr; --built_) {
-      CachedLayer& layer = *cached_layer(built_ - 1);
-      const uint64_t tree = trees_[built_ - 1].position.tree;
-      if (!layer.has(tree)) break;
-      nodes_[built_ - 1] = layer.nodes(tree);
-      fault_point(FaultSite::cache, layer.nodes(tree), size_t{params_.tree_nodes()} * params_.n);
+  }
+
+  // False if a cached tree is damaged. The signature then does without the cache.
+  bool read_cache() {
+    for (; cached_layer(built_ - 1) != nullptr; --built_) {
+      const CachedLayer& layer = *cached_layer(built_ - 1);
+      const Position& position = trees_[built_ - 1].position;
+      if (!layer.has(position.tree)) break;
+      uint32_t* nodes = layer.nodes(position.tree);
+      fault_point(FaultSite::cache, nodes, size_t{params_.tree_nodes()} * params_.n);
+      paths_[built_ - 1].copy(params_, position, nodes);
     }
+    if (cached_trees() == 0) return true;
+    const auto cached = std::span(paths_).subspan(built_, cached_trees());
+    if (TreePath::all_lead_to_roots(context_, key_, cached) && has_the_keys_root()) return true;
+    built_ = params_.layers;
+    cache_ = nullptr;
+    return false;
   }
 
   uint32_t cached_trees() const { return params_.layers - built_; }
@@ -45,24 +59,20 @@ class SignatureBuilder {
     });
     context_.pool.parallel_for(1 + forest.level_tasks(), [&](size_t task) {
       if (task == 0) {
-        fors.finish(messages_[0]);
+        fors.finish(fors_public_key_);
       } else {
         forest.build_levels(task - 1);
       }
     });
-    for (uint32_t layer = 0; layer < params_.layers; ++layer) {
-      if (layer < built_) nodes_[layer] = forest.nodes(layer);
-      std::copy_n(tree_root(params_, nodes_[layer]), params_.words(), messages_[layer + 1]);
-    }
+    for (uint32_t layer = 0; layer < built_; ++layer)
+      paths_[layer].copy(params_, trees_[layer].position, forest.nodes(layer));
 
-    uint8_t root[kMaxN];
-    write_nodes(params_, messages_[params_.layers], 1, root);
-    if (std::memcmp(root, job_.input.pk_root, params_.n) != 0) {
+    if (!has_the_keys_root()) {
       wipe(job_.body, params_.body_bytes());
       return Status::key_mismatch;
     }
-    sign_layers(forest, traced ? built_ : 0);
-    fill_cache();
+    ht_sign(forest, traced ? built_ : 0);
+    fill_cache(forest);
     return Status::ok;
   }
 
@@ -72,19 +82,24 @@ class SignatureBuilder {
   }
   uint8_t* body_at(size_t position) const { return job_.body + position * params_.n; }
 
+  bool has_the_keys_root() {
+    uint8_t root[kMaxN];
+    write_nodes(params_, paths_[params_.layers - 1].root(), 1, root);
+    return std::memcmp(root, job_.input.pk_root, params_.n) == 0;
+  }
+
   // Algorithm 12.
-  void sign_layers(const XmssForest& forest, uint32_t traced_layers) {
+  void ht_sign(const XmssForest& forest, uint32_t traced_layers) {
     WotsKey untraced[kMaxLayers];
     for (uint32_t layer = 0; layer < params_.layers; ++layer) {
-      const Position& position = trees_[layer].position;
+      uint32_t* message = layer == 0 ? fors_public_key_ : paths_[layer - 1].root();
       if (layer < traced_layers) {
-        forest.sign_from_trace(layer, messages_[layer], body_at(params_.wots_position(layer)));
+        forest.sign_from_trace(layer, message, body_at(params_.wots_position(layer)));
       } else {
-        untraced[layer - traced_layers] = {&key_, position, messages_[layer]};
+        untraced[layer - traced_layers] = {&key_, trees_[layer].position, message};
       }
       for (uint32_t height = 0; height < params_.tree_height; ++height) {
-        const size_t sibling = params_.node_position(height, (position.leaf >> height) ^ 1);
-        write_nodes(params_, nodes_[layer] + sibling * params_.words(), 1,
+        write_nodes(params_, paths_[layer].sibling(height), 1,
                     body_at(params_.path_position(layer) + height));
       }
     }
@@ -93,12 +108,12 @@ class SignatureBuilder {
     }
   }
 
-  void fill_cache() const {
+  void fill_cache(XmssForest& forest) const {
     for (uint32_t layer = 0; layer < built_; ++layer) {
       CachedLayer* cached = cached_layer(layer);
       const uint64_t tree = trees_[layer].position.tree;
       if (cached == nullptr || !cached->claim(tree)) continue;
-      std::copy_n(nodes_[layer], params_.tree_nodes() * params_.words(), cached->nodes(tree));
+      std::copy_n(forest.nodes(layer), params_.tree_nodes() * params_.words(), cached->nodes(tree));
       cached->settle(tree, true);
     }
   }
@@ -108,11 +123,18 @@ class SignatureBuilder {
   Job& job_;
   const CachedKey* cache_;
   Wiped<KeyState> key_;
-  uint32_t built_;  // the layers below this are built, and the rest are cached
+  uint32_t built_ = params_.layers;  // the layers below this are built, and the rest are cached
   XmssForest::Tree trees_[kMaxLayers] = {};
-  const uint32_t* nodes_[kMaxLayers] = {};
-  uint32_t messages_[kMaxLayers + 1][kMaxWords] = {};  // what each layer signs, then the top root
+  TreePath paths_[kMaxLayers];
+  uint32_t fors_public_key_[kMaxWords] = {};
 };
+
+KeyFingerprint name_of_key(const Context& context, const Job& job) {
+  if (context.masks == nullptr) return fingerprint(job);
+  Wiped<MaskSource> masks{*context.masks};
+  masks.stream = ++context.mask_streams;
+  return masked_fingerprint(job, masks);
+}
 
 }  // namespace
 
@@ -133,10 +155,14 @@ void generate_keys(const Context& context, Jobs jobs) {
   }
 }
 
-uint32_t sign(const Context& context, Job& job, const CachedKey* cache) {
-  SignatureBuilder builder(context, job, cache);
+void sign(const Context& context, Job& job, TreeCache& cache) {
+  const KeyFingerprint name = cache.enabled() ? name_of_key(context, job) : KeyFingerprint{};
+  const auto cached = cache.enabled() ? cache.use(context.params, name) : nullptr;
+  SignatureBuilder builder(context, job, cached.get());
+  if (!builder.read_cache()) cache.drop_damaged(name);
   job.status = builder.run();
-  return builder.cached_trees();
+  if (cache.enabled())
+    cache.count_trees(builder.cached_trees(), context.params.layers - builder.cached_trees());
 }
 
 }  // namespace hashgrove::cpu

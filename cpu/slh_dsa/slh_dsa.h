@@ -11,8 +11,19 @@ namespace hashgrove::cpu {
 // Up to kLanes jobs.
 void generate_keys(const Context& context, Jobs jobs);
 void verify_signatures(const Context& context, Jobs jobs);
+void sign(const Context& context, Job& job, TreeCache& cache);
 
-// `cache` may be null. Returns the number of trees that came from it.
-uint32_t sign(const Context& context, Job& job, const CachedKey* cache);
+// Up to kLanes jobs of any one operation.
+inline void compute(const Context& context, Jobs jobs, TreeCache& cache) {
+  if (jobs[0]->operation == Operation::keygen) return generate_keys(context, jobs);
+  if (jobs[0]->operation == Operation::verify) return verify_signatures(context, jobs);
+  for (Job* job : jobs) sign(context, *job, cache);
+}
+
+// The TreeCache::Allocator of the CPU.
+inline std::shared_ptr<void> allocate_layer(size_t bytes) {
+  void* memory = std::malloc(bytes);
+  return memory == nullptr ? nullptr : std::shared_ptr<void>(memory, &std::free);
+}
 
 }  // namespace hashgrove::cpu

@@ -35,6 +35,7 @@ class Verifier {
   }
 
  private:
+  static_assert(kMaxForsTrees <= 2 * 16 + 3, "FORS roots take the room of the fewest chains");
   uint32_t* value(size_t job, size_t index) {
     return &values_[(job * params_.chains() + index) * params_.words()];
   }
@@ -48,10 +49,8 @@ class Verifier {
              uint32_t* node) {
     uint32_t sibling[kMaxWords];
     read(job, path + height, 1, sibling);
-    const bool is_right = (leaf >> height & 1) != 0;
-    pending_.add_pair(keys_[job],
-                      signers_[job].position.address(type, height + 1, leaf >> (height + 1)),
-                      is_right ? sibling : node, is_right ? node : sibling, node);
+    pending_.add_parent(keys_[job], signers_[job].position, type, height, leaf >> height, node,
+                        sibling, node);
   }
 
   void fors_leaves(uint32_t (&leaves)[kLanes][kMaxForsTrees]) {

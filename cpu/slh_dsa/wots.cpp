@@ -45,6 +45,32 @@ class ChainsByDigit {
   uint32_t starts_[kChainValues + 1];
 };
 
+// When the running chains end. A set of lanes is a bit mask, since a branch for each lane would be
+// mispredicted too often. No chain is longer than the ring, so each place stands for one time.
+class ChainEnds {
+ public:
+  void expect(uint32_t lane, uint32_t steps) { after(steps) |= 1U << lane; }
+
+  // Some chain must be running.
+  uint32_t steps_to_next() {
+    uint32_t steps = 1;
+    while (after(steps) == 0) ++steps;
+    return steps;
+  }
+
+  // Returns the lanes whose chains end there.
+  uint32_t advance(uint32_t steps) {
+    now_ += steps;
+    return std::exchange(after(0), 0);
+  }
+
+ private:
+  uint32_t& after(uint32_t steps) { return ring_[(now_ + steps) % kChainValues]; }
+
+  uint32_t ring_[kChainValues] = {};
+  uint32_t now_ = 0;
+};
+
 void fill(Row& row, uint32_t value) { std::fill_n(row.lane, kLanes, value); }
 
 }  // namespace
@@ -129,11 +155,10 @@ void wots_finish_chains(const Params& params, Hasher& hasher, std::span<const Wo
   uint32_t* step = hasher.address().step_or_index.lane;
   uint32_t* running[kLanes] = {};
   Row value[kMaxWords] = {};
-  // Sets of lanes are bit masks: a branch for each lane would be mispredicted too often.
-  uint32_t ending_at[kChainValues] = {};
+  ChainEnds ends;
   uint32_t idle = (1U << hasher.chain_width()) - 1;
   uint32_t busy = 0;
-  for (uint32_t now = 0;;) {
+  while (true) {
     for (; idle != 0 && !waiting.empty(); idle &= idle - 1) {
       const uint32_t lane = std::countr_zero(idle);
       const auto [key, chain, digit] = waiting.front();
@@ -141,16 +166,14 @@ void wots_finish_chains(const Params& params, Hasher& hasher, std::span<const Wo
       running[lane] = values + (size_t{key} * params.chains() + chain) * params.words();
       hasher.set_lane(lane, *keys[key].key, keys[key].position.address(kWotsHash, chain, digit));
       hasher.put(value, lane, running[lane]);
-      ending_at[(now + kChainSteps - digit) % kChainValues] |= 1U << lane;
+      ends.expect(lane, kChainSteps - digit);
       busy |= 1U << lane;
     }
     if (busy == 0) return;
-    uint32_t steps = 1;
-    while (ending_at[(now + steps) % kChainValues] == 0) ++steps;
+    const uint32_t steps = ends.steps_to_next();
     hasher.advance(value, steps, std::bit_width(busy));
     for (uint32_t lane = 0; lane < kLanes; ++lane) step[lane] += steps;
-    now += steps;
-    idle = std::exchange(ending_at[now % kChainValues], 0);
+    idle = ends.advance(steps);
     busy &= ~idle;
     for (uint32_t ended = idle; ended != 0; ended &= ended - 1) {
       const uint32_t lane = std::countr_zero(ended);

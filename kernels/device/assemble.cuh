@@ -8,6 +8,9 @@ namespace hashgrove::gpu {
 namespace {
 
 constexpr uint32_t kAssembleThreads = 256;
+static_assert(kMaxLayers <= kAssembleThreads &&
+                  kMaxCachedLayers * kMaxTreeHeight <= kAssembleThreads - 32,
+              "a thread for each layer, and one outside the first warp for each cached level");
 
 template <class S>
 class Assembler {
@@ -29,21 +32,23 @@ class Assembler {
     const uint32_t turned = turned_thread(kAssembleThreads);
     if (turned < params_.layers) messages[turned + 1] = finish_tree(turned);
     __syncthreads();
+    bool sound = true;
     if (turned == 0) {
       const uint32_t* roots = batch_.fors_roots + job_index_ * params_.fors_trees * S::kWords;
       messages[0] =
           S::hash_many(job_.key, job_.bottom.address(kForsRoots), roots, 1, params_.fors_trees);
-      report(messages[params_.layers]);
     } else if (turned >= 32) {
       const uint32_t thread = turned - 32;
       constexpr uint32_t kThreads = kAssembleThreads - 32;
+      sound = cached_level_is_sound(messages, kThreads - 1 - thread);
       write_body(messages, 0, params_.wots_position(0), thread, kThreads);
       write_body(messages, params_.path_position(0), params_.body_nodes(), thread, kThreads);
       for (uint32_t layer = 0; layer < job_.staged.built_layers; ++layer) {
         copy_to_cache(layer, cache_entry(layer), thread, kThreads);
       }
     }
-    __syncthreads();
+    if (__syncthreads_and(sound) == 0) return;
+    if (turned == 0) report(messages[params_.layers]);
     write_body(messages, params_.wots_position(0), params_.path_position(0), turned,
                kAssembleThreads);
   }
@@ -76,6 +81,26 @@ class Assembler {
       }
     }
     return tree_node(layer, params_.tree_height, 0);
+  }
+
+  // One step of the path through a cached tree or crown: the children must give the stored parent,
+  // which at the last step is the very root that gets signed. So the steps run side by side.
+  HG_INLINE bool cached_level_is_sound(const Node* messages, uint32_t item) const {
+    const uint32_t depth = item / params_.tree_height;
+    const uint32_t height = item % params_.tree_height + 1;
+    const uint32_t layer = params_.layers - 1 - depth;
+    if (depth >= params_.layers || job_.staged.builds_whole(layer)) return true;
+    const Position position = job_.bottom.above(params_, layer);
+    const uint32_t index = position.leaf >> height;
+    const Node stored =
+        height == params_.tree_height ? messages[layer + 1] : tree_node(layer, height, index);
+    const Node parent = S::hash_pair(job_.key, position.address(kXmssTree, height, index),
+                                     tree_node(layer, height - 1, 2 * index),
+                                     tree_node(layer, height - 1, 2 * index + 1));
+    uint32_t difference = 0;
+    HG_UNROLL
+    for (int i = 0; i < S::kWords; ++i) difference |= parent.word[i] ^ stored.word[i];
+    return difference == 0;
   }
 
   HG_INLINE void report(const Node& root) const {

@@ -46,10 +46,12 @@ struct DeviceJob {
 };
 
 struct alignas(16) JobResult {
-  uint32_t root[kMaxWords];  // of the highest tree, in memory order
+  // Of the highest tree, in memory order. It is not written if a cached tree fails its check.
+  uint32_t root[kMaxWords];
 };
 
 inline constexpr uint32_t kForsBottomLevels = 4;
+static_assert(kForsBottomLevels <= kMinForsHeight);
 inline constexpr uint32_t kMaxVerifyJobsPerBlock = 16;
 inline constexpr uint32_t kBusLine =
     128;  // the most that a warp asks of host memory in one request
@@ -77,21 +79,27 @@ struct Batch {
   uint32_t* fors_nodes;  // the nodes at height kForsBottomLevels
   uint32_t* fors_roots;
 
-  HG_SHARED uint32_t fetched_bytes() const {
+  HG_SHARED constexpr uint32_t fetched_bytes() const {
     return (static_cast<uint32_t>(params.body_bytes()) / kBusLine + 3) * kBusLine;
   }
   // Lengths in nodes.
-  HG_SHARED uint32_t trace_nodes() const {
+  HG_SHARED constexpr uint32_t trace_nodes() const {
     return signing ? params.layers * params.chains() * kChainValues : 0;
   }
-  HG_SHARED uint32_t fors_body_nodes() const { return signing ? params.wots_position(0) : 0; }
-  HG_SHARED uint32_t chain_end_nodes() const {
+  HG_SHARED constexpr uint32_t fors_body_nodes() const {
+    return signing ? params.wots_position(0) : 0;
+  }
+  HG_SHARED constexpr uint32_t chain_end_nodes() const {
     return built_layers * params.chains() * params.leaves();
   }
-  HG_SHARED uint32_t tree_nodes() const { return built_layers * params.tree_nodes(); }
-  HG_SHARED uint32_t fors_root_nodes() const { return signing ? params.fors_trees : 0; }
-  HG_SHARED uint32_t fors_leaves() const { return fors_root_nodes() << params.fors_height; }
-  HG_SHARED uint32_t fors_middle_nodes() const { return fors_leaves() >> kForsBottomLevels; }
+  HG_SHARED constexpr uint32_t tree_nodes() const { return built_layers * params.tree_nodes(); }
+  HG_SHARED constexpr uint32_t fors_root_nodes() const { return signing ? params.fors_trees : 0; }
+  HG_SHARED constexpr uint32_t fors_leaves() const {
+    return fors_root_nodes() << params.fors_height;
+  }
+  HG_SHARED constexpr uint32_t fors_middle_nodes() const {
+    return fors_leaves() >> kForsBottomLevels;
+  }
 };
 
 // One suite's launchers, in the order in which a batch needs them.

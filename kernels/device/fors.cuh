@@ -9,6 +9,8 @@ namespace {
 
 constexpr uint32_t kForsBottomSpan = 32 << kForsBottomLevels;
 constexpr uint32_t kForsTopSpan = 1024;
+static_assert(1U << (kMaxForsHeight - kForsBottomLevels) <= kForsTopSpan, "two passes make a root");
+static_assert(kMaxForsTrees <= kBlockThreads);
 
 HG_SHARED inline uint32_t fors_bottom_blocks(const Batch& batch) {
   return divide_up(batch.fors_leaves(), kForsBottomSpan);

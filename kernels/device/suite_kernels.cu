@@ -87,8 +87,9 @@ __global__ void __launch_bounds__(kVerifyThreads, 2)
 }
 
 // The short stages go ahead of other batches' chains. Otherwise all the running batches would reach
-// them together, and leave the card half idle. CUDA clamps a priority to the card's range.
-enum Priority : int8_t { kBulk = 0, kUrgent = -1 };
+// them together, and leave the card half idle. Both go ahead of tall trees, which have the default.
+// CUDA clamps a priority to the card's range.
+enum Priority : int8_t { kBulk = -1, kUrgent = -2 };
 
 template <class... Arguments>
 void launch(void (*kernel)(Arguments...), uint32_t blocks, uint32_t threads, size_t padding,

@@ -28,6 +28,10 @@ HG_INLINE typename S::Node* built_tree(const Batch& batch, uint32_t job, uint32_
 }
 
 // The signing leaf's message is not known yet, so every value along its chains is kept.
+//
+// A job's threads are numbered by layer, then chain, then leaf, so that a warp writes neighbouring
+// ends. `layer_chain` counts the first two together. Above the built layers a chain has one thread,
+// that of the signing leaf.
 template <class S>
 HG_INLINE void run_chain(const Batch& batch, uint32_t thread) {
   using Node = typename S::Node;
@@ -38,8 +42,8 @@ HG_INLINE void run_chain(const Batch& batch, uint32_t thread) {
   const uint32_t item = thread - job_index * chains_per_job(batch);
   const uint32_t built_chains = job.staged.built_layers * S::kChains;
   const bool built = item >> params.tree_height < built_chains;
-  uint32_t layer_chain =
-      built ? item >> params.tree_height : item - built_chains * (params.leaves() - 1);
+  const uint32_t built_items = built_chains << params.tree_height;
+  uint32_t layer_chain = built ? item >> params.tree_height : built_chains + (item - built_items);
   const uint32_t layer = layer_chain / S::kChains;
   if (layer >= params.layers) return;
 

@@ -5,16 +5,13 @@
 namespace hashgrove::gpu {
 namespace {
 
+using namespace std::chrono_literals;
+
 // A signature that arrives while the cache is being filled waits for no more than one such batch.
 constexpr size_t kFillBatchDivisor = 4;
-
-std::shared_ptr<void> allocate_layer(size_t bytes) {
-  try {
-    return allocate_device(bytes);
-  } catch (const CudaError&) {
-    return nullptr;
-  }
-}
+// How long a seed outlives its key's last signature: on a card too busy to fill, and on any card.
+constexpr auto kSeedLifeWhileBusy = 2s;
+constexpr auto kSeedLife = 30s;
 
 bool same_trees(const Job& a, const Job& b) {
   const auto* first = reinterpret_cast<const uint8_t*>(&a.input);
@@ -24,18 +21,16 @@ bool same_trees(const Job& a, const Job& b) {
   return difference == 0;
 }
 
-// Returns the number of trees that the job finds in the cache.
-uint32_t attach_job(const Params& params, const CachedKey& key, StagedJob& staged,
-                    CacheLease& lease) {
+void attach_job(const Params& params, CacheLease& lease, StagedJob& staged) {
   const Position bottom = bottom_position(params, staged.input.digest);
   uint32_t hits = 0;
-  for (uint32_t depth = 0; depth < key.layers.size(); ++depth) {
-    CachedLayer& layer = *key.layers[depth];
+  for (uint32_t depth = 0; depth < lease.key->layers.size(); ++depth) {
+    CachedLayer& layer = *lease.key->layers[depth];
     const uint32_t hypertree_layer = params.layers - 1 - depth;
     const uint64_t tree = bottom.above(params, hypertree_layer).tree;
     const bool hit = hits == depth && layer.has(tree);
     hits += hit ? 1 : 0;
-    staged.cache[depth] = hit ? layer.nodes(tree) : lease.claim(layer, tree);
+    staged.cache[depth] = hit ? layer.nodes(tree) : lease.claims.claim(layer, tree);
     if (layer.holds_crowns()) {
       staged.crown = hit ? Crown::stored : Crown::to_store;
       staged.crown_layer = hypertree_layer;
@@ -43,7 +38,7 @@ uint32_t attach_job(const Params& params, const CachedKey& key, StagedJob& stage
       staged.built_layers = hypertree_layer;
     }
   }
-  return hits;
+  lease.hits += hits;
 }
 
 CachedLayer* first_unvisited_layer(const CachedKey& key, uint32_t& depth) {
@@ -56,88 +51,120 @@ CachedLayer* first_unvisited_layer(const CachedKey& key, uint32_t& depth) {
 
 }  // namespace
 
-uint32_t* CacheLease::claim(CachedLayer& layer, uint64_t tree) {
+uint32_t* TreeClaims::claim(CachedLayer& layer, uint64_t tree) {
   claims_.emplace_back(&layer, tree);
   if (layer.claim(tree)) return layer.nodes(tree);
   claims_.pop_back();
   return nullptr;
 }
 
-void CacheLease::settle(bool written) noexcept {
+void TreeClaims::settle(bool written) noexcept {
   for (const auto& [layer, tree] : claims_) layer->settle(tree, written);
   claims_.clear();
 }
 
-CardCache::CardCache(size_t budget) : index_(budget, allocate_layer, kCrownHeight) {}
+template <class Condition>
+void CardCache::forget_if(const Condition& condition) noexcept {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(hot_keys_, condition);
+  wants_filling_ = !hot_keys_.empty();
+}
 
-void CardCache::attach(Jobs jobs, Slot& slot, CacheLease& lease) {
+std::vector<CacheLease> CardCache::attach(Jobs jobs, Slot& slot) {
+  std::vector<CacheLease> leases;
+  if (!index_.enabled()) return leases;
   const Params& params = *jobs[0]->params;
-  if (!index_.enabled() || set_index(params) == kSetCount) return;
-  uint64_t hits = 0;
   for (size_t first = 0, last = 1; first < jobs.size(); first = last++) {
     while (last < jobs.size() && same_trees(*jobs[first], *jobs[last])) ++last;
     const KeyFingerprint name = fingerprint(*jobs[first]);
-    const std::shared_ptr<const CachedKey> key = index_.use(params, name, last - first);
+    std::shared_ptr<const CachedKey> key = index_.use(params, name, last - first);
     if (!key) continue;
-    lease.hold(key);
-    for (size_t i = first; i < last; ++i) hits += attach_job(params, *key, slot.staged(i), lease);
-    if (uint32_t depth = 0; first_unvisited_layer(*key, depth) != nullptr)
-      remember(*jobs[first], name);
+    leases.push_back({name, std::move(key), first, last});
+    for (size_t i = first; i < last; ++i) attach_job(params, leases.back(), slot.staged(i));
   }
-  index_.count_trees(hits, jobs.size() * params.layers - hits);
+  return leases;
+}
+
+bool CardCache::settle(Jobs jobs, const Slot& slot, std::span<CacheLease> leases) {
+  const Params& params = *jobs[0]->params;
+  bool sound = true;
+  uint64_t hits = 0;
+  for (CacheLease& lease : leases) {
+    const Job& job = *jobs[lease.first];
+    size_t i = lease.first;
+    while (i < lease.last && slot.reached(i, params, job.input.pk_root)) ++i;
+    if (i == lease.last) {
+      lease.claims.publish();
+      hits += lease.hits;
+      if (uint32_t depth = 0; first_unvisited_layer(*lease.key, depth) != nullptr)
+        remember(job, lease.name);
+    } else if (lease.hits != 0) {
+      // The top tree had the right root when it was published, so the key is not to blame.
+      index_.drop_damaged(lease.name);
+      sound = false;
+    }
+  }
+  if (!sound) hits = 0;
+  if (index_.enabled()) index_.count_trees(hits, jobs.size() * params.layers - hits);
+  return sound;
 }
 
 void CardCache::fill_ahead(Slot& slot, const GpuInfo& device, LaunchShape shape) {
   std::unique_lock lock(mutex_);
   if (hot_keys_.empty()) return;
   const HotKey hot = hot_keys_.front();
+  last_filled_ = Clock::now();
   lock.unlock();
 
-  const std::shared_ptr<const CachedKey> key = index_.find(hot.fingerprint);
+  const std::shared_ptr<const CachedKey> key = index_.find(hot.name);
   uint32_t depth = 0;
   CachedLayer* layer = key ? first_unvisited_layer(*key, depth) : nullptr;
-  if (layer == nullptr) {
-    forget(hot.fingerprint);
-    return;
-  }
-  const Params& params = *hot.params;
+  if (layer == nullptr)
+    return forget_if([&](const HotKey& other) { return other.name == hot.name; });
+  const Params& params = hot.params;
   const size_t full = Slot::batch_limit(device, shape, params, Operation::keygen);
-  CacheLease lease;
+  TreeClaims claims;
   size_t count = 0;
   while (count <= full / kFillBatchDivisor) {
     const uint64_t tree = layer->fill_cursor++;
     if (tree >= layer->trees()) break;
-    uint32_t* entry = lease.claim(*layer, tree);
+    uint32_t* entry = claims.claim(*layer, tree);
     if (entry == nullptr) continue;
     slot.staged(count) = {hot.input, tree, params.layers - 1 - depth, 1, {entry}};
     slot.staged(count++).crown = layer->holds_crowns() ? Crown::to_store : Crown::none;
   }
   if (count == 0) return;
   slot.run(params, Operation::keygen, count);
-  lease.settle(true);
+  if (depth != 0 || slot.reached(0, params, hot.input.pk_root)) claims.publish();
 }
 
-void CardCache::clear() {
+void CardCache::forget_old_seeds() noexcept {
+  if (!wants_filling_) return;
+  const Clock::time_point now = Clock::now();
+  forget_if([&](const HotKey& hot) {
+    const bool filling = now - last_filled_ < kSeedLifeWhileBusy;
+    return now - hot.last_signed > (filling ? kSeedLife : kSeedLifeWhileBusy);
+  });
+}
+
+void CardCache::forget_seeds() noexcept {
+  forget_if([](const HotKey&) { return true; });
+}
+
+void CardCache::clear() noexcept {
   index_.clear();
-  const std::lock_guard lock(mutex_);
-  hot_keys_.clear();
-  wants_filling_ = false;
+  forget_seeds();
 }
 
-void CardCache::remember(const Job& job, const KeyFingerprint& fingerprint) {
+void CardCache::remember(const Job& job, const KeyFingerprint& name) {
   const std::lock_guard lock(mutex_);
-  for (const HotKey& hot : hot_keys_) {
-    if (hot.fingerprint == fingerprint) return;
+  auto hot = std::ranges::find(hot_keys_, name, &HotKey::name);
+  if (hot == hot_keys_.end()) {
+    if (hot_keys_.size() == TreeCache::kMaxKeys) hot_keys_.pop_front();
+    hot = hot_keys_.insert(hot_keys_.end(), {{job.input}, *job.params, name});
   }
-  if (hot_keys_.size() == TreeCache::kMaxKeys) hot_keys_.pop_front();
-  hot_keys_.push_back({{job.input}, job.params, fingerprint});
+  hot->last_signed = Clock::now();
   wants_filling_ = true;
-}
-
-void CardCache::forget(const KeyFingerprint& fingerprint) {
-  const std::lock_guard lock(mutex_);
-  std::erase_if(hot_keys_, [&](const HotKey& hot) { return hot.fingerprint == fingerprint; });
-  wants_filling_ = !hot_keys_.empty();
 }
 
 }  // namespace hashgrove::gpu

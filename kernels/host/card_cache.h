@@ -8,52 +8,73 @@
 
 namespace hashgrove::gpu {
 
-// The cache entries that one batch reads and writes. They stay valid for as long as this lives.
-class CacheLease {
+// The trees that a batch is writing into the cache. Nobody reads them until they are published.
+class TreeClaims {
  public:
-  CacheLease() = default;
-  CacheLease(const CacheLease&) = delete;
-  CacheLease& operator=(const CacheLease&) = delete;
-  ~CacheLease() { settle(false); }
+  TreeClaims() = default;
+  TreeClaims(TreeClaims&&) = default;
+  TreeClaims& operator=(TreeClaims&&) = delete;
+  ~TreeClaims() { settle(false); }
 
-  void hold(std::shared_ptr<const CachedKey> key) { keys_.push_back(std::move(key)); }
   // Null if the tree is present, or another batch is writing it.
   uint32_t* claim(CachedLayer& layer, uint64_t tree);
-  void settle(bool written) noexcept;
+  void publish() noexcept { settle(true); }
 
  private:
-  std::vector<std::shared_ptr<const CachedKey>> keys_;
+  void settle(bool written) noexcept;
+
   std::vector<std::pair<CachedLayer*, uint64_t>> claims_;
+};
+
+// Neighbouring jobs of a batch that have one cached key, whose trees this keeps alive.
+struct CacheLease {
+  KeyFingerprint name;
+  std::shared_ptr<const CachedKey> key;
+  size_t first, last;
+  uint64_t hits = 0;
+  TreeClaims claims;
 };
 
 class CardCache {
  public:
-  explicit CardCache(size_t budget);
+  CardCache(size_t budget, TreeCache::Allocator allocate)
+      : index_(budget, std::move(allocate), kCrownHeight) {}
+
+  TreeCache& index() { return index_; }
+  BackendStats stats() const { return index_.stats(); }
 
   // Points the staged signing jobs at the cached trees, and at room for those they will build.
-  void attach(Jobs jobs, Slot& slot, CacheLease& lease);
+  std::vector<CacheLease> attach(Jobs jobs, Slot& slot);
+  // After the batch has run: publishes the trees of the jobs that reached PK.root. False if a
+  // cached tree was damaged, and then the batch must run again without the cache.
+  bool settle(Jobs jobs, const Slot& slot, std::span<CacheLease> leases);
 
   bool wants_filling() const { return wants_filling_; }
   // Builds a short batch of the trees that a key in use will need.
   void fill_ahead(Slot& slot, const GpuInfo& device, LaunchShape shape);
 
-  void clear();
-  BackendStats stats() const { return index_.stats(); }
+  // Filling needs SK.seed. These wipe the seeds that have been kept too long, or all of them.
+  void forget_old_seeds() noexcept;
+  void forget_seeds() noexcept;
+
+  void clear() noexcept;
 
  private:
-  // Filling needs SK.seed, which is kept only until the key's layers are full.
   struct HotKey {
     Wiped<JobInput> input;
-    const Params* params;
-    KeyFingerprint fingerprint;
+    Params params;
+    KeyFingerprint name;
+    Clock::time_point last_signed;
   };
 
-  void remember(const Job& job, const KeyFingerprint& fingerprint);
-  void forget(const KeyFingerprint& fingerprint);
+  void remember(const Job& job, const KeyFingerprint& name);
+  template <class Condition>
+  void forget_if(const Condition& condition) noexcept;
 
   TreeCache index_;
   std::mutex mutex_;
   std::deque<HotKey> hot_keys_;
+  Clock::time_point last_filled_;
   std::atomic<bool> wants_filling_{false};
 };
 

@@ -1,6 +1,6 @@
 #include "kernels/host/card_queue.h"
 
-#include "kernels/host/host_copy.h"
+#include "kernels/host/slot_jobs.h"
 
 namespace hashgrove::gpu {
 namespace {
@@ -13,82 +13,102 @@ constexpr size_t kMaxSlots = 16;
 // Further jobs gather. Only verifications, which fill little of the card, go on in half batches.
 constexpr size_t kEagerBatches = 4;
 // A caller that signs in a loop comes back sooner than a sleeping thread wakes. One thread waits
-// for it, or one for each piece of a urgent batch.
+// for it, or one for each piece of an urgent batch.
 constexpr auto kLinger = 100us;
 constexpr auto kUrgentLinger = 400us;
 constexpr auto kIdleBeforeFilling = 2ms;
 constexpr size_t kMostLentJobs = 2;  // a checked job's replicas
 
-// Such a job does not wait to join a larger batch.
-bool is_awaited(const Job& job) { return job.priority == Priority::urgent || job.may_run_here; }
+bool always() noexcept { return true; }
 
-Status collect(Slot& slot, size_t index, Job& job) {
-  const Params& params = *job.params;
-  const uint32_t* root = slot.result(index).root;
-  if (job.operation == Operation::keygen) {
-    std::memcpy(job.input.pk_root, root, params.n);
-    return Status::ok;
+const char* test_each_suite(Slot& slot, StartCheckpoint proceed) {
+  for (uint32_t suite = 0; suite < kSuiteCount; ++suite) {
+    if (!proceed()) return kGpuStopped;
+    if (!gives_known_answer(slot, suite, ToyShape::low)) return kSelfTestFailed;
   }
-  const bool matches = std::memcmp(root, job.input.pk_root, params.n) == 0;
-  if (job.operation == Operation::verify) return matches ? Status::ok : Status::bad_signature;
-  if (!matches) {
-    wipe(slot.body(params, index), params.body_bytes());
-    return Status::key_mismatch;
-  }
-  copy_fetching(job.body, slot.body(params, index), params.body_bytes(),
-                slot.body(params, index + 1));
-  return Status::ok;
+  return nullptr;
 }
 
 }  // namespace
 
-CardQueue::CardQueue(const GpuInfo& device, LaunchShape shape, size_t cache_bytes)
-    : device_(device), shape_(shape), cache_(cache_bytes), max_slots_(kMaxSlots) {
-  check(cudaSetDevice(device.number));
+CardQueue::CardQueue(const GpuInfo& device, const GpuOptions& options, Backend& others)
+    : device_(device),
+      shape_(options.shape),
+      on_lost_(options.on_card_lost),
+      others_(others),
+      cache_(options.cache_bytes / options.devices.size(),
+             [this](size_t bytes) { return layer_memory_.allocate(bytes); }),
+      workers_("hashgrove-gpu", kMaxSlots, mutex_, [this](Lock& lock) { work(lock); }) {
   free_slots_.reserve(kMaxSlots);
-  free_slots_.push_back(std::make_unique<Slot>(device, shape));
-  threads_.reserve(kMaxSlots);
-  try {
-    while (threads_.size() < kMaxSlots)
-      threads_.push_back(Thread("hashgrove-gpu", [this] { work(); }));
-  } catch (const std::exception&) {
-    if (threads_.empty()) throw;
-  }
+}
+
+template <class Body>
+const char* CardQueue::attempt(const Body& body) const noexcept {
+  return guarded([&]() -> const char* {
+    check(cudaSetDevice(device_.number));
+    return body();
+  });
+}
+
+void CardQueue::open(StartCheckpoint proceed) noexcept {
+  Lock lock(mutex_);
+  add_slot(lock, proceed);
+}
+
+void CardQueue::reopen_if_due() noexcept {
+  if (!is_shortage(problem_)) return;
+  const Lock lock(mutex_);
+  if (slots_ == 0 && !reopening_ && next_slot_.is_over()) reopening_ = workers_.rouse();
 }
 
 void CardQueue::submit(Jobs jobs) noexcept {
   Lock lock(mutex_);
-  if (stopping_) {
+  if (problem_ != nullptr) {
     lock.unlock();
-    for (Job* job : jobs) job->finish(Status::unavailable, kGpuStopped);
-    return;
+    return others_.submit(jobs);
   }
   JobList refused = queue_.push(jobs);
   held_ += jobs.size() - refused.size();
-  if (may_borrow_thread(jobs)) run_on_borrowed_thread(lock);
-  unlock_and_rouse(lock);
+  if (may_borrow_thread(jobs)) {
+    run_on_borrowed_thread(lock);
+  } else {
+    rouse_and_unlock(lock);
+  }
   refused.fail_all(Status::overloaded, JobQueue::kFullReason);
+}
+
+void CardQueue::drop_cancelled() noexcept {
+  Lock lock(mutex_);
+  JobList cancelled = queue_.take_cancelled();
+  held_ -= cancelled.size();
+  rouse_and_unlock(lock);
+  cancelled.fail_all(Status::cancelled);
 }
 
 void CardQueue::stop() noexcept {
   Lock lock(mutex_);
-  stopping_ = true;
-  JobList waiting = queue_.take_all();
-  std::vector<Thread> threads = std::move(threads_);
-  wake_.notify_all();
-  wake_.wait(lock, [this] { return borrowed_ == 0; });
-  lock.unlock();
-  for (Thread& thread : threads) thread.join();
+  problem_ = kGpuStopped;
+  JobList waiting = take_waiting();
+  workers_.stop(lock);
+  borrowed_.wait();
   waiting.fail_all(Status::unavailable, kGpuStopped);
-  if (threads.empty()) return;
-  on_device(device_.number, [this] {
-    cache_.clear();
-    free_slots_.clear();
+  cache_.clear();
+  lock.lock();
+  std::vector<std::unique_ptr<Slot>> slots = std::move(free_slots_);
+  lock.unlock();
+  if (slots.empty()) return;
+  on_device(device_.number, [&] {
+    layer_memory_.free_dropped();
+    slots.clear();
   });
+  // With no thread to free them, they are left to the driver.
+  for (std::unique_ptr<Slot>& slot : slots) std::ignore = slot.release();
 }
 
 void CardQueue::clear_cache() noexcept {
-  on_device(device_.number, [this] { cache_.clear(); });
+  cache_.clear();
+  const Lock lock(mutex_);
+  if (layer_memory_.has_dropped()) workers_.rouse();
 }
 
 BackendStats CardQueue::stats() const noexcept {
@@ -97,26 +117,25 @@ BackendStats CardQueue::stats() const noexcept {
   return stats += stats_;
 }
 
-void CardQueue::work() noexcept {
-  cudaSetDevice(device_.number);
+void CardQueue::work(Lock& lock) noexcept {
   Job* room[Slot::kMaxJobs];
-  Lock lock(mutex_);
   Clock::time_point awake_until;
-  while (!stopping_) {
-    if (batch_ready()) {
-      if (free_slots_.empty()) {
-        add_slot(lock);
-      } else {
-        const Clock::duration linger_time = run_batch(lock, room);
-        awake_until = last_batch_ + linger_time;
-      }
-    } else if (const Clock::time_point now = Clock::now(); now < awake_until) {
-      linger(lock, awake_until - now);
-    } else if (!may_fill()) {
-      wake_.wait(lock);
+  while (!workers_.stopping()) {
+    if (const bool ready = batch_ready(); ready && !free_slots_.empty()) {
+      const Clock::duration linger = run_batch(lock, room);
+      awake_until = last_batch_ + linger;
+    } else if (ready || std::exchange(reopening_, false)) {
+      add_slot(lock, always);
+    } else if (layer_memory_.has_dropped()) {
+      lock.unlock();
+      cudaSetDevice(device_.number);
+      layer_memory_.free_dropped();
+      lock.lock();
+    } else if (const Clock::time_point now = Clock::now(); !may_fill()) {
+      if (!workers_.idle(lock, awake_until - now)) return;
     } else if (now < last_batch_ + kIdleBeforeFilling) {
       ++awaiting_idleness_;
-      wake_.wait_until(lock, last_batch_ + kIdleBeforeFilling);
+      workers_.idle(lock, awake_until - now, last_batch_ + kIdleBeforeFilling - now);
       --awaiting_idleness_;
     } else {
       fill_cache(lock);
@@ -129,20 +148,21 @@ size_t CardQueue::full_batch() {
   return Slot::batch_limit(device_, shape_, *job.params, job.operation);
 }
 
+// Whether a batch should start now, in a free slot or in a new one.
 bool CardQueue::batch_ready() {
   if (queue_.empty()) return false;
   const JobList& next = queue_.next();
   const bool verifying = next.front().operation == Operation::verify;
   // Adding a slot stalls the others for milliseconds, so it is not done without need.
   const size_t useful_slots = verifying ? kMaxSlots : 2 * kEagerBatches;
-  if (free_slots_.empty() && slots_ >= std::min(max_slots_, useful_slots)) return false;
+  if (free_slots_.empty() && (slots_ >= useful_slots || !next_slot_.is_over())) return false;
   return running_ < kEagerBatches || is_awaited(next.front()) ||
          (verifying && 2 * next.size() >= full_batch());
 }
 
 bool CardQueue::may_fill() const {
   return cache_.wants_filling() && !filling_ && running_ == 0 && queue_.empty() &&
-         !free_slots_.empty();
+         !free_slots_.empty() && problem_ == nullptr;
 }
 
 // Only for its own jobs, which are all that is queued.
@@ -155,144 +175,140 @@ bool CardQueue::may_borrow_thread(Jobs jobs) {
 // It spares two wake-ups, each of which may wait for a busy core.
 void CardQueue::run_on_borrowed_thread(Lock& lock) {
   Job* room[kMostLentJobs];
-  ++borrowed_;
-  cudaSetDevice(device_.number);
+  borrowed_.add(1);
   run_batch(lock, room);
-  --borrowed_;
-  if (stopping_) {
-    wake_.notify_all();
-  } else if (may_fill() && awaiting_idleness_ == 0) {
-    wake_.notify_one();
+  const bool chores = (may_fill() && awaiting_idleness_ == 0) || layer_memory_.has_dropped();
+  if (chores && !workers_.rouse()) cache_.forget_seeds();
+  rouse_and_unlock(lock);
+  borrowed_.count_down();
+}
+
+// If a batch can start, one more thread is set to it. With none at all, the jobs are sent back.
+void CardQueue::rouse_and_unlock(Lock& lock) {
+  JobList stranded;
+  if (batch_ready() && !workers_.rouse()) stranded = take_waiting();
+  lock.unlock();
+  stranded.fail_all(Status::overloaded, kNoRoomForGpu);
+}
+
+// The first slot puts the card in service. One that is short of memory goes on with those it has.
+void CardQueue::add_slot(Lock& lock, StartCheckpoint proceed) {
+  const bool first = slots_++ == 0;
+  lock.unlock();
+  std::unique_ptr<Slot> slot;
+  const char* problem = attempt([&]() -> const char* {
+    auto made = std::make_unique<Slot>(device_, shape_);
+    const char* failure = first ? test_each_suite(*made, proceed) : nullptr;
+    if (failure == nullptr) slot = std::move(made);
+    return failure;
+  });
+  lock.lock();
+  if (first && !workers_.stopping()) problem_ = problem;
+  if (slot) {
+    free_slots_.push_back(std::move(slot));
+    next_slot_.reset();
+  } else {
+    --slots_;
+    if (next_slot_.is_over()) next_slot_.lengthen();
   }
 }
 
-// A card that is short of memory goes on with the slots that it has.
-void CardQueue::add_slot(Lock& lock) {
-  ++slots_;
-  lock.unlock();
-  std::unique_ptr<Slot> slot;
-  try {
-    slot = std::make_unique<Slot>(device_, shape_);
-  } catch (const std::exception&) {
-    lock.lock();
-    max_slots_ = --slots_;
-    return;
-  }
-  lock.lock();
-  free_slots_.push_back(std::move(slot));
+std::unique_ptr<Slot> CardQueue::take_slot() {
+  std::unique_ptr<Slot> slot = std::move(free_slots_.back());
+  free_slots_.pop_back();
+  return slot;
 }
 
 // Returns how long the thread should then stay awake.
 Clock::duration CardQueue::run_batch(Lock& lock, std::span<Job*> room) {
   JobList cancelled;
   const Jobs jobs = queue_.take(room.first(std::min(room.size(), full_batch())), cancelled);
-  std::unique_ptr<Slot> slot = std::move(free_slots_.back());
-  free_slots_.pop_back();
+  held_ -= cancelled.size();
+  if (jobs.empty()) {
+    rouse_and_unlock(lock);
+    cancelled.fail_all(Status::cancelled);
+    lock.lock();
+    return {};
+  }
+  std::unique_ptr<Slot> slot = take_slot();
   ++running_;
   stats_.count_batch(jobs.size());
   const bool urgent = jobs[0]->priority == Priority::urgent;
-  unlock_and_rouse(lock);
+  rouse_and_unlock(lock);
+  cancelled.fail_all(Status::cancelled);
 
-  Status failure = Status::ok;
-  const char* reason = nullptr;
-  try {
-    execute(*slot, jobs);
-  } catch (const CudaError& error) {
-    failure = Status::unavailable;
-    reason = error.what();
-  } catch (const std::exception&) {
-    failure = Status::out_of_memory;
-  }
+  const char* problem = attempt([&] { return test_and_compute(*slot, jobs); });
   held_ -= jobs.size();
   const auto pinned_jobs = std::ranges::count_if(jobs, [](const Job* job) { return job->pinned; });
   lock.lock();
-  if (failure == Status::ok) stats_.pinned_jobs += pinned_jobs;
+  if (problem == nullptr) stats_.pinned_jobs += pinned_jobs;
   --running_;
-  unlock_and_rouse(lock);
+  rouse_and_unlock(lock);
 
-  for (size_t i = 0; i < jobs.size(); ++i) {
-    jobs[i]->finish(failure == Status::ok ? collect(*slot, i, *jobs[i]) : failure, reason);
+  if (problem == nullptr) {
+    for (size_t i = 0; i < jobs.size(); ++i) jobs[i]->finish(collect(*slot, i, *jobs[i]));
+  } else if (is_shortage(problem)) {
+    for (Job* job : jobs) job->finish(Status::out_of_memory, problem);
+  } else {
+    leave_service(problem, jobs);
   }
+  cache_.forget_old_seeds();
   wipe_stack();
 
   lock.lock();
   free_slots_.push_back(std::move(slot));
   last_batch_ = Clock::now();
   if (urgent) return kUrgentLinger;
-  return lingering_ == 0 && running_ == 0 ? kLinger : 0us;
+  return workers_.spinning() == 0 && running_ == 0 ? kLinger : 0us;
 }
 
-void CardQueue::execute(Slot& slot, Jobs jobs) {
+// The test for the `s` sets is the longer one, so it waits for the first job that needs it.
+const char* CardQueue::test_and_compute(Slot& slot, Jobs jobs) {
   const Params& params = *jobs[0]->params;
-  const Operation operation = jobs[0]->operation;
-  for (size_t i = 0; i < jobs.size(); ++i) {
-    const uint32_t built_layers = operation == Operation::sign ? params.layers : 1;
-    slot.staged(i) = {jobs[i]->input, 0, params.layers - 1, built_layers, {}};
-    if (operation != Operation::verify) continue;
-    slot.staged(i).body = jobs[i]->pinned ? jobs[i]->body : slot.body(params, i);
-    if (!jobs[i]->pinned) {
-      copy_for_card(slot.body(params, i), jobs[i]->body, params.body_bytes(),
-                    jobs[std::min(i + 1, jobs.size() - 1)]->body);
-    }
+  std::atomic<bool>& tested = crowns_tested_[params.suite()];
+  if (params.tree_height > kCrownHeight && jobs[0]->operation != Operation::verify && !tested) {
+    if (!gives_known_answer(slot, params.suite(), ToyShape::crowned)) return kSelfTestFailed;
+    tested = true;
   }
-  CacheLease lease;
-  try {
-    if (operation == Operation::sign) cache_.attach(jobs, slot, lease);
-  } catch (const std::bad_alloc&) {
-    wipe(&slot.staged(0), jobs.size() * sizeof(StagedJob));
-    throw;
-  }
-  slot.run(params, operation, jobs.size(), is_awaited(*jobs[0]));
-  lease.settle(true);
+  compute(slot, cache_, jobs);
+  return nullptr;
 }
 
 void CardQueue::fill_cache(Lock& lock) {
-  std::unique_ptr<Slot> slot = std::move(free_slots_.back());
-  free_slots_.pop_back();
+  std::unique_ptr<Slot> slot = take_slot();
   filling_ = true;
   lock.unlock();
-  try {
+  const char* problem = attempt([&] {
     cache_.fill_ahead(*slot, device_, shape_);
-  } catch (const std::exception&) {
-    // The next batch meets the same error and reports it.
+    return nullptr;
+  });
+  if (problem != nullptr) {
     wipe(&slot->staged(0), Slot::kMaxJobs * sizeof(StagedJob));
-    cache_.clear();
+    cache_.forget_seeds();
+    if (!is_shortage(problem)) leave_service(problem, {});
   }
+  cache_.forget_old_seeds();
   wipe_stack();
   lock.lock();
   free_slots_.push_back(std::move(slot));
   filling_ = false;
 }
 
-// If a batch can start, one more thread is set to it.
-void CardQueue::unlock_and_rouse(Lock& lock) {
-  const bool wanted = batch_ready();
-  const bool spinning = wanted && lingering_ != 0;
-  if (spinning) {
-    --lingering_;
-    ++calls_;
-  }
+void CardQueue::leave_service(const char* problem, Jobs failed) {
+  Lock lock(mutex_);
+  const bool was_in_service = problem_ == nullptr;
+  if (was_in_service) problem_ = problem;
+  JobList waiting = take_waiting();
   lock.unlock();
-  if (wanted && !spinning) wake_.notify_one();
+  if (was_in_service) on_lost_(problem);
+  cache_.clear();
+  others_.submit(failed);
+  hand_over(waiting, others_);
 }
 
-void CardQueue::linger(Lock& lock, Clock::duration limit) {
-  const auto answer_call = [this] {
-    size_t calls = calls_;
-    return calls != 0 && calls_.compare_exchange_strong(calls, calls - 1);
-  };
-  ++lingering_;
-  lock.unlock();
-  const bool called = spin_until(limit, answer_call);
-  // The caller still holds the lock, and sleeping on it would undo the gain.
-  if (!spin_until(kLinger, [&] { return lock.try_lock(); })) lock.lock();
-  if (called) return;
-  // With no uncalled thread left, one of the calls that are out is this thread's.
-  if (lingering_ != 0) {
-    --lingering_;
-  } else {
-    --calls_;
-  }
+JobList CardQueue::take_waiting() {
+  held_ -= queue_.size();
+  return queue_.take_all();
 }
 
 }  // namespace hashgrove::gpu

@@ -1,64 +1,79 @@
 // One card's queue and the threads that feed it. Each thread takes a batch through a slot from
-// start to end, so one batch's copies overlap another's kernels.
+// start to end, so one batch's copies overlap another's kernels. CUDA is called only on those
+// threads, and on the service's, whose jobs alone arrive here with may_run_here.
 #pragma once
 
-#include <condition_variable>
-
-#include "cpu/core/contract/job_queue.h"
+#include "cpu/core/contract/latch.h"
 #include "cpu/core/contract/workers.h"
 #include "kernels/host/card_cache.h"
+#include "kernels/host/layer_memory.h"
 
 namespace hashgrove::gpu {
 
 class CardQueue final : public Backend {
  public:
-  // Makes the card the calling thread's current device.
-  CardQueue(const GpuInfo& device, LaunchShape shape, size_t cache_bytes);
+  // `others` takes the jobs that this card cannot do.
+  CardQueue(const GpuInfo& device, const GpuOptions& options, Backend& others);
   ~CardQueue() override { stop(); }
 
+  // Makes the first slot and takes the known-answer tests, on the calling thread.
+  void open(StartCheckpoint proceed) noexcept;
+  // Has that done again, without waiting for it, if a shortage stopped it a while ago.
+  void reopen_if_due() noexcept;
+  // Null while the card is in service.
+  const char* problem() const { return problem_; }
+
   void submit(Jobs jobs) noexcept override;
+  void drop_cancelled() noexcept override;
   void stop() noexcept override;
   void clear_cache() noexcept override;
   BackendStats stats() const noexcept override;
 
+  int number() const { return device_.number; }
   // Jobs waiting or running, for each multiprocessor.
   double load() const { return static_cast<double>(held_) / device_.multiprocessors; }
 
  private:
-  void work() noexcept;
+  template <class Body>
+  const char* attempt(const Body& body) const noexcept;
+  void work(Lock& lock) noexcept;
   size_t full_batch();
   bool batch_ready();
   bool may_fill() const;
   bool may_borrow_thread(Jobs jobs);
   void run_on_borrowed_thread(Lock& lock);
-  void add_slot(Lock& lock);
+  void rouse_and_unlock(Lock& lock);
+  void add_slot(Lock& lock, StartCheckpoint proceed);
+  std::unique_ptr<Slot> take_slot();
   Clock::duration run_batch(Lock& lock, std::span<Job*> room);
+  const char* test_and_compute(Slot& slot, Jobs jobs);
   void fill_cache(Lock& lock);
-  void unlock_and_rouse(Lock& lock);
-  void linger(Lock& lock, Clock::duration limit);
-  void execute(Slot& slot, Jobs jobs);
+  void leave_service(const char* problem, Jobs failed);
+  JobList take_waiting();
 
   const GpuInfo device_;
   const LaunchShape shape_;
+  void (*const on_lost_)(const char* reason) noexcept;
+  Backend& others_;
+  LayerMemory layer_memory_;
   CardCache cache_;
+  std::atomic<bool> crowns_tested_[kSuiteCount] = {};
+  std::atomic<const char*> problem_{kGpuOutOfMemory};  // until it has a slot
+  std::atomic<size_t> held_{0};
+  Latch borrowed_;  // submitters' threads that are running a batch
 
   mutable std::mutex mutex_;
-  std::condition_variable wake_;
   JobQueue queue_;
   std::vector<std::unique_ptr<Slot>> free_slots_;
-  size_t slots_ = 1;
-  size_t max_slots_;
+  size_t slots_ = 0;  // with those that are being made
+  Backoff next_slot_;
+  bool reopening_ = false;
   size_t running_ = 0;            // batches that the card has not finished
-  size_t lingering_ = 0;          // spinning threads, less the calls that are out for them
-  size_t borrowed_ = 0;           // submitters' threads that are running a batch
   size_t awaiting_idleness_ = 0;  // threads that will then fill the cache
   bool filling_ = false;
-  bool stopping_ = false;
   Clock::time_point last_batch_;
   BackendStats stats_;
-  std::atomic<size_t> calls_{0};
-  std::atomic<size_t> held_{0};
-  std::vector<Thread> threads_;
+  Workers workers_;
 };
 
 }  // namespace hashgrove::gpu

@@ -6,7 +6,7 @@
 #include <exception>
 #include <memory>
 
-#include "cpu/core/contract/threads.h"
+#include "cpu/core/contract/gpu_module.h"
 
 namespace hashgrove::gpu {
 
@@ -22,7 +22,9 @@ class CudaError : public std::exception {
       case cudaErrorNoDevice:
         return "the NVIDIA driver finds no GPU";
       case cudaErrorMemoryAllocation:
-        return "the GPU is out of memory";
+        return kGpuOutOfMemory;
+      case cudaErrorDevicesUnavailable:
+        return kGpuTaken;
       case cudaErrorNoKernelImageForDevice:
         return "this build has no code for the GPU; see CMAKE_CUDA_ARCHITECTURES";
       default:
@@ -40,18 +42,30 @@ inline void check(cudaError_t code) {
   throw CudaError(code);
 }
 
-// For CUDA calls on behalf of the host's threads. Made there, they would change the thread's
-// current context, or start one on a card that the settings leave out.
+// Returns what `body` does, which is a problem or null, or else the reason that it throws.
 template <class Body>
-void on_device(int number, const Body& body) noexcept {
-  const auto run = [&] {
-    cudaSetDevice(number);
-    body();
-  };
+const char* guarded(const Body& body) noexcept {
   try {
-    Thread("hashgrove-gpu", run).join();
+    return body();
+  } catch (const CudaError& error) {
+    return error.what();
   } catch (const std::exception&) {
-    run();
+    return kNoRoomForGpu;
+  }
+}
+
+// For CUDA calls on behalf of the host's threads, whose stacks may be small and whose current
+// context is not ours to change. False, with nothing done, if no thread can start.
+template <class Body>
+bool on_device(int number, const Body& body) noexcept {
+  try {
+    Thread("hashgrove-gpu", [&] {
+      cudaSetDevice(number);
+      body();
+    }).join();
+    return true;
+  } catch (const std::exception&) {
+    return false;
   }
 }
 
@@ -100,6 +114,7 @@ GraphExec record_graph(cudaStream_t stream, const Launch& launch) {
   cudaGraph_t graph = nullptr;
   check(cudaStreamEndCapture(stream, &graph));
   const std::unique_ptr<CUgraph_st, Releaser<cudaGraphDestroy>> owner(graph);
+  check(cudaGetLastError());  // or the graph would lack a kernel for good
   cudaGraphExec_t executable = nullptr;
   check(cudaGraphInstantiate(&executable, graph, cudaGraphInstantiateFlagUseNodePriority));
   return GraphExec(executable);

@@ -1,8 +1,8 @@
 // Callers' memory that every card reads in place.
 #pragma once
 
+#include <map>
 #include <mutex>
-#include <set>
 
 #include "cpu/core/contract/gpu_module.h"
 #include "kernels/host/cuda_handles.h"
@@ -11,53 +11,57 @@ namespace hashgrove::gpu {
 
 class PinnedPages {
  public:
-  explicit PinnedPages(std::span<const GpuInfo> devices) : device_(devices[0].number) {
+  // It calls CUDA on this thread. A card that does not answer gets no jobs either.
+  explicit PinnedPages(std::span<const GpuInfo> devices) {
     for (const GpuInfo& device : devices) {
-      int same_address = 0;
-      check(cudaDeviceGetAttribute(&same_address, cudaDevAttrCanUseHostPointerForRegisteredMem,
-                                   device.number));
+      int same_address = 1;
+      if (cudaDeviceGetAttribute(&same_address, cudaDevAttrCanUseHostPointerForRegisteredMem,
+                                 device.number) != cudaSuccess) {
+        cudaGetLastError();
+      }
       usable_ = usable_ && same_address != 0;
     }
   }
 
-  bool pin(std::span<uint8_t> pages) noexcept {
+  // Through any card that is in service.
+  bool pin(std::span<uint8_t> pages, int device) noexcept {
     const std::lock_guard lock(mutex_);
     if (!usable_) return false;
     try {
-      starts_.insert(pages.data());
+      devices_[pages.data()] = device;
     } catch (const std::bad_alloc&) {
       return false;
     }
     cudaError_t result = cudaErrorUnknown;
-    on_device(device_, [&] {
+    on_device(device, [&] {
       result = cudaHostRegister(pages.data(), pages.size(),
                                 cudaHostRegisterPortable | cudaHostRegisterMapped);
     });
-    if (result != cudaSuccess) starts_.erase(pages.data());
+    if (result != cudaSuccess) devices_.erase(pages.data());
     return result == cudaSuccess;
   }
 
   void unpin(uint8_t* start) noexcept {
     const std::lock_guard lock(mutex_);
-    if (starts_.erase(start) != 0) unregister(start);
+    if (const auto entry = devices_.extract(start)) unregister(start, entry.mapped());
   }
 
   // From here on nothing calls CUDA, which may be shutting down.
   void close() noexcept {
     const std::lock_guard lock(mutex_);
     usable_ = false;
-    for (uint8_t* start : starts_) unregister(start);
-    starts_.clear();
+    for (const auto& [start, device] : devices_) unregister(start, device);
+    devices_.clear();
   }
 
  private:
-  void unregister(uint8_t* start) const {
-    on_device(device_, [start] { cudaHostUnregister(start); });
+  // With no thread the pages stay locked, and CUDA declines others at their address.
+  static void unregister(uint8_t* start, int device) {
+    on_device(device, [start] { cudaHostUnregister(start); });
   }
 
-  const int device_;
   std::mutex mutex_;
-  std::set<uint8_t*> starts_;
+  std::map<uint8_t*, int> devices_;  // by the pages' start
   bool usable_ = true;
 };
 

@@ -27,6 +27,7 @@ namespace {
 constexpr size_t kScratchBytes = size_t{56} << 20;
 constexpr size_t kBodyBytes = size_t{12} << 20;
 constexpr size_t kAlignment = 256;
+constexpr size_t kBatchBytes = kScratchBytes - Slot::kSpareBytes - 8 * kAlignment;
 // Below this work for each multiprocessor, about a millisecond, the host thread spins.
 constexpr double kSpinWork = 128e3;
 // Verification keeps every slot busy, and that many spinning threads starve those that feed them.
@@ -39,13 +40,30 @@ SuiteKernels kernels_for(const Params& params) {
   return kSuites[params.suite()]();
 }
 
-Batch describe(const Params& params, Operation operation) {
+constexpr Batch describe(const Params& params, Operation operation) {
   Batch batch{};
   batch.params = params;
   batch.signing = operation == Operation::sign;
   batch.has_digest = operation != Operation::keygen;
   return batch;
 }
+
+// For one job that finds nothing in the cache.
+constexpr size_t scratch_bytes(const Params& params, Operation operation) {
+  Batch batch = describe(params, operation);
+  batch.built_layers = batch.signing ? params.layers : 1;
+  const size_t nodes = batch.trace_nodes() + batch.fors_body_nodes() + batch.chain_end_nodes() +
+                       batch.tree_nodes() + batch.fors_middle_nodes() + batch.fors_root_nodes();
+  return sizeof(DeviceJob) +
+         (operation == Operation::verify ? batch.fetched_bytes() : nodes * params.n);
+}
+
+// Larger than any shape within the bounds.
+constexpr Params kLargest{
+    "", Family::sha2, kMaxN, kMaxLayers, kMaxTreeHeight, kMaxForsHeight, kMaxForsTrees};
+static_assert(scratch_bytes(kLargest, Operation::sign) <= kBatchBytes &&
+                  kLargest.body_bytes() <= kBodyBytes,
+              "a job fits a slot");
 
 constexpr size_t aligned(size_t bytes) {
   return (bytes + kAlignment - 1) / kAlignment * kAlignment;
@@ -80,15 +98,10 @@ Slot::Slot(const GpuInfo& device, LaunchShape shape)
 
 size_t Slot::batch_limit(const GpuInfo& device, LaunchShape shape, const Params& params,
                          Operation operation) {
-  Batch batch = describe(params, operation);
-  batch.built_layers = batch.signing ? params.layers : 1;
-  const size_t nodes = batch.trace_nodes() + batch.fors_body_nodes() + batch.chain_end_nodes() +
-                       batch.tree_nodes() + batch.fors_middle_nodes() + batch.fors_root_nodes();
-  const size_t scratch = operation == Operation::verify ? batch.fetched_bytes() : nodes * params.n;
   const double work = 1e3 * shape.batch_work * device.multiprocessors;
   return std::min({kMaxJobs, static_cast<size_t>(work / job_cost(params, operation)) + 1,
-                   (kScratchBytes - 8 * kAlignment) / (sizeof(DeviceJob) + scratch),
-                   batch.has_digest ? kBodyBytes / params.body_bytes() : kMaxJobs});
+                   kBatchBytes / scratch_bytes(params, operation),
+                   operation == Operation::keygen ? kMaxJobs : kBodyBytes / params.body_bytes()});
 }
 
 bool Slot::is_brief(const GpuInfo& device, const Params& params, Operation operation,
@@ -97,6 +110,8 @@ bool Slot::is_brief(const GpuInfo& device, const Params& params, Operation opera
   return static_cast<double>(count) * job_cost(params, operation) <
          kSpinWork * device.multiprocessors;
 }
+
+void* Slot::spare() const { return scratch_.get() + kScratchBytes - kSpareBytes; }
 
 void Slot::run(const Params& params, Operation operation, size_t count, bool urgent) {
   Batch batch = describe(params, operation);
@@ -181,16 +196,22 @@ void Slot::launch_stages(const Batch& batch) {
   fault_point(FaultSite::wots, batch.chain_ends, batch.chain_end_nodes());
   kernels.build_trees(batch, stream);
   fault_point(FaultSite::tree, batch.trees, batch.tree_nodes());
-  const uint32_t lowest_height = staged(0).lowest_cached_height(batch.params.layers - 2);
-  fault_point(FaultSite::cache, staged(0).cache[1],
-              batch.params.nodes_from(lowest_height) / batch.count);
+  const StagedJob& first = staged(0);
+  for (uint32_t layer = 0; layer < batch.params.layers && batch.signing; ++layer) {
+    if (first.builds_whole(layer)) continue;
+    const size_t nodes = batch.params.nodes_from(first.lowest_cached_height(layer));
+    device_fault_point(FaultSite::cache, first.cache[batch.params.layers - 1 - layer],
+                       nodes * batch.params.n, stream);
+  }
   kernels.assemble(batch, stream);
 }
 
 // A graph takes microseconds off the gaps between kernels, which only a few jobs notice.
 void Slot::replay(const Batch& batch) {
-  GraphExec& recorded = graphs_[{batch.params.suite(), batch.params.layers, batch.signing,
-                                 batch.built_layers, batch.count, batch.urgent}];
+  const Params& params = batch.params;
+  GraphExec& recorded =
+      graphs_[{params.suite(), params.layers, params.tree_height, params.fors_height,
+               params.fors_trees, batch.signing, batch.built_layers, batch.count, batch.urgent}];
   if (!recorded) recorded = record_graph(stream_.get(), [&] { launch_stages(batch); });
   check(cudaGraphLaunch(recorded.get(), stream_.get()));
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cstring>
 #include <map>
 #include <span>
 
@@ -14,6 +15,7 @@ namespace hashgrove::gpu {
 class Slot {
  public:
   static constexpr size_t kMaxJobs = 2048;
+  static constexpr size_t kSpareBytes = 1024;
 
   // Allocates on the calling thread's current device.
   Slot(const GpuInfo& device, LaunchShape shape);
@@ -34,6 +36,13 @@ class Slot {
     return bodies_.get() + index * params.body_bytes();
   }
 
+  // Whether the highest tree that a job reached has this root.
+  bool reached(size_t index, const Params& params, const uint8_t* root) const {
+    return std::memcmp(result(index).root, root, params.n) == 0;
+  }
+  // kSpareBytes on the card that no batch uses.
+  void* spare() const;
+
   // Runs the first `count` staged jobs, waits for them, and wipes their secrets.
   void run(const Params& params, Operation operation, size_t count, bool urgent = false);
 
@@ -52,7 +61,7 @@ class Slot {
   Stream stream_;
   Event spin_event_;
   Event sleep_event_;
-  std::map<std::array<uint32_t, 6>, GraphExec> graphs_;
+  std::map<std::array<uint32_t, 9>, GraphExec> graphs_;
 };
 
 }  // namespace hashgrove::gpu

@@ -6,55 +6,21 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "cpu/core/contract/self_test.h"
+#include "provider/base/events.h"
 #include "provider/config/installation.h"
+#include "provider/engine/cuda_process.h"
 
 namespace hashgrove {
 namespace {
 
 constexpr const char* kForked = "CUDA was started before this process forked";
 
-// CUDA belongs to the process, not to a library context. It must not be in use while its own exit
-// handlers run, and it is of no use after a fork.
-class CudaProcess {
- public:
-  static CudaProcess& get() {
-    static auto* const process = new CudaProcess;
-    return *process;
-  }
-
-  // False in a child of the process that first called this.
-  static bool claim() {
-    pid_t owner = 0;
-    return owner_.compare_exchange_strong(owner, getpid()) || owner == getpid();
-  }
-
-  // Exit handlers run last in, first out, so ours is registered again after each of CUDA's.
-  static bool checkpoint() noexcept { return !exiting_ && std::atexit(stop_all) == 0; }
-
-  void enrol(GpuLauncher* launcher) {
-    const std::lock_guard lock(mutex_);
-    launchers_.push_back(launcher);
-  }
-
-  void withdraw(GpuLauncher* launcher) {
-    const std::lock_guard lock(mutex_);
-    std::erase(launchers_, launcher);
-  }
-
- private:
-  static void stop_all() {
-    if (owner_ != getpid()) return;
-    exiting_ = true;
-    const std::lock_guard lock(get().mutex_);
-    for (GpuLauncher* launcher : get().launchers_) launcher->stop();
-  }
-
-  static inline std::atomic<pid_t> owner_{0};
-  static inline std::atomic<bool> exiting_{false};
-  std::mutex mutex_;
-  std::vector<GpuLauncher*> launchers_;
-};
+// The control device; the kernel module, for which CUDA makes that device; WSL's; and Jetson's.
+bool has_nvidia_driver() {
+  constexpr const char* kSigns[] = {"/dev/nvidiactl", "/proc/driver/nvidia", "/dev/dxg",
+                                    "/dev/nvmap"};
+  return std::ranges::any_of(kSigns, [](const char* path) { return access(path, F_OK) == 0; });
+}
 
 // Reasons must outlive the jobs that carry them, so the first one is kept for good.
 const char* loader_problem() {
@@ -65,6 +31,8 @@ const char* loader_problem() {
   });
   return text;
 }
+
+void report_loss(const char* reason) noexcept { report_event(Event::gpu_lost, reason); }
 
 }  // namespace
 
@@ -86,18 +54,34 @@ GpuSurvey survey_gpus(const Settings& settings) {
   size_t count = 0;
   if (const char* problem = module->list(found, count, CudaProcess::checkpoint))
     return failure(problem);
+  if (count == 0) return failure("the NVIDIA driver finds no GPU");
   GpuSurvey survey{module, {}, nullptr};
   if (settings.devices.empty()) survey.devices.assign(found, found + count);
+  constexpr const char* kNotThere = "'devices' names a GPU that is not there";
   for (const int number : settings.devices) {
-    if (static_cast<size_t>(number) >= count)
-      return failure("'devices' names a GPU that is not there");
-    survey.devices.push_back(found[number]);
+    const GpuInfo* device = std::ranges::find(found, found + count, number, &GpuInfo::number);
+    if (device != found + count) survey.devices.push_back(*device);
+    // A gap in the numbers is a card that does not answer, and the others go on without it.
+    if (number > found[count - 1].number) return failure(kNotThere);
   }
-  return survey.devices.empty() ? failure("the NVIDIA driver finds no GPU") : survey;
+  return survey.devices.empty() ? failure(kNotThere) : survey;
 }
 
+struct GpuLauncher::Outcome {
+  const char* problem = nullptr;
+  Profile profile;
+  std::unique_ptr<GpuBackend> backend;
+};
+
+// A host may forbid itself files later, so where there is no driver none is opened to learn that.
 GpuLauncher::GpuLauncher(const Settings& settings, unsigned cpu_threads)
-    : settings_(settings), cpu_threads_(cpu_threads) {}
+    : settings_(settings),
+      cpu_threads_(cpu_threads),
+      has_driver_(has_nvidia_driver()),
+      may_exist_(has_driver_ || settings.backend == Place::cuda || !settings.cuda_module.empty()),
+      link_(std::make_shared<Link>()) {
+  link_->launcher = this;
+}
 
 GpuLauncher::~GpuLauncher() {
   if (enrolled_) CudaProcess::get().withdraw(this);
@@ -105,37 +89,86 @@ GpuLauncher::~GpuLauncher() {
 }
 
 void GpuLauncher::start() noexcept {
-  State expected = State::idle;
-  if (!state_.compare_exchange_strong(expected, State::starting)) return;
-  if (!CudaProcess::claim()) return settle(kForked);
+  if (state_ != State::idle) return;
+  std::unique_lock lock(mutex_);
+  if (state_ != State::idle || !next_start_.is_over()) return;
+  state_ = State::starting;
+  lock.unlock();
+  if (const char* problem = request_start()) fail(problem);
+}
+
+const char* GpuLauncher::request_start() noexcept {
+  if (!may_exist_) return "no NVIDIA driver";
+  if (!CudaProcess::claim()) return kForked;
   try {
-    CudaProcess::get().enrol(this);
+    if (!enrolled_) CudaProcess::get().enrol(this);
     enrolled_ = true;
-    if (!CudaProcess::checkpoint()) return settle(kGpuStopped);
-    const std::lock_guard lock(mutex_);
-    if (state_ == State::starting) starter_ = Thread("hashgrove-start", [this] { launch(); });
+    if (!CudaProcess::checkpoint()) return kGpuStopped;
+    CudaProcess::get().start_later([link = link_, settings = settings_, threads = cpu_threads_] {
+      Outcome outcome = open(settings, threads);
+      const std::lock_guard lock(link->mutex);
+      if (link->launcher != nullptr) link->launcher->settle(outcome);
+    });
+    return nullptr;
   } catch (const std::exception&) {
-    settle("no thread could be started");
+    return kNoRoomForGpu;
   }
+}
+
+GpuLauncher::Outcome GpuLauncher::open(const Settings& settings, unsigned cpu_threads) noexcept {
+  try {
+    const GpuSurvey survey = survey_gpus(settings);
+    if (survey.problem != nullptr) return {survey.problem};
+    Profile profile = Profile::defaults(survey.devices, cpu_threads);
+    load_profile(profile_path(settings), profile);
+    GpuBackend* backend = nullptr;
+    const char* problem = survey.module->open(
+        {survey.devices, settings.gpu_cache_mib << 20, profile.shape, report_loss}, backend,
+        CudaProcess::checkpoint);
+    return {problem, std::move(profile), std::unique_ptr<GpuBackend>(backend)};
+  } catch (const std::exception&) {
+    return {kNoRoomForGpu};
+  }
+}
+
+void GpuLauncher::settle(Outcome& outcome) noexcept {
+  if (outcome.problem != nullptr) return fail(outcome.problem);
+  std::unique_lock lock(mutex_);
+  if (state_ != State::starting) return;
+  profile_ = std::move(outcome.profile);
+  backend_ = std::move(outcome.backend);
+  state_ = State::ready;
+  JobList held = held_.take_all();
+  lock.unlock();
+  hand_over(held, *backend_);
+}
+
+void GpuLauncher::fail(const char* problem) noexcept {
+  std::unique_lock lock(mutex_);
+  if (state_ == State::failed) return;
+  const bool is_news = problem_.exchange(problem) != problem && state_ == State::starting;
+  state_ = is_shortage(problem) ? State::idle : State::failed;
+  next_start_.lengthen();
+  JobList held = held_.take_all();
+  lock.unlock();
+  if (is_news && has_driver_ && std::string_view(problem) != kGpuStopped) report_loss(problem);
+  held.fail_all(Status::unavailable, problem);
 }
 
 const char* GpuLauncher::describe() const {
-  switch (state_) {
-    case State::idle:
-      return "idle";
-    case State::starting:
-      return "starting";
-    case State::ready:
-      return "ready";
-    default:
-      return problem_;
-  }
+  const State state = state_;
+  if (state == State::starting) return "starting";
+  if (state == State::ready) return "ready";
+  const char* problem = problem_;
+  return problem != nullptr ? problem : "idle";
+}
+
+const char* GpuLauncher::card_problem(size_t index) const {
+  return ready() ? backend_->card_problem(index) : nullptr;
 }
 
 void GpuLauncher::take_out_of_service(const char* reason) noexcept {
-  const char* none = nullptr;
-  problem_.compare_exchange_strong(none, reason != nullptr ? reason : "a launch failed");
-  state_ = State::failed;
+  if (!is_shortage(reason)) fail(reason != nullptr ? reason : "a launch failed");
 }
 
 void GpuLauncher::submit(Jobs jobs) noexcept {
@@ -152,14 +185,20 @@ void GpuLauncher::submit(Jobs jobs) noexcept {
   for (Job* job : jobs) job->finish(Status::unavailable, problem_);
 }
 
-void GpuLauncher::stop() noexcept {
+void GpuLauncher::drop_cancelled() noexcept {
+  if (ready()) return backend_->drop_cancelled();
   std::unique_lock lock(mutex_);
-  take_out_of_service(kGpuStopped);
-  Thread starter = std::move(starter_);
+  JobList cancelled = held_.take_cancelled();
   lock.unlock();
-  if (starter.joinable()) starter.join();
+  cancelled.fail_all(Status::cancelled);
+}
+
+// The link's lock keeps out a start that is just ending, and another thread that stops.
+void GpuLauncher::stop() noexcept {
+  const std::lock_guard lock(link_->mutex);
+  link_->launcher = nullptr;
+  fail(kGpuStopped);
   if (backend_) backend_->stop();
-  settle(kGpuStopped);
 }
 
 void GpuLauncher::clear_cache() noexcept {
@@ -168,58 +207,6 @@ void GpuLauncher::clear_cache() noexcept {
 
 BackendStats GpuLauncher::stats() const noexcept {
   return ready() ? backend_->stats() : BackendStats{};
-}
-
-void GpuLauncher::launch() noexcept {
-  try {
-    settle(open());
-  } catch (const std::exception&) {
-    settle("no memory to start the GPU");
-  }
-}
-
-const char* GpuLauncher::open() {
-  const GpuSurvey survey = survey_gpus(settings_);
-  if (survey.problem != nullptr) return survey.problem;
-  profile_ = Profile::defaults(survey.devices, cpu_threads_);
-  load_profile(profile_path(settings_), profile_);
-
-  // Each card takes the test alone, since the queues that follow choose a card for themselves.
-  const auto open_on = [&](std::span<const GpuInfo> devices, size_t cache_bytes) {
-    Backend* opened = nullptr;
-    const char* problem = survey.module->open({devices, cache_bytes, profile_.shape}, opened,
-                                              CudaProcess::checkpoint);
-    backend_.reset(opened);
-    return problem;
-  };
-  const size_t cache_bytes = settings_.gpu_cache_mib << 20;
-  for (const GpuInfo& device : survey.devices) {
-    if (const char* problem = open_on({&device, 1}, cache_bytes)) return problem;
-    for (uint32_t suite = 0; suite < kSuiteCount; ++suite) {
-      const SelfTestResult result = self_test(suite, [&](Jobs jobs) { backend_->submit(jobs); });
-      if (result.status != Status::ok)
-        return result.reason != nullptr ? result.reason : "out of memory";
-      if (!CudaProcess::checkpoint()) return kGpuStopped;
-    }
-  }
-  return survey.devices.size() == 1 ? nullptr : open_on(survey.devices, cache_bytes);
-}
-
-void GpuLauncher::settle(const char* problem) noexcept {
-  std::unique_lock lock(mutex_);
-  if (problem != nullptr) {
-    take_out_of_service(problem);
-  } else if (state_ == State::starting) {
-    state_ = State::ready;
-  }
-  JobList held = held_.take_all();
-  lock.unlock();
-  while (!held.empty()) {
-    Job* run[256];
-    size_t count = 0;
-    while (count < std::size(run) && !held.empty()) run[count++] = &held.pop();
-    submit(std::span(run).first(count));
-  }
 }
 
 }  // namespace hashgrove

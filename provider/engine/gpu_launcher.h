@@ -6,8 +6,6 @@
 #include <memory>
 #include <mutex>
 
-#include "cpu/core/contract/job_queue.h"
-#include "cpu/core/contract/threads.h"
 #include "provider/config/profile.h"
 
 namespace hashgrove {
@@ -18,7 +16,8 @@ struct GpuSurvey {
   const char* problem = nullptr;
 };
 
-// Loads the module and lists the cards. It takes as long as the driver does to start.
+// Loads the module and lists the cards. It takes as long as the driver does to start, and it calls
+// CUDA on this thread.
 GpuSurvey survey_gpus(const Settings& settings);
 
 class GpuLauncher final : public Backend {
@@ -26,15 +25,23 @@ class GpuLauncher final : public Backend {
   GpuLauncher(const Settings& settings, unsigned cpu_threads);
   ~GpuLauncher() override;
 
+  // Cheap enough to call for each job. A start that a shortage stopped is made again after a while.
   void start() noexcept;
   bool ready() const { return state_ == State::ready; }
+  // False if nothing was found to start, which is known without opening a file.
+  bool may_exist() const { return may_exist_; }
   // Only once ready.
   const Profile& profile() const { return profile_; }
   // "idle", "starting", "ready", or why the GPU is out of service.
   const char* describe() const;
+  // Once ready, why one of the survey's devices is out of service, or null.
+  const char* card_problem(size_t index) const;
+  // For good, unless the reason is a shortage.
   void take_out_of_service(const char* reason) noexcept;
 
   void submit(Jobs jobs) noexcept override;
+  void drop_cancelled() noexcept override;
+  // It does not wait for a start.
   void stop() noexcept override;
   void clear_cache() noexcept override;
   bool pin(std::span<uint8_t> pages) noexcept override { return ready() && backend_->pin(pages); }
@@ -43,21 +50,31 @@ class GpuLauncher final : public Backend {
 
  private:
   enum class State : uint8_t { idle, starting, ready, failed };
+  struct Outcome;
+  // How a start finds the launcher, which it may outlive.
+  struct Link {
+    std::mutex mutex;
+    GpuLauncher* launcher;
+  };
 
-  void launch() noexcept;
-  const char* open();
-  void settle(const char* problem) noexcept;
+  static Outcome open(const Settings& settings, unsigned cpu_threads) noexcept;
+  const char* request_start() noexcept;
+  void settle(Outcome& outcome) noexcept;
+  void fail(const char* problem) noexcept;
 
   const Settings& settings_;
   const unsigned cpu_threads_;
+  const bool has_driver_;
+  const bool may_exist_;
+  const std::shared_ptr<Link> link_;
   Profile profile_;
-  std::unique_ptr<Backend> backend_;
+  std::unique_ptr<GpuBackend> backend_;
   std::atomic<State> state_{State::idle};
   std::atomic<const char*> problem_{nullptr};
+  std::atomic<bool> enrolled_{false};
   std::mutex mutex_;
   JobQueue held_;
-  bool enrolled_ = false;
-  Thread starter_;
+  Backoff next_start_;
 };
 
 }  // namespace hashgrove

@@ -7,13 +7,16 @@
 namespace hashgrove {
 namespace {
 
-// SHAKE256 of the three key fields, the set and the replica. `Ops` may be a masked word type.
+// SHAKE256 of the three key fields, the shape and the replica. `Ops` may be a masked word type.
 template <class Ops = PlainOps<uint64_t>, class Share, class Reveal>
 KeyFingerprint fingerprint(const Job& job, Share share, Reveal reveal) {
   constexpr size_t kKeyLanes = 3 * kMaxN / 8;
   Wiped<std::array<uint64_t, 25>> block{};
   std::memcpy(block.data(), &job.input, 8 * kKeyLanes);
-  block[kKeyLanes] = set_index(*job.params) << 8 | job.replica;
+  const Params& params = *job.params;
+  for (const uint32_t byte : {params.suite(), params.layers, params.tree_height})
+    block[kKeyLanes] = (block[kKeyLanes] | byte) << 8;
+  block[kKeyLanes] |= job.replica;
   block[kKeyLanes + 1] = kShakeFirstPad;
   block[kShake256RateLanes - 1] = kShakeLastPad;
   typename Ops::Word state[25];

@@ -1,5 +1,6 @@
 // Which trees of which keys are cached, for the CPU and the GPU alike. The top layers of a key's
-// hypertree repeat in all its signatures, and their nodes are public.
+// hypertree repeat in all its signatures, and their nodes are public. A one-time key signs each
+// cached root but the top one, so a reader must hash the path that it takes up to that root.
 #pragma once
 
 #include <algorithm>
@@ -113,7 +114,7 @@ class TreeCache {
       uint64_t& seen = seen_once_[fingerprint[0] % seen_once_.size()];
       const bool repeated = std::exchange(seen, fingerprint[1]) == fingerprint[1] || signatures > 1;
       if (!repeated || !make_room_for_key()) return nullptr;
-      entries_.push_back({fingerprint, &params, std::make_shared<CachedKey>()});
+      entries_.push_back({fingerprint, params, std::make_shared<CachedKey>()});
       entry = entries_.end() - 1;
     }
     entry->uses += signatures;
@@ -131,6 +132,14 @@ class TreeCache {
     return nullptr;
   }
 
+  // After one of the key's trees has failed its check. Others may be reading any of them, so all
+  // go.
+  void drop_damaged(const KeyFingerprint& fingerprint) {
+    ++faults_;
+    const std::lock_guard lock(mutex_);
+    std::erase_if(entries_, [&](const Entry& entry) { return entry.fingerprint == fingerprint; });
+  }
+
   void clear() {
     const std::lock_guard lock(mutex_);
     entries_.clear();
@@ -144,6 +153,7 @@ class TreeCache {
   BackendStats stats() const {
     const std::lock_guard lock(mutex_);
     BackendStats stats{.cache_hits = hits_, .cache_misses = misses_, .cache_bytes = used()};
+    stats.cache_faults = faults_;
     for (const Entry& entry : entries_) {
       for (const auto& layer : entry.trees->layers) stats.cache_unfilled += layer->unfilled();
     }
@@ -157,10 +167,11 @@ class TreeCache {
   static constexpr uint64_t kDisplaceAfter = 16 * kMaxKeys;
   // A layer gets room once the key has made one signature for this many of its trees.
   static constexpr uint64_t kTreesPerUse = 64;
+  static constexpr uint64_t kMostUsesBeforeRetry = 4096;
 
   struct Entry {
     KeyFingerprint fingerprint;
-    const Params* params;
+    Params params;
     std::shared_ptr<const CachedKey> trees;
     size_t bytes = 0;
     uint64_t uses = 0;
@@ -194,7 +205,7 @@ class TreeCache {
   }
 
   void grow(Entry& entry) {
-    const Params& params = *entry.params;
+    const Params& params = entry.params;
     const size_t deepest = std::min(params.layers - 1, kMaxCachedLayers);
     for (size_t depth = entry.trees->layers.size(); depth < deepest; ++depth) {
       CachedLayer::Shape shape{uint64_t{1} << (depth * params.tree_height), 0};
@@ -207,7 +218,7 @@ class TreeCache {
       }
       std::shared_ptr<void> memory = allocate_(shape.bytes(params));
       if (!memory) {
-        entry.retry_at = 2 * entry.uses;
+        entry.retry_at = entry.uses + std::min(entry.uses, kMostUsesBeforeRetry);
         return;
       }
       auto grown = std::make_shared<CachedKey>(*entry.trees);
@@ -222,7 +233,7 @@ class TreeCache {
         *std::max_element(entries_.begin(), entries_.end(),
                           [](const Entry& a, const Entry& b) { return a.bytes < b.bytes; });
     auto shrunk = std::make_shared<CachedKey>(*largest.trees);
-    largest.bytes -= shrunk->layers.back()->shape().bytes(*largest.params);
+    largest.bytes -= shrunk->layers.back()->shape().bytes(largest.params);
     shrunk->layers.pop_back();
     largest.trees = std::move(shrunk);
   }
@@ -236,6 +247,7 @@ class TreeCache {
   uint64_t clock_ = 0;
   std::atomic<uint64_t> hits_{0};
   std::atomic<uint64_t> misses_{0};
+  std::atomic<uint64_t> faults_{0};
 };
 
 }  // namespace hashgrove

@@ -1,27 +1,20 @@
 // The plain reference against the published answers, and the fast code against the reference.
 
+#include <deque>
+
 #include "cpu/core/contract/latch.h"
-#include "test/cpp/support/fips205.h"
+#include "cpu/core/contract/work.h"
 #include "test/cpp/support/records.h"
+#include "test/cpp/support/shapes.h"
 
 namespace hashgrove::test {
 namespace {
 
-fips205::Parameters plain(const Params& params) {
-  return {params.family == Family::shake,
-          params.n,
-          params.layers,
-          params.tree_height,
-          params.fors_height,
-          params.fors_trees,
-          4};
-}
-
-fips205::SlhDsa reference_for(const Params& params, const Blob& private_key) {
+fips205::SlhDsa with_private_key(const Params& params, const Blob& private_key) {
   const auto part = [&](size_t i) {
     return Blob(&private_key[i * params.n], &private_key[i * params.n] + params.n);
   };
-  return {plain(params), {part(0), part(1), part(2), part(3)}};
+  return {plain_parameters(params), {part(0), part(1), part(2), part(3)}};
 }
 
 // Each suite once, in its `f` set, since the reference is slow.
@@ -36,7 +29,7 @@ TEST(Reference, GivesThePublishedAnswers) {
     if (!pure && record["mode"] != "internal") continue;
     if ((quick() && params.suite() != 0) || !seen.insert(params.name).second) continue;
     SCOPED_TRACE(params.name);
-    fips205::SlhDsa reference = reference_for(params, from_hex(record["sk"]));
+    fips205::SlhDsa reference = with_private_key(params, from_hex(record["sk"]));
     const Blob root = reference.key().pk_root;
     EXPECT_EQ(reference.slh_keygen_internal(), root);
 
@@ -71,6 +64,102 @@ TEST(Reference, TakesTheWidthsOfSp800230) {
     small.slh_keygen_internal();
     EXPECT_TRUE(small.slh_verify_internal({1}, small.slh_sign_internal({1}, seed)));
   }
+}
+
+// A shape at each bound, and then random ones that the reference gets through quickly.
+std::vector<Params> small_shapes() {
+  std::vector<Params> shapes;
+  if (!quick()) {
+    shapes = {{"most layers", Family::shake, 16, kMaxLayers, 1, kMinForsHeight, kMaxForsTrees},
+              {"64 bits of tree", Family::sha2, 16, 17, 4, 5, 2},
+              {"tallest tree", Family::sha2, 16, 2, kMaxTreeHeight, kMinForsHeight, 1},
+              {"tallest FORS", Family::sha2, 24, 2, 1, kMaxForsHeight, 2},
+              {"crowns", Family::shake, 16, 3, 6, 7, 5},
+              {"longest digest", Family::sha2, 32, 9, 1, 11, 34}};
+  }
+  std::mt19937_64 random(205);
+  const auto between = [&](uint32_t least, uint32_t most) {
+    return least + static_cast<uint32_t>(random() % (most - least + 1));
+  };
+  for (uint32_t made = 0; made < (quick() ? 1 : 3) * kSuiteCount;) {
+    const Params shape{"random",
+                       made % 2 == 0 ? Family::sha2 : Family::shake,
+                       16 + 8 * (made % 3),
+                       between(2, kMaxLayers),
+                       between(1, kMaxTreeHeight),
+                       between(kMinForsHeight, kMaxForsHeight),
+                       between(1, kMaxForsTrees)};
+    if (!within_bounds(shape) || hash_count(shape, Operation::sign).chain > (quick() ? 6e3 : 6e4))
+      continue;
+    shapes.push_back(shape);
+    ++made;
+  }
+  return shapes;
+}
+
+// Together, as one batch.
+void run_on(Backend& backend, std::vector<Case>& cases, Operation operation) {
+  Latch latch(cases.size());
+  std::vector<Job*> jobs;
+  for (auto& [task, body] : cases) {
+    if (operation == Operation::sign) body.assign(task.params->body_bytes(), 0xa5);
+    if (operation == Operation::keygen) wipe(task.input.pk_root, kMaxN);
+    task.operation = operation;
+    task.body = body.data();
+    task.owner = &latch;
+    task.on_done = Latch::count_down_owner;
+    jobs.push_back(&task);
+  }
+  backend.submit(jobs);
+  latch.wait();
+}
+
+void expect_the_references_bytes(const std::vector<Backend*>& backends) {
+  std::mt19937_64 random(1);
+  for (const Params& shape : small_shapes()) {
+    SCOPED_TRACE(testing::Message()
+                 << "suite " << shape.suite() << ", d " << shape.layers << ", h' "
+                 << shape.tree_height << ", a " << shape.fors_height << ", k " << shape.fors_trees);
+    ASSERT_TRUE(within_bounds(shape));
+    Case key;
+    JobPreparer::keygen(key.task, shape, random_bytes(random, shape.seed_bytes()).data());
+    std::ranges::copy(reference_for(shape, key.task.input).slh_keygen_internal(),
+                      key.task.input.pk_root);
+    std::vector<Case> expected(2, key);
+    for (auto& [task, body] : expected) {
+      std::ranges::copy(random_bytes(random, shape.digest_bytes()), task.input.digest);
+      body = reference_body(shape, task.input);
+    }
+    for (Backend* backend : backends) {
+      const uint64_t hits = backend->stats().cache_hits;
+      std::vector<Case> cases = expected;
+      for (const Operation operation :
+           {Operation::keygen, Operation::sign, Operation::sign, Operation::verify}) {
+        run_on(*backend, cases, operation);
+        expect_same(cases, expected);
+      }
+      EXPECT_GT(backend->stats().cache_hits, hits);
+      EXPECT_EQ(backend->stats().cache_faults, 0U);
+      cases[1].body[random() % shape.body_bytes()] ^= 1;
+      run_on(*backend, cases, Operation::verify);
+      EXPECT_EQ(cases[1].task.status, Status::bad_signature);
+    }
+  }
+}
+
+TEST(Reference, AgreesWithEachInstructionSetOnSmallShapes) {
+  std::deque<cpu::CpuBackend> cpus;
+  std::vector<Backend*> backends;
+  for (const std::string_view name : cpu::supported_isas())
+    backends.push_back(
+        &cpus.emplace_back(cpu::CpuOptions{*cpu::find_isa(name), 1, false, 1 << 24}));
+  expect_the_references_bytes(backends);
+}
+
+TEST(Reference, AgreesWithTheGpuOnSmallShapes) {
+  if (gpu_problem() != nullptr) GTEST_SKIP() << "no GPU: " << gpu_problem();
+  Runtime runtime(settings_with({{"backend", "cuda"}}), nullptr);
+  expect_the_references_bytes({&runtime.engine().gpu()});
 }
 
 }  // namespace

@@ -3,12 +3,12 @@
 #include <sys/wait.h>
 
 #include "provider/api/hashgrove.h"
-#include "test/cpp/support/support.h"
+#include "test/cpp/support/stand_in.h"
 
 namespace hashgrove::test {
 namespace {
 
-class Buffers : public testing::Test {
+class Buffers : public OnStandIn {
  protected:
   void open(std::vector<const char*> settings) {
     settings.push_back(nullptr);
@@ -17,9 +17,9 @@ class Buffers : public testing::Test {
     engine_.reset(opened);
   }
 
-  void open_mock(const char* mode) {
-    setenv("HG_MOCK_GPU", mode, 1);
-    open({"backend", "cuda", "cuda_module", built_path("test/mock-gpu.so").c_str()});
+  void TearDown() override {
+    engine_.reset();
+    OnStandIn::TearDown();
   }
 
   uint8_t* allocate(size_t size) {
@@ -79,8 +79,9 @@ TEST_F(Buffers, AreOrdinaryMemoryWithoutAGpu) {
 }
 
 TEST_F(Buffers, OnlyWhatLiesInAPinnedOneIsReadInPlace) {
-  for (const auto& [mode, in_place] : {std::pair("", 18U), std::pair("no-pinning", 0U)}) {
-    open_mock(mode);
+  for (const auto& [can_pin, in_place] : {std::pair(true, 18U), std::pair(false, 0U)}) {
+    machine_.can_pin = can_pin;
+    open({"backend", "cuda", "cuda_module", module().c_str()});
     expect_each_result(set("SHA2-128f"), 9);
     EXPECT_EQ(verified_in_place(), in_place);
   }

@@ -1,93 +1,105 @@
-// Routing between the CPU and a mock GPU.
+// Routing between the CPU and a GPU, and the GPU's start.
 
-#include <dlfcn.h>
 #include <sys/wait.h>
 
 #include "cpu/core/contract/latch.h"
-#include "cpu/core/contract/self_test.h"
-#include "test/cpp/support/support.h"
+#include "test/cpp/support/stand_in.h"
 
 namespace hashgrove::test {
 namespace {
 
-class Routing : public testing::Test {
+using namespace std::chrono_literals;
+
+class Routing : public SigningOnStandIn {
  protected:
-  static Settings with_mock(const char* mode, const char* backend) {
-    setenv("HG_MOCK_GPU", mode, 1);
-    return settings_with({{"backend", backend}, {"cuda_module", built_path("test/mock-gpu.so")}});
+  // Each way for a card to be of no use, with its reason.
+  void for_each_defect(const std::function<void(const char*)>& check) {
+    stand_in::Card& card = machine_.cards[0];
+    const std::pair<std::function<void()>, const char*> defects[] = {
+        {[&] { card.launches_fail = true; }, "launch failure"},
+        {[&] { card.memory = 1 << 20; }, kGpuOutOfMemory},
+        {[&] { card.miscounts_from = 0; }, kSelfTestFailed},
+        {[&] { card.answers = false; }, "unknown error"}};
+    for (const auto& [cause, reason] : defects) {
+      SCOPED_TRACE(reason);
+      cause();
+      check(reason);
+      TearDown();
+      SetUp();
+    }
   }
-
-  static void start_and_settle(Runtime& runtime) {
-    runtime.engine().gpu().start();
-    ASSERT_TRUE(
-        eventually([&] { return std::string(runtime.engine().gpu().describe()) != "starting"; }));
-  }
-
-  void expect_signs(Runtime& runtime) {
-    expect_same(run_all(runtime, cases_, Operation::sign), expected_);
-  }
-
-  Runtime cpu_{settings_with({}), nullptr};
-  std::vector<Case> cases_ = random_cases(cpu_, set("SHAKE-128f"), 4, 1, 1);
-  std::vector<Case> expected_ = run_all(cpu_, cases_, Operation::sign);
 };
 
 TEST_F(Routing, LittleWorkNeverStartsTheGpu) {
-  Runtime runtime(with_mock("", "auto"), nullptr);
+  Runtime runtime(stand_in_settings("auto"), nullptr);
   expect_signs(runtime);
   EXPECT_STREQ(runtime.engine().gpu().describe(), "idle");
 }
 
 TEST_F(Routing, MuchWorkMovesToTheGpuWhileTheCpuServes) {
-  void* mock = dlopen(built_path("test/mock-gpu.so").c_str(), RTLD_NOW);
-  ASSERT_NE(mock, nullptr);
-  Runtime runtime(with_mock("held-start", "auto"), nullptr);
+  machine_.driver_hangs = true;
+  Runtime runtime(stand_in_settings("auto"), nullptr);
   const GpuLauncher& gpu = runtime.engine().gpu();
+  const auto heavy = random_cases(cpu_, set("SHAKE-128f"), 4, 1, 1);
   for (int round = 0; round < 5000 && std::string(gpu.describe()) == "idle"; ++round)
-    expect_signs(runtime);
+    run_all(runtime, heavy, Operation::sign);
   expect_signs(runtime);
   EXPECT_STREQ(gpu.describe(), "starting");
 
-  *static_cast<std::atomic<bool>*>(dlsym(mock, "mock_gpu_may_start")) = true;
+  machine_.driver_hangs = false;
   ASSERT_TRUE(eventually([&] { return gpu.ready(); }));
   expect_signs(runtime);
   EXPECT_EQ(counter(runtime, "cuda-sign"), cases_.size());
 }
 
 TEST_F(Routing, ALoneVerificationStaysOnTheCpu) {
-  Runtime runtime(with_mock("", "auto"), nullptr);
+  Runtime runtime(stand_in_settings("auto"), nullptr);
   start_and_settle(runtime);
   run_all(runtime, {expected_[0]}, Operation::verify);
   EXPECT_EQ(counter(runtime, "cpu-verify"), 1U);
-  const size_t many = runtime.engine().gpu().profile().crossover[set_index(set("SHAKE-128f"))][2];
+  const size_t many = runtime.engine().gpu().profile().crossover[set_index(set("SHA2-128f"))][2];
   run_all(runtime, std::vector(many, expected_[0]), Operation::verify);
   EXPECT_EQ(counter(runtime, "cuda-verify"), many);
 }
 
 TEST_F(Routing, TheCpuFinishesWhatAFailingGpuDrops) {
-  for (const char* mode : {"failed-launch", "no-memory", "wrong-answers"}) {
-    Runtime runtime(with_mock(mode, "auto"), nullptr);
+  for_each_defect([&](const char* reason) {
+    Runtime runtime(stand_in_settings("auto"), nullptr);
     start_and_settle(runtime);
     expect_signs(runtime);
-    EXPECT_EQ(counter(runtime, "cpu-sign"), cases_.size()) << mode;
-    EXPECT_FALSE(runtime.engine().gpu().ready()) << mode;
-  }
+    EXPECT_EQ(counter(runtime, "cpu-sign"), cases_.size());
+    EXPECT_CONTAINS(runtime.engine().gpu().describe(), reason);
+  });
 }
 
 TEST_F(Routing, AForcedGpuFailsWithTheReason) {
-  for (const auto& [mode, reason] :
-       {std::pair("failed-launch", "launch failure"), std::pair("no-memory", "out of memory"),
-        std::pair("wrong-answers", kSelfTestFailed)}) {
-    Runtime runtime(with_mock(mode, "cuda"), nullptr);
+  for_each_defect([&](const char* reason) {
+    Runtime runtime(stand_in_settings("cuda"), nullptr);
     EXPECT_CONTAINS(error_of([&] { generate(runtime, set("SHA2-128f"), Blob(48)); }), reason);
     EXPECT_EQ(counter(runtime, "cpu-keygen"), 0U);
-  }
+  });
 }
 
 TEST_F(Routing, AForcedGpuHoldsJobsUntilItHasStarted) {
-  Runtime runtime(with_mock("slow-start", "cuda"), nullptr);
+  machine_.driver_hangs = true;
+  Runtime runtime(stand_in_settings("cuda"), nullptr);
+  const std::jthread driver([&] {
+    std::this_thread::sleep_for(100ms);
+    machine_.driver_hangs = false;
+  });
   expect_signs(runtime);
   EXPECT_EQ(counter(runtime, "cuda-sign"), cases_.size());
+}
+
+TEST_F(Routing, WithoutADriverTheStartEndsAtOnce) {
+  Runtime runtime(settings_with({{"backend", "auto"}}), nullptr);
+  GpuLauncher& gpu = runtime.engine().gpu();
+  if (gpu.may_exist()) {
+    EXPECT_STREQ(gpu.describe(), "idle");
+  } else {
+    gpu.start();
+    EXPECT_STREQ(gpu.describe(), "no NVIDIA driver");
+  }
 }
 
 TEST_F(Routing, ACpuThatFailsItsSelfTestIsOutOfService) {
@@ -104,7 +116,7 @@ TEST_F(Routing, ACpuThatFailsItsSelfTestIsOutOfService) {
 }
 
 TEST_F(Routing, ForkedChildLeavesTheParentsGpuAlone) {
-  Runtime runtime(with_mock("", "cuda"), nullptr);
+  Runtime runtime(stand_in_settings("cuda"), nullptr);
   expect_signs(runtime);
   const pid_t child = fork();
   if (child == 0) {
@@ -117,10 +129,44 @@ TEST_F(Routing, ForkedChildLeavesTheParentsGpuAlone) {
   expect_signs(runtime);
 }
 
-TEST_F(Routing, ExitingDuringTheStartIsSafe) {
+TEST_F(Routing, NeitherCancellingNorStoppingWaitsForTheStart) {
+  machine_.driver_hangs = true;
+  {
+    const Settings settings = stand_in_settings("cuda");
+    GpuLauncher gpu(settings, 1);
+    const std::atomic<bool> cancelled{true};
+    Latch open(2);
+    Job jobs[2];
+    for (Job& job : jobs) {
+      job = {.params = &set("SHA2-128f"), .operation = Operation::keygen};
+      job.on_done = Latch::count_down_owner;
+      job.owner = &open;
+    }
+    jobs[0].cancelled = &cancelled;
+    gpu.submit(std::array{&jobs[0], &jobs[1]});
+    gpu.drop_cancelled();
+    EXPECT_EQ(jobs[0].status, Status::cancelled);
+    gpu.stop();
+    EXPECT_EQ(jobs[1].status, Status::unavailable);
+  }
+  // The abandoned start frees what it made, before the next one begins.
+  machine_.driver_hangs = false;
+  Runtime next(stand_in_settings("cuda"), nullptr);
+  expect_signs(next);
+}
+
+TEST_F(Routing, AProcessExitsWhileTheDriverHangs) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
-  Runtime runtime(with_mock("slow-start", "auto"), nullptr);
-  EXPECT_EXIT((runtime.engine().gpu().start(), std::exit(7)), testing::ExitedWithCode(7), "");
+  for (const bool hangs : {true, false}) {
+    Runtime runtime(stand_in_settings("auto"), nullptr);
+    machine_.driver_hangs = hangs;
+    const auto start_and_exit = [&] {
+      runtime.engine().gpu().start();
+      std::this_thread::sleep_for(hangs ? 200ms : 5ms);
+      std::exit(7);
+    };
+    EXPECT_EXIT(start_and_exit(), testing::ExitedWithCode(7), "");
+  }
 }
 
 }  // namespace

@@ -1,0 +1,103 @@
+#include "kernels/host/card_set.h"
+
+namespace hashgrove::gpu {
+namespace {
+
+constexpr size_t kLongestRun = 256;
+
+}  // namespace
+
+CardSet::CardSet(const GpuOptions& options)
+    : on_card_lost_(options.on_card_lost), pinned_(options.devices) {
+  for (const GpuInfo& device : options.devices)
+    cards_.push_back(std::make_unique<CardQueue>(device, options, *this));
+}
+
+const char* CardSet::open(StartCheckpoint proceed) noexcept {
+  for (const auto& card : cards_) {
+    card->open(proceed);
+    if (!proceed()) return kGpuStopped;
+  }
+  if (idlest() == nullptr) return problem();
+  for (const auto& card : cards_) {
+    if (const char* reason = card->problem()) on_card_lost_(reason);
+  }
+  return nullptr;
+}
+
+// Each run of jobs goes to the card with the least to do. The replicas of a checked job arrive
+// together, and go to different cards.
+void CardSet::submit(Jobs jobs) noexcept {
+  for (const auto& card : cards_) card->reopen_if_due();
+  const size_t share = std::min(kLongestRun, jobs.size() / cards_.size() + 1);
+  CardQueue* card = nullptr;
+  uint8_t previous_replica = 0;
+  while (!jobs.empty()) {
+    const uint8_t replica = jobs[0]->replica;
+    size_t run = cards_.size() == 1 ? jobs.size() : 1;
+    while (run < std::min(share, jobs.size()) && jobs[run]->replica == replica) ++run;
+    card = idlest(replica > previous_replica ? card : nullptr);
+    if (card == nullptr) {
+      const char* reason = problem();
+      const Status status = is_shortage(reason) ? Status::out_of_memory : Status::unavailable;
+      for (Job* job : jobs) job->finish(status, reason);
+      return;
+    }
+    card->submit(jobs.first(run));
+    jobs = jobs.subspan(run);
+    previous_replica = replica;
+  }
+}
+
+void CardSet::drop_cancelled() noexcept {
+  for (const auto& card : cards_) card->drop_cancelled();
+}
+
+void CardSet::stop() noexcept {
+  for (const auto& card : cards_) card->stop();
+  pinned_.close();
+}
+
+void CardSet::clear_cache() noexcept {
+  for (const auto& card : cards_) card->clear_cache();
+}
+
+bool CardSet::pin(std::span<uint8_t> pages) noexcept {
+  const CardQueue* card = idlest();
+  return card != nullptr && pinned_.pin(pages, card->number());
+}
+
+BackendStats CardSet::stats() const noexcept {
+  BackendStats total;
+  for (const auto& card : cards_) total += card->stats();
+  return total;
+}
+
+const char* CardSet::card_problem(size_t index) const noexcept {
+  return index < cards_.size() ? cards_[index]->problem() : nullptr;
+}
+
+// Of those in service. Null if there is none.
+CardQueue* CardSet::idlest(const CardQueue* to_avoid) const {
+  const auto rank = [&](const CardQueue* card) {
+    return std::pair(card == to_avoid, card->load());
+  };
+  CardQueue* best = nullptr;
+  for (const auto& card : cards_) {
+    if (card->problem() != nullptr) continue;
+    if (best == nullptr || rank(card.get()) < rank(best)) best = card.get();
+  }
+  return best;
+}
+
+// Why no card was in service. It is a shortage if any of them may yet come back.
+const char* CardSet::problem() const {
+  for (const auto& card : cards_) {
+    const char* reason = card->problem();
+    if (reason == nullptr) return kGpuOutOfMemory;  // it has just been reopened
+    if (is_shortage(reason)) return reason;
+  }
+  return cards_[0]->problem();
+}
+
+}  // namespace hashgrove::gpu
