@@ -20,6 +20,29 @@ def assert_stock_verifies(stock, issuer, signed, signature):
     stock(f"pkeyutl -verify -certin -inkey {issuer} -in signed -sigfile signature")
 
 
+def test_a_digest_made_elsewhere(openssl):
+    (openssl.folder / "image").write_text("hello")
+    assert "Verified Successfully" in openssl.shell(example("pki.md", "digest")).stdout
+
+
+@pytest.mark.parametrize("openssl", RELEASES[1:], indirect=True)
+@pytest.mark.parametrize(
+    ("name", "older", "digest"),
+    [
+        ("SHA2-128f", "sha256", "sha256"),
+        ("SHA2-192f", "sha512", "sha512"),
+        ("SHAKE-128f", "sha256", "shake128"),
+        ("SHAKE-192f", "sha512", "shake256"),
+    ],
+)
+def test_the_digests_for_cms(openssl, stock, name, older, digest):
+    digest = digest if openssl.version >= (3, 5) else older
+    (openssl.folder / "content").write_text("hello")
+    openssl(f"req -x509 -newkey SLH-DSA-{name} -noenc -keyout a.key -subj /CN=a -out a.crt")
+    openssl(f"cms -sign -nodetach -md {digest} -signer a.crt -inkey a.key -in content -out signed")
+    assert stock("cms -verify -CAfile a.crt -in signed").stdout == "hello"
+
+
 def test_a_ca_from_nothing(openssl, stock):
     folder = openssl.folder
     output = openssl.shell(example("pki.md", "ca") + example("pki.md", "files"))

@@ -2,10 +2,9 @@
 
 import hashlib
 import hmac
-import os
 import re
 import shutil
-import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -55,8 +54,12 @@ def test_through_evp(openssl, check):
 
 
 @pytest.mark.parametrize("openssl", ["3.2", "3.4", "3.5", "3.6", "4.0"], indirect=True)
-def test_a_client_may_list_schemes_for_certificates(openssl):
-    openssl.program("checks", "a_client_may_list_schemes_for_certificates")
+@pytest.mark.parametrize(
+    "check",
+    ["a_client_may_list_schemes_for_certificates", "a_programs_own_query_leaves_us_preferred"],
+)
+def test_through_tls(openssl, check):
+    openssl.program("checks", check)
 
 
 @pytest.mark.parametrize("name", ["SHA2-128f", "SHA2-192f", "SHAKE-128f", "SHAKE-192f"])
@@ -188,6 +191,17 @@ def test_a_key_in_ber_is_read(openssl):
         assert "cut short" in openssl.error("pkey -inform DER -in key.ber")
 
 
+def test_a_long_blank_file_is_read_once(openssl):
+    """Stock OpenSSL would take hours."""
+    blank = b"\n" * (2 << 20)
+    (openssl.folder / "blank.pem").write_bytes(blank)
+    assert "only white space" in openssl.error("pkey -in blank.pem", timeout=120)
+    openssl(SELF_SIGNED, "ED25519")
+    with (openssl.folder / "a.crt").open("ab") as certificate:
+        certificate.write(blank)
+    openssl("verify -CAfile a.crt -untrusted a.crt a.crt", timeout=120)
+
+
 def test_the_printed_configuration_breaks_no_other_key(openssl):
     openssl("req -new -newkey rsa -noenc -keyout a.key -subj /CN=a -out a.csr")
     openssl("x509 -req -in a.csr -key a.key -out a.crt")
@@ -244,12 +258,13 @@ def test_the_message_self_test_has_the_standards_answers():
 
 
 def peak_kib(openssl, *words):
-    with subprocess.Popen(
-        ["openssl", *words], env=openssl.env, cwd=openssl.folder, stderr=subprocess.DEVNULL
-    ) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return usage.ru_maxrss
+    """Through a small process, since a child's peak starts at its parent's size."""
+    script = (
+        "import os, sys; _, status, usage = os.wait4(os.spawnvp(os.P_NOWAIT, sys.argv[1], "
+        "sys.argv[1:]), 0); print(usage.ru_maxrss); sys.exit(status != 0)"
+    )
+    command = [sys.executable, "-S", "-c", script, "openssl", *words]
+    return int(run(*command, env=openssl.env, cwd=openssl.folder).stdout)
 
 
 @pytest.mark.parametrize("count", [300, pytest.param(1600, marks=pytest.mark.full)])

@@ -26,8 +26,9 @@ default = default_sect
 hashgrove = hashgrove_sect
 
 [algorithm_sect]
-# From OpenSSL 3.5 the default provider has SLH-DSA too. Keep the question mark.
-default_properties = ?provider=hashgrove
+# From OpenSSL 3.5 the default provider has SLH-DSA too. Keep the question marks. The second
+# clause is for programs that have a query on `provider` of their own, as stunnel does.
+default_properties = ?provider=hashgrove,?hashgrove.preferred=yes
 
 [default_sect]
 activate = 1

@@ -49,8 +49,11 @@ void Catalogue::add(Algorithm algorithm, const std::string& properties, Dispatch
 
 void Catalogue::add(std::string names, const std::string& properties, Dispatch table) {
   table.push_back({});
+  // A program's own query on `provider`, such as stunnel's, displaces the configuration's. The
+  // second property lets that go on preferring us.
+  const std::string all = "provider=hashgrove,hashgrove.preferred=yes" + properties;
   algorithms_.push_back({strings_.emplace_back(std::move(names)).c_str(),
-                         strings_.emplace_back("provider=hashgrove" + properties).c_str(),
+                         strings_.emplace_back(all).c_str(),
                          tables_.emplace_back(std::move(table)).data(), "Hashgrove"});
 }
 

@@ -34,6 +34,7 @@ void choose_generator(OSSL_LIB_CTX* library, const NamedValues& section) {
 ProviderContext::ProviderContext(const OSSL_CORE_HANDLE* handle, const OSSL_DISPATCH* core)
     : handle_(handle),
       core_(core),
+      gets_(upcall<OSSL_FUNC_BIO_gets_fn>(OSSL_FUNC_BIO_GETS)),
       host_(parse_release(core_parameter(OSSL_PROV_PARAM_CORE_VERSION))) {
   // The core hands this function out as it is, so it is ours only if the two libcryptos are one.
   if (upcall<OSSL_FUNC_CRYPTO_secure_allocated_fn>(OSSL_FUNC_CRYPTO_SECURE_ALLOCATED) ==
@@ -70,8 +71,7 @@ size_t ProviderContext::read(OSSL_CORE_BIO* bio, std::span<uint8_t> out) const {
 }
 
 std::string_view ProviderContext::read_line(OSSL_CORE_BIO* bio, std::span<char> buffer) const {
-  const int count = upcall<OSSL_FUNC_BIO_gets_fn>(OSSL_FUNC_BIO_GETS)(
-      bio, buffer.data(), static_cast<int>(buffer.size()));
+  const int count = gets_(bio, buffer.data(), static_cast<int>(buffer.size()));
   return {buffer.data(), static_cast<size_t>(std::max(count, 0))};
 }
 

@@ -75,6 +75,7 @@ class ProviderContext {
 
   const OSSL_CORE_HANDLE* handle_;
   const OSSL_DISPATCH* core_;
+  OSSL_FUNC_BIO_gets_fn* gets_;  // called for every line of every PEM file
   Release host_;
   Owned<OSSL_LIB_CTX, OSSL_LIB_CTX_free> own_library_;
   OSSL_LIB_CTX* library_ = nullptr;

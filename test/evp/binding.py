@@ -214,11 +214,11 @@ def cms_verify(der, detached=None):
     return contents(out)
 
 
-def handshake(key, signer, *, mutual=False, edit_hello=lambda hello: hello):
+def handshake(key, signer, *, mutual=False, query=None, edit_hello=lambda hello: hello):
     """Between two ends in this process. Returns the public key that the client saw."""
     ends = []
     for is_server in (False, True):
-        context = new.SSL_CTX_new(new.TLS_method())
+        context = new.SSL_CTX_new_ex(None, query, new.TLS_method())
         ask.SSL_CTX_set_security_level(context, 0)
         if is_server or mutual:
             do.SSL_CTX_use_certificate(context, certificate(key, signer))

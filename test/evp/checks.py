@@ -114,6 +114,11 @@ def a_client_may_list_schemes_for_certificates():
         b.handshake(key, key, edit_hello=add_extension)
 
 
+def a_programs_own_query_leaves_us_preferred():
+    key = b.generate(FAST)
+    assert b.provider_of(b.handshake(key, key, query="provider!=fips")) == "hashgrove"
+
+
 def only_secrets_lie_in_the_secure_heap():
     do.CRYPTO_secure_malloc_init(32768, 16)
     key = b.generate(FAST)
