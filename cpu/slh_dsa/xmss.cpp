@@ -13,7 +13,10 @@ XmssForest::XmssForest(const Context& context, std::span<const Tree> trees, bool
       nodes_(trees.size() * params_.tree_nodes() * params_.words()),
       leaves_(trees.size() * params_.leaves()),
       traced_tasks_(traced ? (trees.size() + kLanes - 1) / kLanes : 0),
-      trace_(std::make_unique_for_overwrite<Row[]>(traced_tasks_ * wots_trace_rows(params_))) {
+      trace_memory_(std::make_unique_for_overwrite<uint8_t[]>(
+          (traced_tasks_ * wots_trace_rows(params_) + 1) * sizeof(Row))),
+      trace_(reinterpret_cast<Row*>(
+          &trace_memory_[-reinterpret_cast<uintptr_t>(trace_memory_.get()) % alignof(Row)])) {
   size_t next = trees.size();
   for (size_t i = 0; i < trees.size(); ++i) {
     Position position = trees[i].position;
@@ -25,7 +28,7 @@ XmssForest::XmssForest(const Context& context, std::span<const Tree> trees, bool
 }
 
 XmssForest::~XmssForest() {
-  wipe(trace_.get(), traced_tasks_ * wots_trace_rows(params_) * sizeof(Row));
+  wipe(trace_, traced_tasks_ * wots_trace_rows(params_) * sizeof(Row));
 }
 
 void XmssForest::build_leaves(size_t task) {

@@ -45,7 +45,10 @@ class XmssForest {
   std::vector<uint32_t> nodes_;
   std::vector<WotsKey> leaves_;  // the signing leaves first, so that few tasks are traced
   size_t traced_tasks_;
-  std::unique_ptr<Row[]> trace_;
+  // Aligned by hand: glibc leaves a sliver beside each aligned block, and once a host's small
+  // objects lie in those, the freed blocks are too short to be used again.
+  std::unique_ptr<uint8_t[]> trace_memory_;
+  Row* trace_;
 };
 
 inline const uint32_t* tree_root(const Params& params, const uint32_t* nodes) {
