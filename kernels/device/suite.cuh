@@ -35,6 +35,7 @@ struct Suite {
   template <class Visit>
   static HG_INLINE void chain(const KeyState& key, const Address& address, uint32_t steps,
                               Node& node, Visit visit) {
+    assume_short_fields(address);
     if constexpr (kShake) {
       ShakeChain<Ops64, kWords> hasher([&](int i) -> uint64_t { return key.seed[i]; },
                                        widen<uint64_t>(address));
@@ -105,6 +106,13 @@ struct Suite {
   }
 
  private:
+  // It keeps their upper halves out of SHA-2's message words.
+  static HG_INLINE void assume_short_fields(const Address& address) {
+    static_assert(kMaxTreeHeight <= 16 && kMaxChains < 1 << 16);
+    __builtin_assume(address.keypair < 1 << 16);
+    __builtin_assume(address.chain_or_height < 1 << 16);
+  }
+
   template <class Word>
   static HG_INLINE AddressOf<Word> widen(const Address& a) {
     return {a.layer,   a.tree_high,       a.tree_low,     a.type,
@@ -114,6 +122,7 @@ struct Suite {
   template <int Nodes, bool Compact, class Input>
   static HG_INLINE Node tweak(const KeyState& key, const Address& address, uint32_t count,
                               Input input) {
+    assume_short_fields(address);
     using Ops = std::conditional_t<kShake || kSha512, Ops64, Ops32>;
     using Word = typename Ops::Word;
     using Tweak =
