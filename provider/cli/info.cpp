@@ -11,6 +11,7 @@
 #include "provider/cli/commands.h"
 #include "provider/cli/probe.h"
 #include "provider/engine/runtime.h"
+#include "provider/wire/conversation.h"
 
 namespace hashgrove::cli {
 namespace {
@@ -67,6 +68,10 @@ void show_gpus(const Settings& settings, Engine& engine) {
               std::to_string(gpu.memory_bytes >> 20) + " MiB");
     }
     row("self-test", health(engine.gpu()));
+    for (size_t i = 0; i < survey.devices.size(); ++i) {
+      if (const char* problem = engine.gpu().card_problem(i))
+        row("device " + std::to_string(survey.devices[i].number), std::string("out of service: ") + problem);
+    }
     profile = Profile::defaults(survey.devices, engine.cpu().pool().threads());
   }
   row("profile", load_profile(profile_path(settings), profile));

@@ -8,10 +8,13 @@
 #include <sys/time.h>
 
 #include <iostream>
+#include <thread>
 
 #include "provider/base/algorithm.h"
+#include "provider/base/events.h"
+#include "provider/cli/prometheus.h"
+#include "provider/cli/systemd.h"
 #include "provider/config/config_file.h"
-#include "provider/service/server.h"
 
 namespace hashgrove::cli {
 namespace {
@@ -48,6 +51,64 @@ void limit_the_shutdown() {
   setitimer(ITIMER_REAL, &limit, nullptr);
 }
 
+// In one write, since any thread may log.
+int log_line(int /*priority*/, const char* line) {
+  std::fprintf(stderr, "%s\n", line);
+  return 1;
+}
+
+std::function<bool(uid_t)> admission(const ServeOptions& options) {
+  std::vector<uid_t> users(options.users.size());
+  std::ranges::transform(options.users, users.begin(), find_user);
+  return [users, optional = options.optional_users](uid_t user) {
+    const auto is_named = [&](const std::string& name) {
+      try {
+        return find_user(name) == user;
+      } catch (const Error&) {
+        return false;
+      }
+    };
+    return std::ranges::count(users, user) != 0 || std::ranges::any_of(optional, is_named);
+  };
+}
+
+// Clients are served on the CPU while a GPU starts, unless the settings insist on one.
+void start_gpu(const Settings& settings, Engine& engine) {
+  if (settings.backend == Place::cuda) {
+    Task probe;
+    probe.params = find_set("SHAKE-128f");
+    probe.operation = Operation::keygen;
+    engine.run(probe);
+    throw_if_failed(probe);
+  } else if (!settings.backend && !settings.masking) {
+    engine.gpu().start();
+  }
+}
+
+void log_gpu_once_known(const std::stop_token& stop, Engine* engine) {
+  std::string state;
+  while ((state = engine->gpu().describe()) == "starting") {
+    if (stop.stop_requested()) return;
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+  if (state == "idle") state = "the settings ask for the CPU";
+  const char* outcome = state.starts_with("ready") ? "the GPU is " : "signing without a GPU: ";
+  log_line(0, ("hashgrove: " + (outcome + state)).c_str());
+}
+
+std::shared_ptr<void> expose_metrics(const std::string& address, service::Server& server) {
+  if (address.empty()) return nullptr;
+  // A port alone would mean every address.
+  const bool has_host = address.find(':', 1) != std::string::npos;
+  std::shared_ptr<void> exposure =
+      has_host ? load_prometheus().expose(address, [&server] { return server.status(); }) : nullptr;
+  if (!exposure) {
+    throw Error(Reason::invalid_setting,
+                "--metrics " + address + ": expected this machine's ADDRESS:PORT, and a free one");
+  }
+  return exposure;
+}
+
 }  // namespace
 
 std::string service_socket(const std::string& option) {
@@ -59,35 +120,30 @@ std::string service_socket(const std::string& option) {
 }
 
 int run_serve(const ServeOptions& options) {
-  const std::string socket = service_socket(options.socket);
+  std::vector<service::Listener> listeners = inherited_listeners();
+  const bool inherited = !listeners.empty();
+  const std::string socket = inherited ? "systemd's sockets" : service_socket(options.socket);
   forbid_dumps();
   allow_more_descriptors();
   const Descriptor stop = catch_stop_signals();
-  std::vector<uid_t> users(options.users.size());
-  std::ranges::transform(options.users, users.begin(), find_user);
+  send_events_to(log_line);
+  service::Server::Options serving{.admits = admission(options), .audit_path = options.audit};
+  feed_watchdog(serving);
 
   // The service usually reads its clients' configuration, which points at the service itself.
-  Settings settings = load_settings({{"service", socket}});
+  Settings settings = load_settings({{"service", inherited ? "@systemd" : socket}});
   settings.service.clear();
   if (settings.backend == Place::service) settings.backend.reset();
   Runtime runtime(settings, nullptr);
-  Engine& engine = runtime.engine();
-  if (settings.backend == Place::cuda) {
-    Task probe;
-    probe.params = find_set("SHAKE-128f");
-    probe.operation = Operation::keygen;
-    engine.run(probe);
-    throw_if_failed(probe);
-  } else if (!settings.backend && !settings.masking) {
-    engine.gpu().start();
-  }
+  start_gpu(settings, runtime.engine());
 
-  std::vector<service::Listener> listeners;
-  listeners.emplace_back(socket, !users.empty());
-  const auto admits = [&](uid_t user) { return std::ranges::count(users, user) != 0; };
-  service::Server server(runtime, std::move(listeners),
-                         {.admits = admits, .audit_path = options.audit});
+  if (!inherited)
+    listeners.emplace_back(socket, !options.users.empty() || !options.optional_users.empty());
+  service::Server server(runtime, std::move(listeners), std::move(serving));
+  const std::shared_ptr<void> metrics = expose_metrics(options.metrics, server);
   std::cerr << "hashgrove: serving on " << socket << '\n';
+  const std::jthread gpu_log(log_gpu_once_known, &runtime.engine());
+  announce_ready();
   server.run(stop.get());
   limit_the_shutdown();
   runtime.holder().keys().write_counts();

@@ -3,9 +3,9 @@
 #include <iomanip>
 #include <iostream>
 #include <nlohmann/json.hpp>
-#include <set>
 
 #include "provider/cli/commands.h"
+#include "provider/cli/prometheus.h"
 #include "provider/cli/serve.h"
 #include "provider/wire/conversation.h"
 
@@ -13,25 +13,6 @@ namespace hashgrove::cli {
 namespace {
 
 using Json = nlohmann::ordered_json;
-
-void print_prometheus(const Json& status) {
-  const std::set<std::string> gauges = {"uptime_seconds", "batch_size_mean", "batch_size_max",
-                                        "queue_depth",    "cache_bytes",     "clients"};
-  std::cout << "# TYPE hashgrove_cuda_ready gauge\nhashgrove_cuda_ready "
-            << (status.value("cuda", "") == "ready" ? 1 : 0) << '\n';
-  for (const auto& [name, value] : status.items()) {
-    if (!value.is_number() || name.starts_with("latency_")) continue;
-    const bool gauge = gauges.contains(name);
-    const std::string metric = "hashgrove_" + name + (gauge ? "" : "_total");
-    std::cout << "# TYPE " << metric << (gauge ? " gauge\n" : " counter\n") << metric << ' '
-              << value << '\n';
-  }
-  std::cout << "# TYPE hashgrove_latency_seconds summary\n";
-  for (const int rank : {50, 90, 99}) {
-    std::cout << "hashgrove_latency_seconds{quantile=\"" << rank / 100.0 << "\"} "
-              << status.value("latency_p" + std::to_string(rank) + "_ms", 0.0) / 1e3 << '\n';
-  }
-}
 
 }  // namespace
 
@@ -41,7 +22,7 @@ int run_status(const std::string& socket, StatusFormat format) {
   if (format == StatusFormat::json) {
     std::cout << status.dump(2) << '\n';
   } else if (format == StatusFormat::prometheus) {
-    print_prometheus(status);
+    std::cout << load_prometheus().render(status.dump());
   } else {
     for (const auto& [name, value] : status.items()) {
       if (value.is_array()) continue;

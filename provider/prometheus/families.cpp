@@ -21,6 +21,8 @@ constexpr Field kFields[] = {
     {"signatures", MetricType::Counter, "Signatures made."},
     {"signatures_cpu", MetricType::Counter, "Signatures made on the CPU."},
     {"signatures_cuda", MetricType::Counter, "Signatures made on a GPU."},
+    {"signatures_held", MetricType::Counter, "Signatures made with held keys."},
+    {"held_refusals", MetricType::Counter, "Requests for held keys that were refused."},
     {"keys_generated", MetricType::Counter, "Keys generated for clients."},
     {"verifications", MetricType::Counter, "Signatures verified for clients."},
     {"batches", MetricType::Counter, "Batches run."},
@@ -29,6 +31,7 @@ constexpr Field kFields[] = {
     {"queue_depth", MetricType::Gauge, "Jobs waiting or running."},
     {"cache_hits", MetricType::Counter, "Trees found in the cache."},
     {"cache_misses", MetricType::Counter, "Trees built for the cache."},
+    {"cache_faults", MetricType::Counter, "Cached trees that failed their check."},
     {"cache_bytes", MetricType::Gauge, "Memory that the caches take."},
     {"clients", MetricType::Gauge, "Clients that are connected."},
     {"clients_refused", MetricType::Counter, "Clients that were turned away."},
@@ -67,6 +70,14 @@ MetricFamily latency(const Json& status) {
   return result;
 }
 
+MetricFamily by_key(const Json& status) {
+  MetricFamily result =
+      family({"key_signatures", MetricType::Counter, "Signatures by held key and user."});
+  for (const Json& held : status.value("held_keys", Json::array()))
+    result.metric.push_back(sample(held["signatures"], {{"key", held["key"]}, {"user", held["user"]}}));
+  return result;
+}
+
 }  // namespace
 
 std::vector<MetricFamily> to_families(const std::string& status_json) {
@@ -74,7 +85,7 @@ std::vector<MetricFamily> to_families(const std::string& status_json) {
   std::vector<MetricFamily> families = {
       single({"cuda_ready", MetricType::Gauge, "Whether a GPU is in service."},
              status.value("cuda", "").starts_with("ready") ? 1 : 0),
-      latency(status)};
+      latency(status), by_key(status)};
   for (const Field& field : kFields) {
     if (status.contains(field.name)) families.push_back(single(field, status[field.name]));
   }
