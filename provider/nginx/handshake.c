@@ -101,9 +101,10 @@ static int step(ngx_ssl_connection_t* tls) {
 
 static ngx_flag_t is_unwanted(const ngx_connection_t* connection) {
   if (connection->read->timedout || connection->close) return 1;
-  /* Later on, a client may have said all it has to say and still be reading. */
+  /* After the server's Finished, a client may have said all it has to say and still be reading. */
+  u_char none = 0;
   return connection->read->pending_eof &&
-         SSL_get_state(connection->ssl->connection) == TLS_ST_SW_CERT_VRFY;
+         SSL_get_finished(connection->ssl->connection, &none, 0) == 0;
 }
 
 /* OpenSSL cannot free a paused job. One that is resumed without its callback drops its work, and
