@@ -185,13 +185,15 @@ std::string list_provider(Addition& addition, Text program, Text prefix) {
                 "needs");
   }
 
-  // A query can name one provider only. Whether we sign under another's is for the check to say.
+  // A query can name one provider only, so the second clause holds where another has the first.
   const std::string algorithms = addition.follow(init, "alg_section", prefix + "algorithm_sect");
-  const std::string query = base.value(algorithms, "default_properties");
-  if (lowercase(query).find("provider") == std::string::npos) {
-    addition.set(algorithms, "default_properties",
-                 query + (query.empty() ? "" : ",") + "?provider=hashgrove");
+  const std::string given = base.value(algorithms, "default_properties");
+  std::string query = given;
+  for (const auto& [name, value] : NamedValues{{"provider", "hashgrove"}, {"hashgrove.preferred", "yes"}}) {
+    if (lowercase(given).find(name) == std::string::npos)
+      query.append(query.empty() ? "?" : ",?").append(name).append("=").append(value);
   }
+  if (query != given) addition.set(algorithms, "default_properties", query);
 
   std::string section = base.entry(providers, "hashgrove").second;
   if (section.empty()) addition.set(providers, "hashgrove", section = "hashgrove_sect");
