@@ -26,6 +26,7 @@ struct FileOptions {
   std::optional<std::string> hex_context;
   std::string signature;  // in place of FILE.sig
   bool deterministic = false;
+  bool digest = false;  // each file holds a digest of the message
   std::vector<std::string> files;
 };
 int run_sign(const FileOptions& options);
@@ -40,6 +41,7 @@ struct BenchOptions {
   double warm_seconds = 0;  // 0 turns the caches off
   bool buffer = false;      // batches keep their signatures in hashgrove_buffer_new()'s memory
   bool json = false;
+  std::string key;  // a key file or reference for the EVP loads to sign with
 };
 int run_bench(const BenchOptions& options);
 

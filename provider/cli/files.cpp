@@ -6,6 +6,7 @@
 #include <random>
 
 #include "provider/base/error.h"
+#include "provider/cli/interruption.h"
 
 namespace hashgrove::cli {
 namespace {
@@ -47,6 +48,7 @@ class TemporaryFile {
   Descriptor& file() { return file_; }
 
  private:
+  Uninterrupted while_it_has_this_name_;
   fs::path path_;
   Descriptor file_;
 };
@@ -70,11 +72,27 @@ SecretBytes read_small_file(const std::string& path, size_t limit) {
   return contents;
 }
 
+bool is_stream(const std::string& path) {
+  std::error_code absent;
+  return path == "-" || path == "/dev/stdout" || path == "/dev/stderr" ||
+         path.starts_with("/dev/fd/") || path.starts_with("/proc/self/fd/") ||
+         fs::is_other(fs::status(path, absent));
+}
+
+void check_writable(const std::string& path) {
+  if (is_stream(path)) return;
+  if (std::error_code absent; path.empty() || fs::is_directory(path, absent)) {
+    errno = path.empty() ? ENOENT : EISDIR;
+  } else if (access((fs::path(path).parent_path() / ".").c_str(), W_OK) == 0) {
+    return;
+  }
+  throw_system_error("writing " + path);
+}
+
 void write_atomically(const std::string& path, Bytes contents) {
   if (path == "-") return write_all(STDOUT_FILENO, contents, "standard output");
-  // A device or a pipe must not be replaced by a file.
-  if (std::error_code ignored; fs::is_other(fs::status(path, ignored))) {
-    const Descriptor device(open(path.c_str(), O_WRONLY | O_CLOEXEC));
+  if (is_stream(path)) {
+    const Descriptor device(open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
     if (!device) throw_system_error("writing " + path);
     return write_all(device.get(), contents, path);
   }
@@ -88,6 +106,9 @@ void write_atomically(const std::string& path, Bytes contents) {
 InputFile::InputFile(const std::string& path, bool twice)
     : file_(open_for_reading(path)), start_(lseek(file_.get(), 0, SEEK_CUR)) {
   if (twice && start_ < 0) spool();
+  if (fstat(file_.get(), &opened_) != 0) throw_system_error("reading");
+  errno = EISDIR;
+  if (S_ISDIR(opened_.st_mode)) throw_system_error("reading");
 }
 
 void InputFile::read(const Message::Sink& sink) {
@@ -95,6 +116,16 @@ void InputFile::read(const Message::Sink& sink) {
   const auto buffer = std::make_unique_for_overwrite<uint8_t[]>(kReadBytes);
   while (const size_t count = read_some(file_.get(), {buffer.get(), kReadBytes}))
     sink({buffer.get(), count});
+}
+
+void InputFile::check_unchanged() const {
+  struct stat now {};
+  if (fstat(file_.get(), &now) != 0) throw_system_error("reading");
+  if (S_ISREG(now.st_mode) &&
+      (now.st_size != opened_.st_size || now.st_mtim.tv_sec != opened_.st_mtim.tv_sec ||
+       now.st_mtim.tv_nsec != opened_.st_mtim.tv_nsec)) {
+    throw Error(Reason::message_changed);
+  }
 }
 
 // /tmp is often memory, so /var/tmp is the default.

@@ -2,6 +2,8 @@
 // standard input or output.
 #pragma once
 
+#include <sys/stat.h>
+
 #include <string>
 #include <vector>
 
@@ -21,6 +23,11 @@ Descriptor open_for_reading(const std::string& path);
 // Reads no more than one byte past the limit.
 SecretBytes read_small_file(const std::string& path, size_t limit);
 
+// Whether a path is written as it is, in place of being replaced: a device, a pipe, or one of this
+// process's descriptors.
+bool is_stream(const std::string& path);
+// For work that should not start if its result has nowhere to go.
+void check_writable(const std::string& path);
 void write_atomically(const std::string& path, Bytes contents);
 
 class InputFile {
@@ -30,12 +37,15 @@ class InputFile {
 
   // From the start, each time.
   void read(const Message::Sink& sink);
+  // Throws if the file has been written to since it was opened.
+  void check_unchanged() const;
 
  private:
   void spool();
 
   Descriptor file_;
   off_t start_;
+  struct stat opened_ {};
 };
 
 }  // namespace hashgrove::cli

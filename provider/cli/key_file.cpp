@@ -6,6 +6,7 @@
 #include <openssl/store.h>
 #include <openssl/ui.h>
 
+#include <algorithm>
 #include <charconv>
 
 #include "provider/base/error.h"
@@ -16,6 +17,8 @@ namespace hashgrove::cli {
 namespace {
 
 constexpr size_t kMaxKeyFileBytes = 4 << 20;
+// OpenSSL takes milliseconds over each object that it tries, and finds one in any few bytes.
+constexpr size_t kMaxObjects = 16;
 
 struct Passphrase {
   Wiped<std::array<char, PEM_BUFSIZE>> text{};
@@ -87,8 +90,32 @@ PKey key_in(const OSSL_STORE_INFO* item, bool need_private) {
                                            : nullptr);
 }
 
-PKey first_key(const PrivateLibrary& library, Bytes contents, Passphrase* passphrase,
-               bool need_private) {
+// The parts of a file that may be what is wanted: all of it if it may be DER, and its PEM blocks.
+std::vector<Bytes> candidates(Bytes contents, bool need_private) {
+  constexpr std::string_view kBegin = "-----BEGIN ";
+  const std::string_view text(reinterpret_cast<const char*>(contents.data()), contents.size());
+  std::vector<Bytes> parts;
+  if (!contents.empty() && contents[0] == (V_ASN1_CONSTRUCTED | V_ASN1_SEQUENCE))
+    parts.push_back(contents);
+  for (size_t start = text.find(kBegin), next = 0;
+       start != std::string_view::npos && parts.size() < kMaxObjects; start = next) {
+    next = text.find(kBegin, start + 1);
+    const std::string_view before = text.substr(0, start);
+    if (start != 0 && !before.ends_with('\n') && !before.ends_with("\xef\xbb\xbf")) continue;
+    std::string_view block = text.substr(start, next - start);
+    const std::string_view label = block.substr(0, block.find("-----", kBegin.size()));
+    if (const size_t end = block.find('\n', block.find("-----END ")); end != std::string_view::npos)
+      block = block.substr(0, end + 1);
+    if (label.ends_with("PRIVATE KEY") ||
+        (!need_private && (label.ends_with("PUBLIC KEY") || label.ends_with("CERTIFICATE")))) {
+      parts.push_back(bytes_of(block));
+    }
+  }
+  return parts;
+}
+
+PKey first_key_of_part(const PrivateLibrary& library, Bytes contents, Passphrase* passphrase,
+                       bool need_private) {
   const Owned<UI_METHOD, UI_destroy_method> supplier(
       UI_UTIL_wrap_read_pem_callback(Passphrase::supply, 0));
   const Owned<BIO, BIO_free> input(
@@ -97,14 +124,47 @@ PKey first_key(const PrivateLibrary& library, Bytes contents, Passphrase* passph
       OSSL_STORE_attach(input.get(), "file", library.get(), nullptr,
                         passphrase != nullptr ? supplier.get() : UI_OpenSSL(), passphrase, nullptr,
                         nullptr, nullptr));
-  // Each attempt consumes at least a byte, unless the input cannot be read at all.
-  for (size_t left = SIZE_MAX; store && OSSL_STORE_eof(store.get()) == 0;) {
+  for (size_t tried = 0; store && OSSL_STORE_eof(store.get()) == 0 && tried < kMaxObjects;
+       ++tried) {
     const Owned<OSSL_STORE_INFO, OSSL_STORE_INFO_free> item(OSSL_STORE_load(store.get()));
-    if (PKey key = item ? key_in(item.get(), need_private) : nullptr) return key;
-    const size_t before = std::exchange(left, BIO_ctrl_pending(input.get()));
-    if (!item && before == left) break;
+    if (!item) break;
+    if (PKey key = key_in(item.get(), need_private)) return key;
   }
   return nullptr;
+}
+
+PKey first_key(const PrivateLibrary& library, Bytes contents, Passphrase* passphrase,
+               bool need_private) {
+  for (const Bytes part : candidates(contents, need_private)) {
+    if (PKey key = first_key_of_part(library, part, passphrase, need_private)) return key;
+  }
+  return nullptr;
+}
+
+template <class Container>
+bool get_part(const PKey& key, const char* name, Container& part) {
+  const QuietErrors quiet;
+  size_t size = 0;
+  part.resize(4 * kMaxN);
+  const bool found =
+      EVP_PKEY_get_octet_string_param(key.get(), name, part.data(), part.size(), &size) != 0;
+  part.resize(found ? size : 0);
+  return found;
+}
+
+// Empty for a key that is not ours.
+std::optional<KeyFile> take_apart(const PKey& key, bool need_private) {
+  for (size_t index = 0; index < Algorithm::kCount; ++index) {
+    KeyFile file{{index}};
+    if (EVP_PKEY_is_a(key.get(), file.algorithm.name().c_str()) == 0) continue;
+    require(get_part(key, OSSL_PKEY_PARAM_PUB_KEY, file.public_key), "reading the key");
+    file.algorithm.check_public_key(file.public_key);
+    // The one kind of private key that keeps its secret back.
+    if (need_private && !get_part(key, OSSL_PKEY_PARAM_PRIV_KEY, file.private_key))
+      file.reference.emplace(file.algorithm, file.public_key);
+    return file;
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -133,17 +193,19 @@ KeyFile KeyFile::read(const std::string& path, const std::string& passin, bool n
                     (errors.empty() ? "" : " (" + errors + ")"));
   }
 
-  for (size_t index = 0; index < Algorithm::kCount; ++index) {
-    KeyFile file{{index}, {}};
-    if (EVP_PKEY_is_a(key.get(), file.algorithm.name().c_str()) == 0) continue;
-    require(EVP_PKEY_get_octet_string_param(
-                key.get(), need_private ? OSSL_PKEY_PARAM_PRIV_KEY : OSSL_PKEY_PARAM_PUB_KEY,
-                file.bytes.data(), file.bytes.size(), nullptr),
-            "reading the key");
-    return file;
-  }
+  if (std::optional<KeyFile> file = take_apart(key, need_private)) return std::move(*file);
   throw Error(Reason::invalid_key, path + " holds a key of type " +
-                                       EVP_PKEY_get0_type_name(key.get()) + ", not SLH-DSA");
+                                       EVP_PKEY_get0_type_name(key.get()) +
+                                       ", not SLH-DSA, XMSS or HSS");
+}
+
+bool KeyFile::is_reference(Bytes contents) {
+  const PrivateLibrary library(true);
+  const QuietErrors quiet;
+  Passphrase none;
+  const PKey key = first_key(library, contents, &none, true);
+  const std::optional<KeyFile> file = key ? take_apart(key, true) : std::nullopt;
+  return file && file->reference;
 }
 
 }  // namespace hashgrove::cli

@@ -1,17 +1,21 @@
-// Reading a key or certificate in any form that OpenSSL reads.
+// Reading a key, a reference or a certificate in any form that OpenSSL reads.
 #pragma once
 
-#include "cpu/core/hash/secret.h"
-#include "provider/base/algorithm.h"
+#include "provider/keys/reference.h"
+#include "provider/keys/secure_bytes.h"
 
 namespace hashgrove::cli {
 
 struct KeyFile {
   Algorithm algorithm;
-  Wiped<std::array<uint8_t, 4 * kMaxN>> bytes;  // the private or the public key, as was asked
+  std::vector<uint8_t> public_key;
+  // If a private key was asked for, one of these two.
+  SecureBytes private_key;
+  std::optional<KeyReference> reference;
 
   // `passin` is as for OpenSSL's -passin. If it is empty, a terminal is asked.
   static KeyFile read(const std::string& path, const std::string& passin, bool need_private);
+  static bool is_reference(Bytes contents);
 };
 
 }  // namespace hashgrove::cli

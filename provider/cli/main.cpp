@@ -1,16 +1,42 @@
 // The command line of `hashgrove`.
 
-#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <charconv>
+#include <csignal>
 #include <iostream>
+#include <span>
 
 #include "provider/base/error.h"
 #include "provider/cli/commands.h"
+#include "provider/cli/enable.h"
+#include "provider/cli/inputs.h"
+#include "provider/cli/key_commands.h"
+#include "provider/cli/literal_words.h"
+#include "provider/cli/printable.h"
 #include "provider/cli/serve.h"
+#include "provider/config/config_file.h"
 
 namespace hashgrove::cli {
 namespace {
 
 using Action = std::function<int()>;
+
+constexpr const char* kPassinHelp = "pass:TEXT, env:NAME, file:PATH, fd:NUMBER or stdin";
+
+const CLI::Validator kNotEmpty(
+    [](const std::string& value) { return value.empty() ? "it is empty" : ""; }, "");
+
+// In decimal only: CLI11 would take 010 for 8, and -1 for the largest number.
+CLI::Option* add_count(CLI::App& app, const char* name, std::optional<uint64_t>& count,
+                       const char* help) {
+  const auto parse = [name, &count](const std::string& text) {
+    const auto [end, error] =
+        std::from_chars(text.data(), text.data() + text.size(), count.emplace());
+    if (error != std::errc() || end != text.data() + text.size())
+      throw CLI::ValidationError(name, "'" + text + "' is not a whole number");
+  };
+  return app.add_option_function<std::string>(name, parse, help)->type_name("N");
+}
 
 class CommandLine {
  public:
@@ -18,28 +44,35 @@ class CommandLine {
     app_.set_version_flag("--version", "hashgrove " HASHGROVE_VERSION);
     app_.require_subcommand(1);
     add_setup_commands();
+    app_.failure_message([](const CLI::App*, const CLI::Error& error) {
+      return printable(LiteralWords::without_marks(error.what())) +
+             "\nRun with --help for more information.\n";
+    });
+    add_key_commands();
     add_service_commands();
     add_file_commands();
     add_measuring_commands();
   }
 
   int run(int argc, char** argv) {
-    std::vector<std::string> reversed;
-    for (int i = argc - 1; i > 0; --i) {
-      // OpenSSL spells it with one dash.
-      reversed.emplace_back(std::string_view(argv[i]) == "-passin" ? "--passin" : argv[i]);
-    }
     try {
-      app_.parse(reversed);
+      words_.parse(app_, std::span(argv, argc).subspan(std::min(argc, 1)));
     } catch (const CLI::ParseError& error) {
-      return app_.exit(error) == 0 ? 0 : kExitError;
+      // The shell may have put a file named --help among the others, and none has been done.
+      const bool had_files =
+          argc > 3 && (app_.got_subcommand("sign") || app_.got_subcommand("verify"));
+      return app_.exit(error) == 0 && !had_files ? 0 : kExitError;
     }
     return chosen_();
   }
 
  private:
   CLI::App& command(const char* name, const char* summary, Action action) {
-    return *app_.add_subcommand(name, summary)->callback([this, action = std::move(action)] {
+    return command(app_, name, summary, std::move(action));
+  }
+
+  CLI::App& command(CLI::App& parent, const char* name, const char* summary, Action action) {
+    return *parent.add_subcommand(name, summary)->callback([this, action = std::move(action)] {
       chosen_ = action;
     });
   }
@@ -59,10 +92,75 @@ class CommandLine {
     command("info", "Show the hardware, the settings, and whether OpenSSL signs through Hashgrove",
             [this] { return run_info(check_); })
         .add_flag("--check", check_, "Exit with status 1 if it does not");
-    command("config", "Print a complete openssl.cnf for this installation",
-            [this] { return run_config(assignments()); })
-        .add_option("--set", assignments_, "A setting to include")
-        ->type_name("NAME=VALUE");
+    CLI::App& config = command("config", "Print a complete openssl.cnf for this installation",
+                               [this] { return run_config(assignments()); });
+    CLI::App& enable =
+        command("enable", "Add Hashgrove to the system's OpenSSL configuration", [this] {
+          enable_.settings = assignments();
+          return run_enable(enable_);
+        });
+    enable.add_flag("--service", enable_.service, "Sign through the packaged service");
+    enable.add_option("--only", enable_.only, "Enable it for this program alone: nginx")
+        ->type_name("PROGRAM")
+        ->check(kNotEmpty);
+    for (CLI::App* app : {&config, &enable})
+      words_.add_list(*app, "--set", assignments_, "A setting to include")->type_name("NAME=VALUE");
+    command("disable", "Undo `hashgrove enable`", run_disable);
+  }
+
+  void add_key_commands() {
+    CLI::App& group =
+        *app_.add_subcommand("key", "Manage held keys, which sign without being read");
+    group.require_subcommand(1);
+    const auto add = [&](const char* name, const char* summary, int (*action)(const KeyOptions&)) {
+      return &command(group, name, summary, [this, action] { return action(keys_); });
+    };
+    CLI::App* make = add("new", "Make a key in the store", run_key_new);
+    CLI::App* import = add("import", "Copy a private key into the store", run_key_import);
+    add("list", "Show the keys, their users and their counts", run_key_list)
+        ->add_flag("--json", keys_.json, "Print JSON");
+    CLI::App* allow = add("allow", "Let users sign with a key", run_key_allow);
+    CLI::App* deny = add("deny", "Stop users signing with a key", run_key_deny);
+    CLI::App* reference = add("reference", "Write a key's reference again", run_key_reference);
+    CLI::App* adopt =
+        add("adopt", "Let stateful keys sign in a copied or restored store", run_key_adopt);
+    CLI::App* remove = add("delete", "Destroy a key", run_key_delete);
+
+    make->add_option("--algorithm", keys_.algorithm,
+                     "Such as SLH-DSA-SHA2-128f, SLH-DSA-SHA2-128-24, XMSS-SHA2_20_256 or "
+                     "LMS_SHA256_M24_H20/LMOTS_SHA256_N24_W4")
+        ->type_name("NAME")
+        ->required();
+    import->add_option("--key", keys_.key, "A private key")->type_name("FILE")->required();
+    import->add_option("--passin", keys_.passin, kPassinHelp)->type_name("SOURCE");
+    for (CLI::App* app : {make, import}) {
+      words_
+          .add_list(*app, "--allow", keys_.users,
+                    "A user who may sign, besides the store's owner and root")
+          ->type_name("USER")
+          ->delimiter(',');
+      app->add_option("--out", keys_.out, "Where to write the reference; - is standard output")
+          ->type_name("FILE")
+          ->required();
+    }
+    for (CLI::App* app : {allow, deny, reference, adopt, remove}) {
+      app->add_option(
+             "KEY,--key", keys_.key,
+             "A file with its reference, public key or certificate, or the start of its ID")
+          ->check(kNotEmpty)
+          ->required(app != adopt);
+    }
+    for (CLI::App* app : {allow, deny})
+      words_.add_list(*app, "USER,--user", keys_.users, "Names or numbers")
+          ->delimiter(',')
+          ->required();
+    reference->add_option("--out", keys_.out, "A file, in place of standard output")
+        ->type_name("FILE");
+    add_count(*adopt, "--skip", keys_.skip,
+              "At least the signatures made since the copy was taken. Without a KEY, it is for "
+              "each key that waits");
+    add_count(*adopt, "--count", keys_.count,
+              "For a key whose count is lost: at least all the signatures that it has ever made");
   }
 
   void add_service_commands() {
@@ -75,8 +173,11 @@ class CommandLine {
     serve
         .add_option("--audit", serve_.audit,
                     "Append a line for each held key's signature or refusal")
-        ->type_name("FILE");
-    serve.add_option("--allow", serve_.users, "A user who may connect, besides this one and root")
+        ->type_name("FILE")
+        ->check(kNotEmpty);
+    words_
+        .add_list(serve, "--allow", serve_.users,
+                  "A user who may connect, besides this one and root")
         ->type_name("USER")
         ->delimiter(',');
 
@@ -96,15 +197,15 @@ class CommandLine {
                              [this] { return run_sign(files_); });
     CLI::App& verify = command("verify", "Check each FILE against FILE.sig",
                                [this] { return run_verify(files_); });
-    sign.add_option("--key", files_.key, "A private key")->type_name("KEY")->required();
+    sign.add_option("--key", files_.key, "A private key or a reference")
+        ->type_name("KEY")
+        ->required();
     verify.add_option("--key", files_.key, "A public key, certificate or private key")
         ->type_name("KEY")
         ->required();
     sign.add_flag("--deterministic", files_.deterministic, "Use no fresh randomness");
     for (CLI::App* app : {&sign, &verify}) {
-      app->add_option("--passin", files_.passin,
-                      "pass:TEXT, env:NAME, file:PATH, fd:NUMBER or stdin")
-          ->type_name("SOURCE");
+      app->add_option("--passin", files_.passin, kPassinHelp)->type_name("SOURCE");
       app->add_option("--context", files_.context, "A context string of up to 255 bytes")
           ->excludes(app->add_option_function<std::string>(
               "--hex-context", [this](const std::string& hex) { files_.hex_context = hex; },
@@ -112,7 +213,10 @@ class CommandLine {
       app->add_option("--signature", files_.signature,
                       "The signature's file for a single FILE; - is standard output or input")
           ->type_name("PATH");
-      app->add_option("FILE", files_.files, "The files; - is standard input")->required();
+      app->add_flag(
+          "--digest", files_.digest,
+          "Each FILE holds a message's digest, in bytes or hexadecimal, for a pre-hash key");
+      words_.add_list(*app, "FILE", files_.files, "The files; - is standard input")->required();
     }
   }
 
@@ -132,7 +236,7 @@ class CommandLine {
     bench
         .add_option("--batch", bench_.loads,
                     "1 (a blocking EVP caller), a size (the C API), peak (a large batch) or async "
-                    "(EVP jobs)")
+                    "or async:THREADS (EVP jobs)")
         ->delimiter(',')
         ->capture_default_str();
     bench.add_option("--seconds", bench_.seconds, "Time for each figure")
@@ -145,16 +249,24 @@ class CommandLine {
         ->check(CLI::Range(0.0, 3600.0));
     bench.add_flag("--buffer", bench_.buffer,
                    "Verify batches from memory that a GPU reads in place");
+    bench
+        .add_option("--key", bench_.key,
+                    "Sign with this key or reference, in the loads 1 and async")
+        ->type_name("FILE");
     bench.add_flag("--json", bench_.json, "Print JSON");
 
     command("tune", "Fit launch shapes and the CPU/GPU crossover to this machine",
-            [this] { return run_tune(output_); })
+            [this] {
+              if (!output_.empty()) Inputs(load_settings()).check_output(output_);
+              return run_tune(output_);
+            })
         .add_option("--output", output_,
                     "Where to save the profile, in place of the `profile` setting")
         ->type_name("PATH");
   }
 
   CLI::App app_{"Fast SLH-DSA (FIPS 205) for OpenSSL", "hashgrove"};
+  LiteralWords words_;
   Action chosen_;
   bool check_ = false;
   bool json_ = false;
@@ -163,6 +275,8 @@ class CommandLine {
   ServeOptions serve_;
   std::string socket_;
   std::string output_;
+  EnableOptions enable_;
+  KeyOptions keys_;
   FileOptions files_;
   BenchOptions bench_;
 };
@@ -172,14 +286,15 @@ class CommandLine {
 
 int main(int argc, char** argv) {
   using namespace hashgrove;
+  signal(SIGXFSZ, SIG_IGN);  // a limit on files' size is an error like a full disk
   try {
     const int status = cli::CommandLine().run(argc, argv);
     if (!std::cout.flush()) throw_system_error("writing the output");
     return status;
   } catch (const Error& error) {
-    std::cerr << "hashgrove: " << error.message() << '\n';
+    std::cerr << "hashgrove: " << cli::printable(error.message()) << '\n';
   } catch (const std::exception& error) {
-    std::cerr << "hashgrove: " << error.what() << '\n';
+    std::cerr << "hashgrove: " << cli::printable(error.what()) << '\n';
   }
   return cli::kExitError;
 }

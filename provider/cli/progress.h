@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "cpu/core/contract/threads.h"
+#include "provider/cli/printable.h"
 
 namespace hashgrove::cli {
 
@@ -25,6 +26,11 @@ class Progress {
     visible_ = terminal_;
   }
 
+  void hide() {
+    const std::lock_guard lock(mutex_);
+    clear();
+  }
+
   // True at most ten times a second.
   bool due() {
     const Clock::time_point now = Clock::now();
@@ -38,7 +44,7 @@ class Progress {
   void print(std::ostream& stream, const std::string& line) {
     const std::lock_guard lock(mutex_);
     clear();
-    stream << line << '\n' << std::flush;
+    stream << printable(line) << '\n' << std::flush;
   }
 
  private:

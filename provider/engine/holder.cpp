@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ctime>
 
+#include "provider/engine/remote_key.h"
 #include "provider/engine/runtime.h"
 
 namespace hashgrove {
@@ -77,8 +78,18 @@ Holder::Holder(Runtime& runtime)
 
 HeldTicket Holder::prepare(Task& task, JobPreparer& preparer, const KeyReference& key,
                            const HeldSigning& signing) {
-  if (!runtime_.settings().service.empty())
-    throw Error(Reason::backend_unavailable, "the service holds no keys");
+  if (const Settings& settings = runtime_.settings(); !settings.service.empty()) {
+    check_room(key, signing);
+    const bool deterministic = signing.entropy == nullptr;
+    HeldTicket ticket;
+    ticket.needs_task_ =
+        !key.tall_set() &&
+        prepare_remote(settings, key.id(), key.algorithm().params(), signing.message, deterministic,
+                       task, signing.signature.data());
+    if (!ticket.needs_task_)
+      sign_remote(runtime_, key.id(), signing.message, deterministic, signing.signature);
+    return ticket;
+  }
   // Whoever can read the store needs no allowing.
   HeldKeyPointer held = keys_.find(key.id());
   if (const std::set<uid_t>& denied = held->record().denied;
@@ -154,6 +165,7 @@ HeldTicket Holder::prepare_here(Task& task, JobPreparer& preparer, HeldKeyPointe
   preparer.sign(task, record.reference.algorithm().params(), record.secret.data(), signing.entropy,
                 message, signing.signature.data());
   ticket.key_ = std::move(key);
+  ticket.needs_task_ = true;
   return ticket;
 }
 

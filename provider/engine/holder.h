@@ -14,7 +14,9 @@ struct HeldSigning {
   // given raw is checked to be of that form. A reader of bytes that are not the caller's own must
   // be Source::changeable.
   const Message& message;
-  const uint8_t* entropy;        // n bytes, or null to sign deterministically; not for XMSS or HSS
+  // n bytes, or null to sign deterministically. The service draws its own, and XMSS and HSS use
+  // none.
+  const uint8_t* entropy;
   std::span<uint8_t> signature;  // of KeyReference::signature_bytes()
   TallProgress progress = {};    // for tall keys
 };
@@ -25,7 +27,7 @@ class HeldTicket {
   HeldTicket() = default;
 
   // If not, the signature is made already.
-  bool needs_task() const { return key_ || request_; }
+  bool needs_task() const { return needs_task_; }
   // Once, on any thread, when the task has ended. It counts the signature, if there is one.
   void task_ended(const Task& task) const noexcept {
     if (key_ && task.status == Status::ok) key_->count_signature();
@@ -34,7 +36,7 @@ class HeldTicket {
  private:
   friend class Holder;
   HeldKeyPointer key_;
-  std::shared_ptr<void> request_;
+  bool needs_task_ = false;
 };
 
 struct NewKey {
@@ -65,6 +67,9 @@ class Holder {
   KeyReference make(const NewKey& key);
   KeyReference import(Algorithm algorithm, Bytes private_key, const std::vector<uid_t>& allowed);
 
+  // A FIPS 205 private key, from its 3n bytes of seed. It is not stored.
+  SecureBytes fips_private_key(const Params& params, Bytes seed);
+
   // The local side, for the service. Finding throws unknown_key, not_allowed or bad_key_store.
   HeldKeyPointer find_for(uid_t user, const KeyId& id);
   HeldTicket prepare_here(Task& task, JobPreparer& preparer, HeldKeyPointer key,
@@ -75,7 +80,7 @@ class Holder {
  private:
   void finish(Task& task, const HeldTicket& ticket, const HeldSigning& signing);
   void sign_with_tall_key(const KeyRecord& key, const Message& message, const HeldSigning& signing);
-  SecureBytes fips_private_key(const Params& params, Bytes seed);
+
   KeyReference keep(const KeyReference& reference, SecureBytes secret,
                     const std::vector<uid_t>& allowed, Bytes nodes);
 

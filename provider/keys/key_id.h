@@ -20,8 +20,9 @@ using KeyId = Sha256;
 
 std::string to_hex(Bytes bytes);
 std::optional<KeyId> key_id_from_hex(std::string_view hex);
-// The first 16 digits, by which people know a key.
-inline std::string short_id(const KeyId& id) { return to_hex(Bytes(id).first(8)); }
+// The first digits, by which people know a key.
+inline constexpr size_t kShortIdDigits = 16;
+inline std::string short_id(const KeyId& id) { return to_hex(id).substr(0, kShortIdDigits); }
 
 inline Bytes bytes_of(std::string_view text) {
   return {reinterpret_cast<const uint8_t*>(text.data()), text.size()};

@@ -191,6 +191,8 @@ void KeyStore::remove(const KeyId& id) const {
   commit_and_outwait_leases(change);
 }
 
+std::vector<KeyId> KeyStore::ids() const { return StoreFolder(folder_, Absent::refuse).key_ids(); }
+
 std::vector<ListedKey> KeyStore::list() const {
   const StoreFolder folder(folder_, Absent::accept);
   std::vector<ListedKey> keys;
@@ -198,7 +200,7 @@ std::vector<ListedKey> KeyStore::list() const {
     try {
       describe(folder, keys.emplace_back(ListedKey{id}));
     } catch (const Error& error) {
-      keys.back().problem = error.what();
+      keys.back().problem = error.message();
       if (error.reason() == Reason::unknown_key) keys.pop_back();
     }
   }
@@ -244,7 +246,7 @@ bool KeyStore::add_signatures(const KeyId& id, uint64_t signatures, bool wait) c
   return lock.held();
 }
 
-void KeyStore::adopt(const KeyId& id, uint64_t skip, std::optional<uint64_t> least) const {
+uint64_t KeyStore::adopt(const KeyId& id, uint64_t skip, std::optional<uint64_t> least) const {
   const StoreFolder folder(folder_, Absent::refuse);
   const Change change(folder);
   const KeyRecord key = read_key(folder, id);
@@ -263,6 +265,7 @@ void KeyStore::adopt(const KeyId& id, uint64_t skip, std::optional<uint64_t> lea
   put_count(folder, change, key, after);
   change.commit();
   if (before && key.stateful()) count->retire(after);
+  return after;
 }
 
 Descriptor KeyStore::open_nodes(const KeyId& id) const {

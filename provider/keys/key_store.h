@@ -37,6 +37,7 @@ class KeyStore {
   void add(KeyRecord record, Bytes nodes = {}) const;
   void set_allowed(const KeyId& id, const std::vector<uid_t>& users, bool allowed) const;
   void remove(const KeyId& id) const;
+  std::vector<KeyId> ids() const;
   std::vector<ListedKey> list() const;
 
   struct Loaded {
@@ -52,8 +53,8 @@ class KeyStore {
   // is not set.
   bool add_signatures(const KeyId& id, uint64_t count, bool wait) const;
   // Makes a copied count this store's own. It becomes `skip` more than it was, and at least
-  // `least`, without which a damaged count is refused.
-  void adopt(const KeyId& id, uint64_t skip, std::optional<uint64_t> least) const;
+  // `least`, without which a damaged count is refused. Returns the count.
+  uint64_t adopt(const KeyId& id, uint64_t skip, std::optional<uint64_t> least) const;
 
   // Closed if they cannot be had.
   Descriptor open_nodes(const KeyId& id) const;

@@ -101,6 +101,11 @@ void check_store_format(Bytes contents) {
               "names version " + version + ", of a later release; this release reads version 1");
 }
 
+std::optional<uint64_t> KeyRecord::signatures_left(uint64_t made) const {
+  if (!reference.tall_set()) return std::nullopt;
+  return std::max(reference.tall_set()->max_signatures(), made) - made;
+}
+
 // A one-time key comes from the seeds and its index alone, whatever the height, the Winternitz
 // parameter and XMSS's SK_PRF.
 KeyId KeyRecord::count_id() const {

@@ -28,6 +28,8 @@ struct KeyRecord {
     return !denied.contains(user) && (user == 0 || user == owner || allowed.contains(user));
   }
   bool stateful() const { return reference.tall_set() && reference.tall_set()->stateful(); }
+  // Empty for a key without a limit.
+  std::optional<uint64_t> signatures_left(uint64_t made) const;
   // Keys that share one-time keys share a count.
   KeyId count_id() const;
 

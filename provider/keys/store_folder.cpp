@@ -55,6 +55,12 @@ std::array<uint8_t, 32> machine_id() {
 
 }  // namespace
 
+bool is_store_file(std::string_view name) {
+  const std::optional<KeyId> id = key_id_from_hex(name.substr(0, name.find('.')));
+  if (!id) return name == kFormatFile || name == kUnfinishedFile;
+  return name == key_file(*id) || name == count_file(*id) || name == nodes_file(*id);
+}
+
 FileLock::FileLock(const Descriptor& file, int operation) : file_(file.get()) {
   while (flock(file_, operation) != 0) {
     if (errno == EWOULDBLOCK) return;

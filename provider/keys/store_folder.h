@@ -92,5 +92,6 @@ class StoreFolder {
 inline std::string key_file(const KeyId& id) { return to_hex(id) + ".key"; }
 inline std::string count_file(const KeyId& id) { return to_hex(id) + ".count"; }
 inline std::string nodes_file(const KeyId& id) { return to_hex(id) + ".nodes"; }
+bool is_store_file(std::string_view name);
 
 }  // namespace hashgrove

@@ -1,0 +1,31 @@
+// hashgrove key. Each returns the exit status, or throws an Error.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace hashgrove::cli {
+
+struct KeyOptions {
+  std::string key;  // a file; for a held key, or the start of its ID
+  std::string passin;
+  std::string algorithm;
+  std::string out = "-";
+  std::vector<std::string> users;
+  bool json = false;
+  std::optional<uint64_t> skip;
+  std::optional<uint64_t> count;
+};
+
+int run_key_new(const KeyOptions& options);
+int run_key_import(const KeyOptions& options);
+int run_key_list(const KeyOptions& options);
+int run_key_allow(const KeyOptions& options);
+int run_key_deny(const KeyOptions& options);
+int run_key_reference(const KeyOptions& options);
+int run_key_adopt(const KeyOptions& options);
+int run_key_delete(const KeyOptions& options);
+
+}  // namespace hashgrove::cli
