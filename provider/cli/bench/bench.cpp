@@ -86,17 +86,29 @@ std::vector<const Params*> chosen_sets(const std::vector<std::string>& names) {
   return sets;
 }
 
-// 0 for the loads that have a name.
-size_t batch_size(const std::string& load) {
-  if (load == "peak" || load == "async") return 0;
-  size_t size = 0;
-  const auto [end, error] = std::from_chars(load.data(), load.data() + load.size(), size);
-  if (error != std::errc() || *end != '\0' || size < 1 || size > kMaxBatch) {
-    throw Error(Reason::invalid_parameter,
-                "--batch takes peak, async, or a size from 1 to 1000000");
+struct Load {
+  size_t batch = 0;  // 0 for peak and async
+  size_t async_threads = 0;
+
+  explicit Load(const std::string& text) {
+    constexpr std::string_view kAsync = "async:";
+    if (text == "async") {
+      async_threads = kAsyncThreads;
+    } else if (text.starts_with(kAsync)) {
+      async_threads = number(text.substr(kAsync.size()), 64);
+    } else if (text != "peak") {
+      batch = number(text, kMaxBatch);
+    }
   }
-  return size;
-}
+
+  static size_t number(const std::string& text, size_t most) {
+    size_t value = 0;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+    if (error == std::errc() && *end == '\0' && value >= 1 && value <= most) return value;
+    throw Error(Reason::invalid_parameter,
+                "--batch takes peak, async, async:THREADS up to 64, or a size from 1 to 1000000");
+  }
+};
 
 // Signs, and then rests for as long as the back end goes on filling its cache by itself.
 void warm_cache(Workload& workload, Seconds duration) {
@@ -117,7 +129,7 @@ class Bench {
 
   void run() {
     const std::vector<const Params*> sets = chosen_sets(options_.sets);
-    for (const std::string& load : options_.loads) batch_size(load);
+    for (const std::string& load : options_.loads) std::ignore = Load(load);
     const std::vector<std::string> backends = survey();
     if (!options_.json) print_heading();
     for (const Params* params : sets) {
@@ -199,18 +211,20 @@ class Bench {
     const char* name = kOperationNames[static_cast<size_t>(operation)];
     progress_.show("measuring " + set + " " + name + " on " + backend + ", batch " + load);
     double limit = rates_.contains(backend) ? rates_[backend].limit(params, operation) : 0;
-    size_t size = batch_size(load);
-    const char* api = size == 1 ? "evp" : load == "async" ? "async" : "c";
+    const size_t threads = Load(load).async_threads;
+    size_t size = Load(load).batch;
+    const char* api = size == 1 ? "evp" : threads != 0 ? "async" : "c";
     const bool stock = backend == "stock";
     const NamedValues settings = settings_for(stock ? "cpu" : backend);
     std::unique_ptr<Workload> workload;
-    if (load == "async") {
+    if (threads != 0) {
       // A CPU would take minutes over thousands of slow signatures.
       const size_t jobs = backend == "cpu" ? 4 : kAsyncJobsPerThread;
-      size = kAsyncThreads * jobs;
-      workload = evp_workload(&settings, params, operation, jobs);
+      size = threads * jobs;
+      workload = evp_workload(&settings, params, operation, {jobs, threads, options_.key});
     } else if (size == 1) {
-      workload = evp_workload(stock ? nullptr : &settings, params, operation, 0);
+      workload =
+          evp_workload(stock ? nullptr : &settings, params, operation, {.key_file = options_.key});
     } else {
       const size_t most =
           operation == Operation::keygen ? 100'000 : kPeakBytes / params.signature_bytes();

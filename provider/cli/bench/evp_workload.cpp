@@ -2,6 +2,7 @@
 
 #include <openssl/async.h>
 #include <openssl/core_names.h>
+#include <openssl/pem.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
 
@@ -56,11 +57,13 @@ class Caller {
   }
 
   void check() const {
+    const bool made = operation_ == Operation::keygen;
     uint8_t key[4 * kMaxN];
-    succeed(EVP_PKEY_get_octet_string_param(key_.get(), OSSL_PKEY_PARAM_PRIV_KEY, key, sizeof key,
-                                            nullptr));
-    if (operation_ == Operation::keygen) return check_key(params_, key);
-    check_signature(params_, key + params_.public_key_bytes(), message(), signature_.data());
+    succeed(EVP_PKEY_get_octet_string_param(
+        key_.get(), made ? OSSL_PKEY_PARAM_PRIV_KEY : OSSL_PKEY_PARAM_PUB_KEY, key, sizeof key,
+        nullptr));
+    if (made) return check_key(params_, key);
+    check_signature(params_, key, message(), signature_.data());
   }
 
  private:
@@ -175,13 +178,14 @@ bool export_settings(const NamedValues* settings) {
 class EvpWorkload final : public Workload {
  public:
   EvpWorkload(const NamedValues* settings, const Params& params, Operation operation,
-              size_t jobs_per_thread)
-      : library_(export_settings(settings)), jobs_per_thread_(jobs_per_thread) {
-    const size_t count = std::max<size_t>(1, kAsyncThreads * jobs_per_thread);
+              const EvpLoad& load)
+      : library_(export_settings(settings)), jobs_per_thread_(load.async_jobs_per_thread) {
+    const PKey given = load.key_file.empty() ? nullptr : read_key(load.key_file, params);
+    const size_t count = std::max<size_t>(1, load.async_threads * jobs_per_thread_);
     callers_.reserve(count);
     for (size_t i = 0; i < count; ++i) {
-      callers_.emplace_back(library_.get(), params, operation, i == 0 ? nullptr : callers_[0].key(),
-                            i);
+      callers_.emplace_back(library_.get(), params, operation,
+                            i == 0 ? given.get() : callers_[0].key(), i);
     }
     // Each paused job has a descriptor.
     if (rlimit limit{}; getrlimit(RLIMIT_NOFILE, &limit) == 0) {
@@ -204,14 +208,24 @@ class EvpWorkload final : public Workload {
   }
 
  private:
+  PKey read_key(const std::string& path, const Params& params) const {
+    const Owned<BIO, BIO_free> file(BIO_new_file(path.c_str(), "r"));
+    PKey key(file ? PEM_read_bio_PrivateKey_ex(file.get(), nullptr, nullptr, nullptr,
+                                               library_.get(), nullptr)
+                  : nullptr);
+    succeed(key != nullptr ? 1 : 0);
+    if (EVP_PKEY_is_a(key.get(), params.name) != 1)
+      throw Error(Reason::invalid_key, path + " is not for " + params.name + "; see --set");
+    return key;
+  }
+
   Timing run_async(Seconds duration) {
     const Clock::time_point start = Clock::now();
     const Clock::time_point deadline =
         start + std::chrono::duration_cast<Clock::duration>(duration);
     std::vector<std::future<std::vector<double>>> threads;
-    threads.reserve(kAsyncThreads);
-    for (size_t i = 0; i < kAsyncThreads; ++i) {
-      const std::span share = std::span(callers_).subspan(i * jobs_per_thread_, jobs_per_thread_);
+    for (size_t first = 0; first < callers_.size(); first += jobs_per_thread_) {
+      const std::span share = std::span(callers_).subspan(first, jobs_per_thread_);
       threads.push_back(std::async(std::launch::async,
                                    [share, deadline] { return AsyncLoop(share).run(deadline); }));
     }
@@ -229,8 +243,8 @@ class EvpWorkload final : public Workload {
 }  // namespace
 
 std::unique_ptr<Workload> evp_workload(const NamedValues* settings, const Params& params,
-                                       Operation operation, size_t async_jobs_per_thread) {
-  return std::make_unique<EvpWorkload>(settings, params, operation, async_jobs_per_thread);
+                                       Operation operation, const EvpLoad& load) {
+  return std::make_unique<EvpWorkload>(settings, params, operation, load);
 }
 
 bool stock_has_slh_dsa() {

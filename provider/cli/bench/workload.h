@@ -67,8 +67,13 @@ std::unique_ptr<Workload> api_workload(EngineHandle engine, const Params& params
 // Through EVP: one blocking caller, or threads of async jobs. Null settings mean stock OpenSSL.
 inline constexpr size_t kAsyncThreads = 8;
 inline constexpr size_t kAsyncJobsPerThread = 256;
+struct EvpLoad {
+  size_t async_jobs_per_thread = 0;
+  size_t async_threads = kAsyncThreads;
+  std::string key_file;  // empty for a fresh key
+};
 std::unique_ptr<Workload> evp_workload(const NamedValues* settings, const Params& params,
-                                       Operation operation, size_t async_jobs_per_thread);
+                                       Operation operation, const EvpLoad& load);
 bool stock_has_slh_dsa();
 
 }  // namespace hashgrove::cli
