@@ -189,7 +189,8 @@ std::string list_provider(Addition& addition, Text program, Text prefix) {
   const std::string algorithms = addition.follow(init, "alg_section", prefix + "algorithm_sect");
   const std::string given = base.value(algorithms, "default_properties");
   std::string query = given;
-  for (const auto& [name, value] : NamedValues{{"provider", "hashgrove"}, {"hashgrove.preferred", "yes"}}) {
+  for (const auto& [name, value] :
+       NamedValues{{"provider", "hashgrove"}, {"hashgrove.preferred", "yes"}}) {
     if (lowercase(given).find(name) == std::string::npos)
       query.append(query.empty() ? "?" : ",?").append(name).append("=").append(value);
   }

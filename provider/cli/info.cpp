@@ -70,7 +70,8 @@ void show_gpus(const Settings& settings, Engine& engine) {
     row("self-test", health(engine.gpu()));
     for (size_t i = 0; i < survey.devices.size(); ++i) {
       if (const char* problem = engine.gpu().card_problem(i))
-        row("device " + std::to_string(survey.devices[i].number), std::string("out of service: ") + problem);
+        row("device " + std::to_string(survey.devices[i].number),
+            std::string("out of service: ") + problem);
     }
     profile = Profile::defaults(survey.devices, engine.cpu().pool().threads());
   }

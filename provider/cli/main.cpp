@@ -180,6 +180,13 @@ class CommandLine {
                   "A user who may connect, besides this one and root")
         ->type_name("USER")
         ->delimiter(',');
+    words_
+        .add_list(serve, "--allow-optional", serve_.optional_users,
+                  "The same, for an account that need not exist yet")
+        ->type_name("USER")
+        ->delimiter(',');
+    serve.add_option("--metrics", serve_.metrics, "Answer Prometheus over HTTP on this address")
+        ->type_name("ADDRESS:PORT");
 
     CLI::App& status = command("status", "Show a running service's figures", [this] {
       if (prometheus_) return run_status(socket_, StatusFormat::prometheus);

@@ -10,8 +10,8 @@ struct ServeOptions {
   std::string socket;  // empty for the `service` setting
   std::vector<std::string> users;
   std::vector<std::string> optional_users;  // whose accounts need not exist yet
-  std::string audit;  // empty for none
-  std::string metrics;  // ADDRESS:PORT, or empty for none
+  std::string audit;                        // empty for none
+  std::string metrics;                      // ADDRESS:PORT, or empty for none
 };
 
 int run_serve(const ServeOptions& options);

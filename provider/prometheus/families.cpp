@@ -74,7 +74,8 @@ MetricFamily by_key(const Json& status) {
   MetricFamily result =
       family({"key_signatures", MetricType::Counter, "Signatures by held key and user."});
   for (const Json& held : status.value("held_keys", Json::array()))
-    result.metric.push_back(sample(held["signatures"], {{"key", held["key"]}, {"user", held["user"]}}));
+    result.metric.push_back(
+        sample(held["signatures"], {{"key", held["key"]}, {"user", held["user"]}}));
   return result;
 }
 
