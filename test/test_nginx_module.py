@@ -1,10 +1,10 @@
 """The async module in Debian's nginx."""
 
+import re
 import select
 import socket
 import struct
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 
@@ -15,6 +15,7 @@ from conftest import independent_client, need
 from lab import (
     NGINX_MODULE,
     SYSTEM_NGINX,
+    cpu_seconds,
     descriptor_count,
     free_port,
     run,
@@ -24,6 +25,7 @@ from lab import (
 
 HEARTBEAT = struct.pack("<IBBHI", 0, 5, 0, 0, 0)
 HELLO_BYTES, REQUEST_BYTES = 16, 168
+PATIENT = 600_000  # a max_wait_ms that turns nobody away
 
 
 class Gate:
@@ -79,7 +81,7 @@ class Site:
         }
 
     @contextmanager
-    def serve(self, directives="", env=None, more=lambda text: text):
+    def serve(self, directives="", env=None, more=lambda text: text, expected=()):
         classic = tls_directives(self.certificates["classic"])
 
         def edit(text):
@@ -93,14 +95,20 @@ class Site:
             self.certificates["localhost"], env, workers=1, module=True, edit=edit
         ) as self.nginx:
             yield self.nginx
-        assert self.nginx.complaints() == []
+        complaints = self.nginx.complaints()
+        assert len(complaints) == len(expected), complaints
+        assert all(map(re.search, expected, complaints)), complaints
 
     @contextmanager
-    def gated(self, directives=""):
+    def gated(self, directives="", more=lambda text: text):
         with (
             self.lab.service(),
             closing(Gate(self.lab)) as gate,
-            self.serve(directives, self.lab.environment(service=gate.path, backend="service")),
+            self.serve(
+                directives,
+                self.lab.environment(service=gate.path, backend="service", max_wait_ms=PATIENT),
+                more,
+            ),
         ):
             try:
                 yield gate
@@ -123,6 +131,13 @@ class Site:
 def get(client):
     client.sendall(b"GET / HTTP/1.1\r\nHost: " + client.get_servername() + b"\r\n\r\n")
     return client.recv(1000)
+
+
+def say_hello(client):
+    client.setblocking(False)
+    with pytest.raises(SSL.WantReadError):
+        client.do_handshake()
+    return client
 
 
 @pytest.fixture
@@ -166,22 +181,115 @@ def test_connections_that_end_while_paused_leave_nothing(site, how):
     limit = 3 if how == "time out" else 60
     with site.gated(f"client_header_timeout {limit}s;") as gate:
         (worker,) = site.nginx.workers()
-        clients = [site.client() for _ in range(10)]
-        for client in clients:
-            client.setblocking(False)
-            with pytest.raises(SSL.WantReadError):
-                client.do_handshake()
+        clients = [say_hello(site.client())]
+        gate.wait_for_requests(1)
+        with_one = descriptor_count(worker)
+        clients += [say_hello(site.client()) for _ in range(9)]
         gate.wait_for_requests(10)
-        # Each has its socket and its wait descriptor.
-        idle = descriptor_count(worker) - 20
         if how == "disconnect":
             for client in clients:
                 client.close()
-        else:
-            time.sleep(limit + 0.5)
+        wait_for(lambda: descriptor_count(worker) < with_one, "the descriptors to close")
         gate.opened.set()
-        wait_for(lambda: descriptor_count(worker) == idle, "the descriptors to close")
         assert b"hello" in get(site.client())
+
+
+def test_old_workers_keep_to_the_shutdown_timeout(site):
+    with site.gated(more=lambda text: text + "worker_shutdown_timeout 200ms;") as gate:
+        (old,) = site.nginx.workers()
+        clients = [say_hello(site.client()) for _ in range(5)]
+        gate.wait_for_requests(len(clients))
+        site.nginx.reload()
+        wait_for(lambda: old not in site.nginx.workers(), "the old worker to leave")
+
+
+@pytest.mark.parametrize("signer", ["cpu", "service"])
+def test_clients_that_say_hello_and_leave_cost_no_signature(site, signer):
+    lab = site.lab
+    site.certificates["localhost"] = lab.certificate("SHA2-128s")
+    env = lab.environment(backend=signer, service=lab.socket, max_wait_ms=PATIENT, cache_mib=0)
+    with lab.service(lab.environment(backend="cpu", cache_mib=0)) as service, site.serve(env=env):
+        (worker,) = site.nginx.workers()
+
+        def cost(action):
+            before = cpu_seconds(worker) + cpu_seconds(service.pid)
+            action()
+            assert b"hello" in get(site.client())
+            wait_for(lambda: lab.status()["queue_depth"] == 0, "the service to drain")
+            return cpu_seconds(worker) + cpu_seconds(service.pid) - before
+
+        def crowd():
+            clients = [site.client() for _ in range(300)]
+            for client in [say_hello(client) for client in clients]:
+                client.close()
+
+        five = cost(lambda: [get(site.client()) for _ in range(4)])
+        assert cost(crowd) < five * 20
+
+
+@pytest.mark.parametrize("signer", ["cpu", "service"])
+def test_overload_turns_some_away_and_passes(tls, signer):
+    certificate = tls.certificate("SHA2-128s")
+    env = tls.environment(backend=signer, service=tls.socket, max_wait_ms=500, threads=1)
+    with tls.service(env), tls.nginx(certificate, env, workers=1, module=True) as nginx:
+        flood = tls.load(nginx.port, certificate, 1.5, 1, 200)
+        assert flood["handshakes"] > 0 < flood["failures"]
+        assert "overloaded" in nginx.log.read_text()
+        after = tls.load(nginx.port, certificate, 0, 1, 1)
+        assert (after["handshakes"], after["failures"]) == (1, 0)
+
+
+def test_the_logs_say_who_signed(site):
+    lab, log = site.lab, site.lab.folder / "access.log"
+    logging = f"log_format who $hashgrove_backend; access_log {log} who;"
+    lines = ["hashgrove: falling back to the CPU: .", "hashgrove: no longer falling back"]
+
+    def signer(host="localhost"):
+        log.write_text("")
+        get(site.client(host))
+        wait_for(log.read_text, "the access log")
+        return log.read_text().strip()
+
+    env = lab.environment(service=lab.socket)
+    with site.serve("", env, lambda text: text.replace("access_log off;", logging), lines):
+        assert [signer(), signer("classic"), signer(), signer()] == ["cpu", "-", "cpu", "cpu"]
+        with lab.service():
+            wait_for(lambda: signer() == "service", "the return to the service")
+
+
+@pytest.mark.parametrize("module", [True, False])
+def test_a_wrong_setting_fails_the_configuration_test(tls, module):
+    certificate = tls.certificate("ECDSA" if module else "SHA2-128f")
+    with tls.nginx(certificate, module=module) as nginx:
+        env = {**tls.env, "HASHGROVE_BACKEND": "gpu"}
+        result = run(*nginx.process.args, "-t", env=env, check=False)
+    assert result.returncode == 1
+    assert "backend = 'gpu': expected auto" in result.stderr
+
+
+def test_failures_are_logged_as_without_the_module(tls):
+    certificate, absent = tls.certificate("SHA2-128f"), tls.folder / "absent"
+    env = tls.environment(backend="service", service=absent)
+
+    def failures(module):
+        def verbose(text):
+            return text.replace(" notice;", " info;")
+
+        with tls.nginx(certificate, env, workers=1, module=module, edit=verbose) as nginx:
+            address = f"127.0.0.1:{nginx.port}"
+            for options in ("", "-sigalgs ed25519", "-tls1_2", "-groups ffdhe8192", "-alpn other"):
+                tls.openssl("s_client", "-connect", address, *options.split(), check=False)
+            for sent in (b"\x16\x03\x01\x00\x05junk!", b"\x16\x03\x01\x00\x04\x01\0\0\0", b"\x16"):
+                with socket.create_connection(("127.0.0.1", nginx.port), timeout=20) as client:
+                    client.sendall(sent)
+                    client.shutdown(socket.SHUT_WR)
+                    with suppress(ConnectionError):
+                        client.makefile("rb").read()
+        return re.findall(r"(\[\w+\]) \S+ \*\d+ (.*), client", nginx.log.read_text())
+
+    stock = failures(module=False)
+    assert {level for level, _ in stock} >= {"[crit]", "[info]"}
+    assert failures(module=True) == stock
 
 
 def test_http2_client_certificates_and_a_retried_hello(site):

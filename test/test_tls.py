@@ -4,7 +4,6 @@ import shutil
 import subprocess
 import sys
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
@@ -71,22 +70,21 @@ def test_mutual_tls_and_the_choice_of_schemes(release, mode, tmp_path):
         )
 
 
-def test_haproxy_in_async_mode(tls):
-    haproxy = need(Path(shutil.which("haproxy") or "/usr/sbin/haproxy"))
-    certificate = tls.certificate("SHA2-128f")
-    bundle = tls.folder / "server.pem"
-    bundle.write_text(certificate.read_text() + certificate.with_suffix(".key").read_text())
-    port = free_port()
-    text = example("tls.md", "haproxy").replace(":443", f"127.0.0.1:{port}")
-    (tls.folder / "haproxy.cfg").write_text(text.replace("/etc/haproxy/server.pem", str(bundle)))
-    env = tls.environment(service=tls.socket)
-    with tls.service(), running(haproxy, "-db", "-f", tls.folder / "haproxy.cfg", env=env) as proxy:
-        wait_for(lambda: is_listening(port), "HAProxy")
-        result = tls.load(port, certificate, 1, 1, 32, 5)
-        assert result["failures"] == 0, result
-        assert tls.status()["signatures"] >= result["handshakes"] > 0
-        assert curl(tls, port, certificate) == "hello\n"
-        assert proxy.poll() is None
+@pytest.mark.parametrize("steps", [["migrate"], ["migrate", "prefer"]])
+def test_migrating_with_two_certificates(tls, steps):
+    new, old = tls.certificate("SHA2-128f"), tls.certificate("ECDSA")
+    lines = "".join(example("operations.md", step) for step in steps)
+    lines = lines.replace("/etc/nginx/tls/ecdsa", str(old.with_suffix("")))
+    with tls.nginx(new, edit=lambda text: text.replace("location /", lines + "location /")) as nginx:
+
+        def served(*options, **env):
+            client = ("s_client", "-connect", f"127.0.0.1:{nginx.port}", *options)
+            said = tls.openssl(*client, env={**tls.env, **env}).stdout
+            return next(crt for crt in (new, old) if crt.read_text() in said)
+
+        assert served(OPENSSL_CONF="/dev/null") == old
+        assert served("-sigalgs", "SLH-DSA-SHA2-128f") == new
+        assert served() == (new if "prefer" in steps else old)
 
 
 @pytest.mark.parametrize(
@@ -105,9 +103,10 @@ def test_the_chain_size_limit(tls, name, count, fits):
 
 def test_the_benchmark_runs(tls):
     need(SYSTEM_NGINX)
-    options = "--sets SHA2-128f --rounds=2 --seconds 0.3 --workers 2 --clients 1"
+    options = "--sets SHA2-128f --keys file,held --rounds=1 --seconds 0.3 --workers 2 --warm 0"
     table = run(sys.executable, ROOT / "scripts/tls_bench.py", *options.split()).stdout
-    assert [line.split()[0] for line in table.splitlines()] == ["key", "ECDSA", *["SHA2-128f"] * 3]
+    keys = [line[:16].strip() for line in table.splitlines()]
+    assert keys == ["key", "ECDSA", "SHA2-128f", *["SHA2-128f", "SHA2-128f, held"] * 2]
 
 
 def test_a_short_soak(tls):

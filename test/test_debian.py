@@ -1,0 +1,234 @@
+"""Debian 13 under systemd, on loopback alone, with the packages that were built there."""
+
+import json
+import os
+import shutil
+import subprocess
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import pytest
+
+from conftest import need, other_build
+from daemons import family, need_root
+from lab import ROOT, TOOLS, example, replaced, run, wait_for
+
+pytestmark = pytest.mark.full
+
+SITE = """server {
+    listen 127.0.0.1:443 ssl;
+    listen 127.0.0.1:443 quic reuseport;
+    http2 on;
+    ssl_certificate /etc/nginx/tls/server.crt;
+    ssl_certificate_key /etc/nginx/tls/server.key;
+    location / { return 200 "hello\\n"; }
+}
+"""
+HTTP2, HTTP3, HAPROXY = (
+    ("--http2", 443, "2"),
+    ("--http3-only", 443, "3"),
+    ("--http1.1", 8443, "1.1"),
+)
+
+
+class Machine:
+    def __init__(self, root):
+        self.root = root
+        self.nspawn = [
+            "systemd-nspawn",
+            "--quiet",
+            "--register=no",
+            "--keep-unit",
+            "--console=pipe",
+            f"--directory={root}",
+        ]
+        self.process = self.init = None
+
+    def download(self, packages):
+        """What the packages depend on, while there still is a network."""
+        shutil.copytree(packages, self.root / "packages")
+        script = "apt-get update -qq && apt-get install -qq -y --download-only /packages/*.deb"
+        run(*self.nspawn, "sh", "-c", script)
+
+    def boot(self):
+        command = [*self.nspawn, "--boot", "--private-network"]
+        self.process = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL
+        )
+
+        def is_up():
+            assert self.process.poll() is None, "systemd-nspawn failed"
+            self.init = family(self.process.pid)[-1]
+            with suppress(OSError):
+                if Path(f"/proc/{self.init}/comm").read_text() == "systemd\n":
+                    return self("systemctl is-system-running || :") in ("running", "degraded")
+
+        wait_for(is_up, "the boot", 120)
+
+    def shut_down(self):
+        self.process.terminate()
+        try:
+            self.process.wait(60)
+        except subprocess.TimeoutExpired:
+            os.kill(self.init, 9)
+
+    def __call__(self, script):
+        """As root, in a plain shell with no variable of ours."""
+        env = {"PATH": "/usr/sbin:/usr/bin", "HOME": "/root", "DEBIAN_FRONTEND": "noninteractive"}
+        result = run(
+            "nsenter", "--all", f"--target={self.init}", "bash", "-ec", script, env=env, check=False
+        )
+        assert result.returncode == 0, f"{script}\n{result.stdout}{result.stderr}"
+        return result.stdout.strip()
+
+    def write(self, path, text, mode="w"):
+        target = self.root / path.lstrip("/")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with target.open(mode) as file:
+            file.write(text)
+
+    def signatures(self):
+        return json.loads(self("hashgrove status --json --socket /run/hashgrove/sign.sock"))[
+            "signatures"
+        ]
+
+    def signs(self, option, port, version, env=""):
+        before = self.signatures()
+        curl = f"{env} curl -sS {option} --cacert /etc/nginx/tls/server.crt -w '%{{http_version}}'"
+        assert self(f"{curl} https://localhost:{port}/") == f"hello\n{version}"
+        return self.signatures() == before + 1
+
+    def assert_signs(self, *clients):
+        assert [client for client in clients if not self.signs(*client)] == []
+
+    def renew_nginx(self, command):
+        old = set(self("grep -l '^nginx: worker' /proc/[0-9]*/cmdline").split())
+        self(command)
+        wait_for(lambda: not self(f"ls {' '.join(old)} 2>/dev/null || :"), "the old workers")
+
+
+@contextmanager
+def booted(folder):
+    need_root()
+    run("cp", "-a", need(TOOLS / "debian-13"), folder / "root")
+    machine = Machine(folder / "root")
+    try:
+        machine.download(need(other_build("debian-13")))
+        machine.boot()
+        yield machine
+    except Exception:
+        if machine.init:
+            print(machine("journalctl -n 60; tail /var/log/nginx/error.log"))
+        raise
+    finally:
+        if machine.process:
+            machine.shut_down()
+        shutil.rmtree(machine.root)
+
+
+def test_three_commands_and_all_that_follows(tmp_path):
+    everyone = (HTTP2, HTTP3, HAPROXY)
+    with booted(tmp_path) as debian:
+        configuration = debian("cat /etc/ssl/openssl.cnf")
+        debian(
+            "cd /packages\n" + example("operations.md", "install").replace("install", "install -y")
+        )
+        debian("hashgrove info --check; runuser -u www-data -- hashgrove info --check")
+        debian("! runuser -u nobody -- hashgrove info --check")
+        assert debian("stat -c %U /proc/$(systemctl show -P MainPID hashgrove)") == "hashgrove"
+        debian("! runuser -u www-data -- rm -f /run/hashgrove/sign.sock")
+        wait_for(lambda: "without a GPU: " in debian("journalctl -u hashgrove"), "the reason")
+
+        debian(example("operations.md", "key"))
+        debian.write("/etc/nginx/conf.d/site.conf", SITE)
+        debian("cd /etc/nginx/tls; cat server.crt server.key > /etc/haproxy/server.pem")
+        https = replaced(example("tls.md", "haproxy"), {":443": "127.0.0.1:8443"})
+        debian.write("/etc/haproxy/haproxy.cfg", https, "a")
+        debian("nginx -t; systemctl restart nginx haproxy")
+        debian.assert_signs(*everyone)
+
+        def disturb():
+            debian.renew_nginx("systemctl reload nginx haproxy")
+            debian.assert_signs(*everyone)
+            debian.renew_nginx("invoke-rc.d nginx upgrade")
+            debian.assert_signs(*everyone)
+            debian("systemctl restart hashgrove")
+            debian.assert_signs(*everyone)
+            debian.shut_down()
+            debian.boot()
+            debian.assert_signs(*everyone)
+
+        disturb()
+        debian.renew_nginx("apt-get install -y /packages/libnginx-mod-http-hashgrove_*.deb")
+        debian.write(
+            "/etc/nginx/conf.d/log.conf",
+            "log_format who $hashgrove_backend; access_log /var/log/nginx/who who;",
+        )
+        disturb()
+        assert debian("cat /var/log/nginx/who").split() == ["service"] * 8
+
+        # Settings from files: the service's own, and the socket for a fleet.
+        debian(
+            "sed -i 's/^#SERVE_OPTIONS=\"--allow postfix/SERVE_OPTIONS=\"/' /etc/default/hashgrove"
+        )
+        debian.write(
+            "/etc/systemd/system/hashgrove.socket.d/fleet.conf", example("fleet.md", "socket")
+        )
+        debian("systemctl daemon-reload; systemctl restart hashgrove.socket")
+        debian("hashgrove status --socket /var/lib/haproxy/hashgrove.sock")
+        debian.assert_signs(HAPROXY)
+        assert 'user="haproxy"} 1' in debian("curl -sS http://127.0.0.1:9464/metrics")
+        assert '"user":"haproxy"' in debian("cat /var/log/hashgrove/audit.log")
+
+        debian("hashgrove enable --only nginx; ! openssl list -providers | grep hashgrove")
+        debian("hashgrove config > /client.cnf; systemctl restart nginx")
+        debian.renew_nginx("invoke-rc.d nginx upgrade")
+        assert debian.signs(*HTTP3, "OPENSSL_CONF=/client.cnf")
+
+        debian("hashgrove enable; rm /etc/nginx/conf.d/*; apt-get purge -y hashgrove")
+        assert debian("cat /etc/ssl/openssl.cnf") == configuration
+        debian("openssl genpkey -algorithm ED25519; nginx -t; ! systemctl is-active hashgrove")
+        assert debian("ls /var/lib/hashgrove/keys") != ""
+        assert debian("find /etc/systemd/system -xtype l -name 'hashgrove*'") == ""
+
+
+def old_packages(debian):
+    """0.1.0's packages, from HG_TEST_OLD_PACKAGES; or else today's binaries in 0.1.0's layout."""
+    if folder := os.environ.get("HG_TEST_OLD_PACKAGES"):
+        shutil.copytree(folder, debian.root / "old")
+        return
+    debian.write("/layout/DEBIAN/control", (ROOT / "test/package-0.1.0/control").read_text())
+    unit = (ROOT / "test/package-0.1.0/hashgrove.service").read_text()
+    debian.write("/layout/usr/lib/systemd/system/hashgrove.service", unit)
+    debian(
+        "dpkg -x /packages/hashgrove_*.deb /today; mkdir /old /layout/usr/lib/ossl-modules\n"
+        "cp -R /today/usr/bin /layout/usr\n"
+        "cp /today/usr/lib/*-linux-gnu/ossl-modules/hashgrove.so /layout/usr/lib/ossl-modules\n"
+        "dpkg-deb --build /layout /old"
+    )
+
+
+def test_an_upgrade_keeps_a_running_site_working(tmp_path):
+    with booted(tmp_path) as debian:
+        old_packages(debian)
+        debian("dpkg -i /old/hashgrove_*.deb; systemctl enable --now hashgrove")
+        debian.write("/etc/hashgrove.cnf", (ROOT / "test/package-0.1.0/hashgrove.cnf").read_text())
+        env = "OPENSSL_CONF=/etc/hashgrove.cnf"
+        debian.write(
+            "/etc/systemd/system/nginx.service.d/env.conf", f"[Service]\nEnvironment={env}\n"
+        )
+        debian.write("/etc/nginx/conf.d/site.conf", SITE)
+        debian(
+            f"mkdir /etc/nginx/tls; cd /etc/nginx/tls; {env} openssl req -x509 -noenc -newkey "
+            "SLH-DSA-SHA2-128f -subj /CN=localhost -keyout server.key -out server.crt\n"
+            "systemctl daemon-reload; systemctl restart nginx"
+        )
+        assert debian.signs(*HTTP2, env)
+        debian("apt-get install -y /packages/hashgrove_*.deb")
+        assert debian(
+            "stat -c %U /proc/$(systemctl show -P MainPID hashgrove) /run/hashgrove"
+        ).split() == ["hashgrove", "root"]
+        wait_for(lambda: debian.signs(*HTTP2, env), "the old workers to find the new service")
+        debian.shut_down()
+        debian.boot()
+        assert debian.signs(*HTTP2, env)

@@ -1,0 +1,77 @@
+"""What Prometheus and systemd see of the service."""
+
+import re
+import shutil
+import socket
+import subprocess
+import urllib.request
+from pathlib import Path
+
+import pytest
+
+from conftest import need
+from lab import HASHGROVE, ROOT, free_port, run, running
+
+ALERTS = ROOT / "provider/prometheus/alerts.yml"
+
+
+@pytest.fixture
+def promtool():
+    return need(Path(shutil.which("promtool") or "/usr/bin/promtool"))
+
+
+def test_a_scrape_passes_promtool_and_has_what_the_alerts_need(lab, promtool):
+    address = f"127.0.0.1:{free_port()}"
+    key = lab.held(lab.certificate("SHA2-128f")).with_suffix(".key")
+    env = lab.environment(service=lab.socket, keys=lab.keys)
+    with lab.service(env, "--metrics", address):
+        run(HASHGROVE, "sign", "--key", key, key, env=env)
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        scraped = direct.open(f"http://{address}/metrics").read().decode()
+        printed = run(HASHGROVE, "status", "--prometheus", env=env).stdout
+        numbers = [name for name, value in lab.status().items() if isinstance(value, int | float)]
+    for text in (scraped, printed):
+        run(promtool, "check", "metrics", input=text)
+        assert "\nhashgrove_signatures_total 1\n" in text
+        assert re.search(r'\nhashgrove_key_signatures_total{key="\w+",user=".+"} 1\n', text)
+        wanted = re.findall(r"hashgrove_\w+", ALERTS.read_text())
+        wanted += [f"hashgrove_{name}" for name in numbers if not name.startswith("latency")]
+        assert [name for name in wanted if f"\n{name}" not in text] == []
+    run(promtool, "check", "rules", ALERTS)
+
+
+def test_an_unusable_metrics_address_is_an_error(lab):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        for address in (f"127.0.0.1:{taken.getsockname()[1]}", "9464", "127.0.0.1:port"):
+            result = run(
+                HASHGROVE,
+                "serve",
+                "--socket",
+                lab.socket,
+                "--metrics",
+                address,
+                env=lab.env,
+                check=False,
+                timeout=60,
+            )
+            assert result.returncode == 2
+            assert f"--metrics {address}: expected" in result.stderr
+
+
+def test_activation_readiness_and_the_watchdog(lab):
+    with (
+        socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager,
+        socket.create_server(str(lab.socket), family=socket.AF_UNIX) as listener,
+    ):
+        manager.bind(str(lab.folder / "notify"))
+        manager.settimeout(60)
+        env = {**lab.env, "NOTIFY_SOCKET": manager.getsockname(), "WATCHDOG_USEC": "300000"}
+        script = "LISTEN_PID=$$ LISTEN_FDS=1 exec hashgrove serve 3<&0 </dev/null"
+        with running(
+            "sh", "-c", script, stdin=listener, env=env, stderr=subprocess.PIPE
+        ) as service:
+            assert [manager.recv(100) for _ in range(3)] == [b"READY=1", *[b"WATCHDOG=1"] * 2]
+            assert lab.status()["signatures"] == 0
+            log = service.stderr.readline() + service.stderr.readline()
+            assert b"without a GPU: the settings ask for the CPU" in log
+        assert lab.socket.exists()
