@@ -1,5 +1,6 @@
 """The async module in Debian's nginx."""
 
+import os
 import re
 import select
 import socket
@@ -134,9 +135,12 @@ def get(client):
 
 
 def say_hello(client):
-    client.setblocking(False)
+    """And no more, however soon the server answers."""
+    speaker = SSL.Connection(client.get_context())
+    speaker.set_connect_state()
     with pytest.raises(SSL.WantReadError):
-        client.do_handshake()
+        speaker.do_handshake()
+    os.write(client.fileno(), speaker.bio_read(1 << 16))
     return client
 
 
