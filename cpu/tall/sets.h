@@ -50,6 +50,12 @@ struct TallSet {
   bool operator==(const TallSet&) const = default;
 };
 
+struct TallKey {
+  TallSet set;
+  std::span<const uint8_t> seed;
+  std::span<const uint8_t> public_key;
+};
+
 // In the order SHA2-128-24, -192-24, -256-24, and the same for SHAKE.
 inline constexpr TallSet kDraftSets[] = {
     {Scheme::slh_dsa, Family::sha2, 16, 22, 2, 1, 24, 6},

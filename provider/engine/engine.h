@@ -7,6 +7,7 @@
 #include "provider/engine/gpu_launcher.h"
 #include "provider/engine/handshake_limit.h"
 #include "provider/engine/signature_buffers.h"
+#include "provider/engine/tall_builder.h"
 #include "provider/engine/task.h"
 #include "provider/wire/service_client.h"
 
@@ -49,6 +50,7 @@ class Engine {
   cpu::CpuBackend& cpu() { return cpu_; }
   HandshakeLimit& handshakes() { return handshakes_; }
   GpuLauncher& gpu() { return gpu_; }
+  TallBuilder& tall() { return tall_; }
   SignatureBuffers& buffers() { return buffers_; }
 
  private:
@@ -72,6 +74,7 @@ class Engine {
   GpuLauncher gpu_;
   ServiceClient service_;
   SignatureBuffers buffers_;
+  TallBuilder tall_{settings_, cpu_, gpu_, counters_};
 };
 
 }  // namespace hashgrove

@@ -34,12 +34,6 @@ struct MadeTallKey {
 MadeTallKey generate_tall_key(Runtime& runtime, const TallSet& set, Bytes seed,
                               const TallProgress& progress = {});
 
-struct TallKey {
-  TallSet set;
-  Bytes seed;
-  Bytes public_key;
-};
-
 // Where a key's nodes are kept. A signature reads a few hundred bytes in a few places.
 struct StoredNodes {
   // False if those bytes cannot be had.

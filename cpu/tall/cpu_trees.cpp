@@ -1,0 +1,131 @@
+#include "cpu/tall/cpu_trees.h"
+
+#include <cstring>
+
+#include "cpu/core/contract/fault_injection.h"
+#include "cpu/core/hash/secret.h"
+#include "cpu/threads/large_stack.h"
+
+namespace hashgrove::tall {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A node is spread over 2^4 lanes, so that even one fills the widest vectors.
+constexpr uint32_t kSpreadLevels = 4;
+constexpr uint32_t kMaxPieceNodes = 16;
+constexpr double kPieceCost = 100'000;
+constexpr auto kRoundTime = 100ms;
+constexpr uint32_t kRoundPiecesPerThread = 512;
+static_assert(kMaxBuiltLevel - kSpreadLevels <= 8);
+
+// The instructions are those that the FIPS 205 code has chosen for the hash that does the most.
+TreeKernel* choose_kernel(const Tree& tree, const cpu::Isa& isa) {
+  const bool sha2 = tree.family == Family::sha2;
+  const TreeWork work = tree_work(tree, 1);
+  const cpu::UnitPair& units = !sha2                           ? isa.keccak
+                               : 3 * work.sha512 > work.sha256 ? isa.sha512
+                                                               : isa.sha256;
+  [[maybe_unused]] const std::string_view name = units.bulk->name;
+#ifdef __x86_64__
+  if (name == "avx512") return sha2 ? avx512_sha2 : avx512_shake;
+  if (name == "avx2") return sha2 ? avx2_sha2 : avx2_shake;
+  if (sha2 && isa.sha256.bulk == &cpu::kShaNiUnit) return sha_ni_sha2;
+#elif defined(__aarch64__)
+  if (sha2) {
+    if (isa.sha256.bulk == &cpu::kArmSha256Unit) return arm_sha2;
+  } else if (name == "arm-sha3") {
+    return arm_shake;
+  }
+  if (name == "neon") return sha2 ? neon_sha2 : neon_shake;
+#endif
+  return sha2 ? portable_sha2 : portable_shake;
+}
+
+// The kernels' frames are deeper than wipe_stack() reaches.
+[[gnu::noinline]] void wipe_kernel_stack() noexcept {
+  unsigned char area[48 << 10];
+  wipe(area, sizeof area);
+}
+
+}  // namespace
+
+CpuTree::CpuTree(const Tree& tree, const cpu::Isa& isa, cpu::ThreadPool& pool)
+    : tree_(tree), kernel_(choose_kernel(tree, isa)), pool_(pool) {}
+
+// In rounds, because a helper that has given way to other jobs comes back only for a new loop.
+void CpuTree::build(TreeJob& job, const std::function<void()>& between) const {
+  const auto most =
+      static_cast<uint32_t>(std::clamp<double>(kPieceCost / job.node_cost(), 1, kMaxPieceNodes));
+  const uint32_t pieces =
+      std::min((job.nodes().count + most - 1) / most, kRoundPiecesPerThread * pool_.threads());
+  while (!job.complete()) {
+    const Clock::time_point deadline = Clock::now() + kRoundTime;
+    cpu::on_large_stack([&] {
+      pool_.parallel_for(pieces, [&](size_t) {
+        if (Clock::now() > deadline) return;
+        const NodeRange piece = job.take(most);
+        if (piece.count != 0) build_piece(piece, job.place_of(piece));
+        job.count_done(piece);
+      });
+    });
+    between();
+  }
+}
+
+void CpuTree::build_piece(NodeRange piece, uint8_t* out) const noexcept {
+  uint8_t nodes[(kMaxPieceNodes << kSpreadLevels) * kMaxN];
+  const uint32_t spread = std::min(piece.level, kSpreadLevels);
+  const auto below = [&](uint32_t levels) {
+    return NodeRange{piece.level - levels, piece.first << levels, piece.count << levels};
+  };
+  kernel_(tree_, below(spread), piece.level - spread, nullptr, nodes);
+  wipe_kernel_stack();
+  for (uint32_t levels = spread; levels-- != 0;) kernel_(tree_, below(levels), 1, nodes, nodes);
+  const size_t size = size_t{piece.count} * tree_.n;
+  declassify(nodes, size);
+  fault_point(tree_.kind == TreeKind::fors ? FaultSite::fors : FaultSite::tree, nodes, size);
+  std::memcpy(out, nodes, size);
+}
+
+void CpuTree::parents(NodeRange nodes, uint32_t levels, const uint8_t* sources,
+                      uint8_t* out) const {
+  constexpr uint32_t kShare = 256;
+  cpu::on_large_stack([&] {
+    pool_.parallel_for((nodes.count + kShare - 1) / kShare, [&](size_t share) {
+      const uint32_t done = static_cast<uint32_t>(share) * kShare;
+      const size_t offset = size_t{done} * tree_.n;
+      kernel_(tree_, {nodes.level, nodes.first + done, std::min(kShare, nodes.count - done)},
+              levels, sources + (offset << levels), out + offset);
+    });
+  });
+}
+
+void CpuTree::climb(std::span<const Stage> stages) const {
+  // Other threads are not worth waking for the few hashes of a stored tree's upper stages.
+  const size_t helpers = tree_.kind == TreeKind::fors ? SIZE_MAX : 0;
+  cpu::on_large_stack([&] {
+    pool_.parallel_for(
+        stages.size(), [&](size_t i) { climb_stage(stages[i]); }, helpers);
+  });
+}
+
+void CpuTree::climb_stage(const Stage& stage) const noexcept {
+  const uint32_t top = stage.level + stage.levels;
+  const auto row = [&](uint32_t level) {
+    return NodeRange{level, stage.leaf >> top << (top - level), 1U << (top - level)};
+  };
+  uint8_t* nodes = stage.nodes.data();
+  if (stage.level == 0) {
+    kernel_(tree_, row(0), 0, nullptr, nodes);
+    wipe_kernel_stack();
+    declassify(nodes, stage.nodes.size());
+  }
+  for (uint32_t level = stage.level; level < top; ++level) {
+    const size_t sibling = ((stage.leaf >> level) ^ 1) - row(level).first;
+    std::memcpy(&stage.path[size_t{level} * tree_.n], nodes + sibling * tree_.n, tree_.n);
+    kernel_(tree_, row(level + 1), 1, nodes, nodes);
+  }
+}
+
+}  // namespace hashgrove::tall

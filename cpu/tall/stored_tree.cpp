@@ -1,0 +1,121 @@
+#include "cpu/tall/stored_tree.h"
+
+#include <cstring>
+
+namespace hashgrove::tall {
+namespace {
+
+constexpr uint32_t kLevelsApart = 4;
+
+// As high as leaves a signature about half a millisecond of work below it. At level 4, the tallest
+// tree takes 68 MiB. Stored trees depend on this choice.
+uint32_t lowest_level(const Tree& tree) {
+  constexpr double kMostCost = 40'000;
+  uint32_t level = 4;
+  while (level < kMaxBuiltLevel && tree_work(tree, 2U << level).cost() <= kMostCost) ++level;
+  return std::min(level, tree.known.height - 1);
+}
+
+}  // namespace
+
+StoredTree::StoredTree(const CpuTree& cpu)
+    : cpu_(cpu), n_(cpu.tree().n), height_(cpu.tree().known.height) {
+  for (uint32_t stored = lowest_level(cpu.tree()); stored < height_; stored += kLevelsApart) {
+    levels_.push_back(stored);
+  }
+}
+
+size_t StoredTree::offset(size_t row) const {
+  size_t nodes = 0;
+  for (size_t below = 0; below < row; ++below) nodes += whole(below).count;
+  return nodes * n_;
+}
+
+StoredTree::Contents StoredTree::build(const BuildNodes& build_nodes) const {
+  Contents contents{std::vector<uint8_t>(bytes()), {}};
+  build_nodes(cpu_.tree(), whole(0), contents.nodes.data());
+  complete(contents);
+  return contents;
+}
+
+// Makes all the rest from the lowest row.
+void StoredTree::complete(Contents& contents) const {
+  contents.root.resize(n_);
+  for (size_t row = 1; row <= levels_.size(); ++row) {
+    cpu_.parents(whole(row), level(row) - level(row - 1), &contents.nodes[offset(row - 1)],
+                 row < levels_.size() ? &contents.nodes[offset(row)] : contents.root.data());
+  }
+}
+
+StoredTree::Contents StoredTree::repair(const ReadNodes& read, Bytes root,
+                                        const BuildNodes& build_nodes) const {
+  const auto sound = [&](const Contents& contents) {
+    return std::equal(root.begin(), root.end(), contents.root.begin());
+  };
+  if (Contents contents{std::vector<uint8_t>(bytes()), {}};
+      read(0, Output(contents.nodes).first(offset(1)))) {
+    complete(contents);
+    if (sound(contents)) return contents;
+    std::vector<uint8_t> above(whole(1).count * n_);
+    if (levels_.size() > 1 && read(offset(1), above)) {
+      const auto damaged = [&](uint32_t i) {
+        return i < whole(1).count &&
+               std::memcmp(&above[i * n_], &contents.nodes[offset(1) + i * n_], n_) != 0;
+      };
+      for (uint32_t first = 0, end = 0; first < whole(1).count; first = ++end) {
+        while (damaged(end)) ++end;
+        if (end == first) continue;
+        const NodeRange run{level(0), first << kLevelsApart, (end - first) << kLevelsApart};
+        build_nodes(cpu_.tree(), run, &contents.nodes[run.first * n_]);
+      }
+      complete(contents);
+      if (sound(contents)) return contents;
+    }
+  }
+  return build(build_nodes);
+}
+
+bool StoredTree::find_path(uint32_t leaf, const ReadNodes& read, Bytes root, Output path) const {
+  std::vector<std::vector<uint8_t>> groups(levels_.size() + 1);
+  std::vector<CpuTree::Stage> stages;
+  std::vector<uint8_t> expected;  // each stage's root, as the next stage has it
+  for (size_t stage = 0; stage < groups.size(); ++stage) {
+    const uint32_t low = stage == 0 ? 0 : level(stage - 1);
+    const uint32_t levels = level(stage) - low;
+    groups[stage].resize(n_ << levels);
+    stages.push_back({leaf, low, levels, groups[stage], path});
+    if (stage == 0) continue;
+    const size_t first = leaf >> level(stage) << levels;
+    if (!read(offset(stage - 1) + first * n_, groups[stage])) return false;
+    const uint8_t* own = &groups[stage][((leaf >> low) - first) * n_];
+    expected.insert(expected.end(), own, own + n_);
+  }
+  expected.insert(expected.end(), root.begin(), root.end());
+  cpu_.climb(stages);
+  for (size_t stage = 0; stage < groups.size(); ++stage) {
+    if (std::memcmp(groups[stage].data(), &expected[stage * n_], n_) != 0) return false;
+  }
+  return true;
+}
+
+void find_fors_paths(const CpuTree& cpu, std::span<const uint32_t> leaves,
+                     const BuildNodes& build_nodes, const std::function<Output(uint32_t)>& paths) {
+  const Tree& tree = cpu.tree();
+  const uint32_t height = tree.known.height;
+  const uint32_t middle = std::min((height + 1) / 2, kMaxBuiltLevel);
+  const auto count = static_cast<uint32_t>(leaves.size());
+  const size_t lower_bytes = size_t{tree.n} << middle;
+  const size_t upper_bytes = size_t{tree.n} << (height - middle);
+  std::vector<uint8_t> lower(count * lower_bytes);
+  std::vector<uint8_t> upper(count * upper_bytes);
+  build_nodes(tree, {middle, 0, count << (height - middle)}, upper.data());
+  std::vector<CpuTree::Stage> stages;
+  for (uint32_t i = 0; i < count; ++i) {
+    stages.push_back({leaves[i], 0, middle, {&lower[i * lower_bytes], lower_bytes}, paths(i)});
+    stages.push_back(
+        {leaves[i], middle, height - middle, {&upper[i * upper_bytes], upper_bytes}, paths(i)});
+  }
+  cpu.climb(stages);
+}
+
+}  // namespace hashgrove::tall

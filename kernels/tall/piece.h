@@ -1,0 +1,31 @@
+// One launch of a tall tree's kernel.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include "cpu/tall/tree.h"
+
+namespace hashgrove::tall {
+
+inline constexpr uint32_t kBlockThreads = 128;
+
+// A thread makes a subtree, and its warp joins up to 32 of them into a node.
+struct Piece {
+  TreePublic known;
+  const TreeSecret* secret;  // on the card, where it can be wiped
+  NodeRange nodes;
+  uint32_t* out;
+
+  HG_SHARED constexpr uint32_t warp_levels() const { return nodes.level < 5 ? nodes.level : 5; }
+  HG_SHARED constexpr uint32_t threads() const { return nodes.count << warp_levels(); }
+};
+
+// Each is compiled apart.
+template <Family Hash>
+void launch_piece(const Tree& tree, const Piece& piece, cudaStream_t stream);
+template <>
+void launch_piece<Family::sha2>(const Tree& tree, const Piece& piece, cudaStream_t stream);
+template <>
+void launch_piece<Family::shake>(const Tree& tree, const Piece& piece, cudaStream_t stream);
+
+}  // namespace hashgrove::tall

@@ -1,0 +1,132 @@
+// Tall trees on each back end: published answers, and small shapes against the plain reference.
+
+#include "provider/engine/tall_keys.h"
+#include "test/cpp/support/fips205.h"
+#include "test/cpp/support/records.h"
+#include "test/cpp/support/tall_support.h"
+
+namespace hashgrove::test {
+namespace {
+
+class Tall : public OnEachBackend {
+ protected:
+  bool on_gpu() const { return GetParam() == "cuda"; }
+};
+
+// HG_TALL_COST raises the limit, in SHA-256 calls a key. The GPU's tallest take minutes.
+bool affordable(const TallSet& set, bool gpu) {
+  const char* wanted = std::getenv("HG_TALL_COST");
+  const double limit = wanted != nullptr ? std::stod(wanted) : gpu ? 3e9 : quick() ? 1e5 : 1.2e6;
+  // The cheapest XMSS keys cost more than that, and each of their kernels has published answers.
+  const bool xmss = !quick() && set.scheme == Scheme::xmss && set.height == 10;
+  return key_cost(set) <= limit || xmss;
+}
+
+TEST_P(Tall, GivesThePublishedKeysAndSignatures) {
+  const auto records = read_records(vectors_path("stateful-answers.jsonl"));
+  if (records.empty()) GTEST_SKIP() << "no shared vectors";
+  Runtime runtime(settings(), nullptr);
+  size_t checked = 0;
+  std::optional<KeyInMemory> key;
+  for (const auto& record : records) {
+    const TallSet set = *find_tall_set(record["set"].get<std::string>());
+    if (record["op"] == "verify" || !affordable(set, on_gpu())) continue;
+    if (GetParam() == "portable" && set.scheme == Scheme::xmss && record["op"] == "sign") continue;
+    SCOPED_TRACE(set.name());
+    key.emplace(runtime, set, from_hex(record["seed"]));
+    EXPECT_EQ(key->made.public_key, from_hex(record["pk"]));
+    EXPECT_EQ(key->made.place, on_gpu() ? Place::cuda : Place::cpu);
+    if (record["op"] == "sign") {
+      const Blob message = from_hex(record["message"]);
+      EXPECT_EQ(sha256_hex(key->sign(Message::raw(message), record["index"])),
+                record["signature_sha256"]);
+      EXPECT_EQ(key->repairs, 0U);
+    }
+    ++checked;
+  }
+  RecordProperty("records", static_cast<int>(checked));
+  EXPECT_GE(checked, 10U);
+}
+
+TEST_P(Tall, SignsSmallDraftShapesAsTheReferenceDoes) {
+  Runtime runtime(settings(), nullptr);
+  std::mt19937_64 random(230);
+  for (TallSet set : kDraftSets) {
+    SCOPED_TRACE(set.name());
+    set.height = quick() ? 2 : 3 + random() % 4;
+    set.fors_height = 3 + random() % (quick() ? 3 : 8);
+    KeyInMemory key(runtime, set, random_bytes(random, set.seed_bytes()));
+    fips205::SlhDsa reference = reference_for(set, key.seed);
+    EXPECT_EQ(reference.slh_keygen_internal(),
+              Blob(key.made.public_key.begin() + set.n, key.made.public_key.end()));
+    const Blob message = random_bytes(random, 40);
+    const Blob entropy = random_bytes(random, set.n);
+    const Blob signature = key.sign(Message::raw(message), 0, entropy.data());
+    EXPECT_EQ(signature, reference.slh_sign_internal(message, entropy));
+    EXPECT_EQ(key.problem(Message::raw(message), signature), "");
+  }
+}
+
+// Addresses beyond 16 bits, where a mistake would still give keys that verify.
+TEST_P(Tall, MakesTheLastNodesOfRealDraftTreesAsTheReferenceDoes) {
+  Runtime runtime(settings(), nullptr);
+  std::mt19937_64 random(231);
+  for (const TallSet& set : kDraftSets) {
+    SCOPED_TRACE(set.name());
+    const Blob seed = random_bytes(random, set.seed_bytes());
+    const fips205::SlhDsa reference = reference_for(set, seed);
+    const uint32_t leaf = (1U << set.height) - 1;
+    fips205::ADRS address;
+    EXPECT_EQ(build_nodes(runtime, tall::key_tree(set, seed), {2, leaf >> 2, 1}),
+              reference.xmss_node(leaf >> 2, 2, address));
+    address.setTypeAndClear(fips205::ADRS::FORS_TREE);
+    address.setKeyPairAddress(leaf);
+    const uint32_t level = quick() ? 6 : tall::kMaxBuiltLevel;
+    const uint32_t last = (set.fors_trees << (set.fors_height - level)) - 1;
+    EXPECT_EQ(build_nodes(runtime, tall::fors_trees(set, seed, leaf), {level, last, 1}),
+              reference.fors_node(last, level, address));
+  }
+}
+
+TEST_P(Tall, MakesTheSameNodesAsPortableCodeForRangesOfAnySize) {
+  Runtime runtime(settings(), nullptr);
+  Runtime portable(settings_with({{"backend", "cpu"}, {"isa", "portable"}}), nullptr);
+  std::mt19937_64 random(232);
+  for (const TallSet& set : tall_sets()) {
+    if (set.height < 20 || (set.scheme == Scheme::hss && (set.height != 25 || set.lg_w != 4)))
+      continue;
+    SCOPED_TRACE(set.name());
+    const Blob seed = random_bytes(random, set.seed_bytes());
+    const tall::Tree tree = tall::key_tree(set, seed);
+    const auto level = static_cast<uint32_t>(quick() ? 0 : random() % (on_gpu() ? 8 : 3));
+    const auto count = static_cast<uint32_t>(1 + random() % (quick() ? 3 : 19));
+    const tall::NodeRange nodes{level, (1U << (set.height - level)) - count, count};
+    EXPECT_EQ(build_nodes(runtime, tree, nodes), build_nodes(portable, tree, nodes));
+  }
+}
+
+ON_EACH_BACKEND(Tall);
+
+TEST(TallVerification, GivesThePublishedVerdicts) {
+  const auto records = read_records(vectors_path("stateful-answers.jsonl"));
+  if (records.empty()) GTEST_SKIP() << "no shared vectors";
+  Runtime runtime(settings_with({}), nullptr);
+  size_t checked = 0;
+  for (const auto& record : records) {
+    const Blob key = from_hex(record["pk"]);
+    const KeySet named =
+        set_of_public_key(record["scheme"] == "HSS" ? Scheme::hss : Scheme::xmss, key);
+    ASSERT_TRUE(named.set) << named.problem;
+    EXPECT_EQ(named.set->name(), record["set"]);
+    if (record["op"] != "verify" || (quick() && named.set->lg_w == 8)) continue;
+    const Blob message = from_hex(record["message"]);
+    const char* problem = tall_signature_problem(runtime, *named.set, key, Message::raw(message),
+                                                 from_hex(record["signature"]));
+    EXPECT_EQ(problem == nullptr, record["valid"]) << record["set"];
+    ++checked;
+  }
+  EXPECT_GE(checked, 90U);
+}
+
+}  // namespace
+}  // namespace hashgrove::test
