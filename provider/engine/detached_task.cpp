@@ -7,10 +7,9 @@
 namespace hashgrove {
 namespace {
 
-// Other back ends answer too soon for a guess to matter.
+// A GPU answers, and so replaces the guess, before many handshakes can arrive.
 HandshakeLimit::Seconds guess_interval(Engine& engine, const Task& task) {
   constexpr double kFastCoresHashRate = 60e6;
-  if (!engine.settings().service.empty() || engine.gpu().ready()) return {};
   return HandshakeLimit::Seconds(job_cost(*task.params, task.operation) /
                                  (kFastCoresHashRate * engine.cpu().pool().threads()));
 }

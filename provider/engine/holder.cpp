@@ -87,7 +87,8 @@ HeldTicket Holder::prepare(Task& task, JobPreparer& preparer, const KeyReference
         prepare_remote(settings, key.id(), key.algorithm().params(), signing.message, deterministic,
                        task, signing.signature.data());
     if (!ticket.needs_task_)
-      sign_remote(runtime_, key.id(), signing.message, deterministic, signing.signature);
+      sign_remote(runtime_, key.id(), signing.message, deterministic, signing.signature,
+                  signing.progress);
     return ticket;
   }
   // Whoever can read the store needs no allowing.

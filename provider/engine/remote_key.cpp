@@ -38,11 +38,12 @@ bool prepare_remote(const Settings& settings, const KeyId& key, const Params& pa
 }
 
 void sign_remote(Runtime& runtime, const KeyId& key, const Message& message, bool deterministic,
-                 std::span<uint8_t> signature) {
+                 std::span<uint8_t> signature, const TallProgress& progress) {
   Counters& counters = runtime.engine().counters();
-  const std::vector<uint8_t> answer =
-      sign_streamed(runtime.settings(), key, flags_for(runtime.settings(), deterministic),
-                    [&](const Message::Sink& sink) { message.feed(sink); });
+  const std::vector<uint8_t> answer = sign_streamed(
+      runtime.settings(), key, flags_for(runtime.settings(), deterministic),
+      [&](const Message::Sink& sink) { message.feed(sink); },
+      [&] { return !progress || progress(0); });
   if (answer.size() != signature.size()) throw Error(Reason::backend_unavailable, kNonsense.text);
   std::ranges::copy(answer, signature.begin());
   counters.count_started(Operation::sign, 1);

@@ -1,7 +1,7 @@
 // Signing with a key that the service holds.
 #pragma once
 
-#include "provider/engine/message.h"
+#include "provider/engine/tall_keys.h"
 #include "provider/engine/task.h"
 #include "provider/keys/key_id.h"
 
@@ -14,8 +14,9 @@ class Runtime;
 bool prepare_remote(const Settings& settings, const KeyId& key, const Params& params,
                     const Message& message, bool deterministic, Task& task, uint8_t* signature);
 
-// For any key and a message of any length. It blocks, and throws the service's Error.
+// For any key and a message of any length. It blocks, and throws the service's Error. The
+// service does not say how far it is, so `progress` is always given 0.
 void sign_remote(Runtime& runtime, const KeyId& key, const Message& message, bool deterministic,
-                 std::span<uint8_t> signature);
+                 std::span<uint8_t> signature, const TallProgress& progress);
 
 }  // namespace hashgrove

@@ -11,6 +11,7 @@ namespace {
 using namespace std::chrono_literals;
 using namespace protocol;
 
+constexpr auto kTick = 100ms;
 constexpr auto kStatusPatience = 2s;
 // The service may be waiting for a disk, or for another signer's lock on a stateful key.
 constexpr auto kSigningPatience = 60s;
@@ -36,7 +37,10 @@ class Conversation {
     greeted_ = true;
   }
 
-  void allow_silence(std::chrono::milliseconds patience) { patience_ = patience; }
+  void wait_for_longer(std::chrono::milliseconds patience, std::function<bool()> still_wanted) {
+    patience_ = patience;
+    still_wanted_ = std::move(still_wanted);
+  }
 
   // It goes out when much has gathered, or before the next response is awaited.
   void send(Bytes head, Bytes tail = {}) {
@@ -74,10 +78,17 @@ class Conversation {
       throw Failure(name_, greeted_ ? kClosed : kNoHello);
   }
 
-  void await(short events) const {
-    pollfd event{socket_.get(), events, 0};
-    if (event.fd >= 0 && poll(&event, 1, static_cast<int>(patience_.count())) == 0)
-      throw Failure(name_, kSilent);
+  void await(short events) {
+    for (const Clock::time_point deadline = Clock::now() + patience_;;) {
+      const Clock::time_point now = Clock::now();
+      if (now >= deadline) throw Failure(name_, kSilent);
+      if (still_wanted_ && now >= next_question_) {
+        if (!still_wanted_()) throw Error(Reason::cancelled);
+        next_question_ = now + kTick;
+      }
+      pollfd event{socket_.get(), events, 0};
+      if (event.fd < 0 || poll(&event, 1, kTick.count()) > 0) return;
+    }
   }
 
   const std::string& name_;
@@ -85,6 +96,8 @@ class Conversation {
   StreamBuffer inbox_{StreamBuffer::Content::responses};
   StreamBuffer outbox_{StreamBuffer::Content::requests};
   std::chrono::milliseconds patience_ = kStatusPatience;
+  std::function<bool()> still_wanted_;
+  Clock::time_point next_question_;
   bool greeted_ = false;
 };
 
@@ -125,12 +138,13 @@ std::string query_service_status(const std::string& name, TrustedUsers trusted_u
 }
 
 std::vector<uint8_t> sign_streamed(const Settings& settings, const std::array<uint8_t, 32>& key,
-                                   uint8_t flags, const EncodedMessage& message) {
+                                   uint8_t flags, const EncodedMessage& message,
+                                   const std::function<bool()>& still_wanted) {
   // The limit runs from the first failure, since a long message may take longer than it.
   for (std::optional<Clock::time_point> deadline;;) {
     try {
       Conversation service(settings.service, settings.service_users, kVersion);
-      service.allow_silence(kSigningPatience);
+      service.wait_for_longer(kSigningPatience, still_wanted);
       service.send(bytes_of(HeldRequest{{0, Kind::sign_streamed, 0, 0, flags}, key, 0}));
       std::vector<uint8_t> payload;
       Response response{};
@@ -143,6 +157,7 @@ std::vector<uint8_t> sign_streamed(const Settings& settings, const std::array<ui
       if (!deadline) deadline = Clock::now() + kRestartLimit;
       if (!failure.problem->passing || Clock::now() >= *deadline) throw;
     }
+    if (still_wanted && !still_wanted()) throw Error(Reason::cancelled);
     std::this_thread::sleep_for(kReconnectInterval);
   }
 }

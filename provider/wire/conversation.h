@@ -16,7 +16,9 @@ std::string query_service_status(const std::string& name, protocol::TrustedUsers
 using EncodedMessage = std::function<void(const std::function<void(Bytes)>&)>;
 
 // Has the service sign a message of any length with a key that it holds. Throws its Error.
+// `still_wanted` is asked ten times a second while it waits, and may be empty.
 std::vector<uint8_t> sign_streamed(const Settings& settings, const std::array<uint8_t, 32>& key,
-                                   uint8_t flags, const EncodedMessage& message);
+                                   uint8_t flags, const EncodedMessage& message,
+                                   const std::function<bool()>& still_wanted);
 
 }  // namespace hashgrove

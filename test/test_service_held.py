@@ -1,0 +1,287 @@
+"""Version 2 of the protocol: held keys through the service, and services of version 1."""
+
+import hashlib
+import json
+import os
+import shutil
+import socket
+import struct
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import pytest
+
+from conftest import prehash_name
+from lab import BUILD, HASHGROVE, resident_kib, run, running, wait_for
+from test_service import AS_NOBODY, HELLO, connect, hello, read_to_end
+
+SIGN_HELD, SIGN_STREAMED, PIECE = 7, 8, 9
+DETERMINISTIC = 2
+MALFORMED, TOO_LONG, CHANGED, UNKNOWN_KEY = 7, 8, 9, 19
+FAST = "SLH-DSA-SHA2-128f"
+
+
+class Site:
+    """A service with a store and an audit log, and clients that have no store of their own."""
+
+    def __init__(self, lab):
+        self.lab = lab
+        self.audit = lab.folder / "audit.log"
+        self.holder = lab.environment(keys=lab.keys, backend="cpu")
+        self.client = lab.environment(service=lab.socket, keys=lab.folder / "none")
+        self.message = lab.folder / "message"
+        self.message.write_bytes(b"firmware")
+
+    def command(self, *words, env=None, **options):
+        return run(HASHGROVE, *words, env=env or self.client, cwd=self.lab.folder, **options)
+
+    def new_key(self, algorithm=FAST):
+        """Writes key.pem, and returns the key's id."""
+        (self.lab.folder / "key.pem").unlink(missing_ok=True)
+        before = self.ids()
+        self.command("key", "new", "--algorithm", algorithm, "--out", "key.pem", env=self.holder)
+        return bytes.fromhex((self.ids() - before).pop())
+
+    def ids(self):
+        return {key["id"] for key in self.listed()} if self.lab.keys.exists() else set()
+
+    def listed(self):
+        return json.loads(self.command("key", "list", "--json", env=self.holder).stdout)
+
+    def serving(self, *options):
+        return self.lab.service(self.holder, "--audit", self.audit, *options)
+
+    def sign(self, **options):
+        return self.command("sign", "--key", "key.pem", "message", check=False, **options)
+
+    def expect_signs(self):
+        assert (result := self.sign()).returncode == 0, result.stderr
+        self.command("verify", "--key", "key.pem", "message")
+
+    def lines(self):
+        return [json.loads(line) for line in self.audit.read_text().splitlines()]
+
+    @contextmanager
+    def conversation(self):
+        with connect(self.lab) as client, client.makefile("rb") as stream:
+            client.sendall(hello(2))
+            assert stream.read(16) == hello(2)
+
+            def exchange(data):
+                client.sendall(data)
+                while (header := struct.unpack("<IBBHI", stream.read(12)))[1] == 5:
+                    pass
+                return header[1], header[2], stream.read(header[4])
+
+            yield exchange
+
+
+def held(kind, key, message=b"", flags=0, length=None):
+    header = struct.pack("<IBBBB", 1, kind, 0, 0, flags)
+    return header + key + struct.pack("<I", len(message) if length is None else length) + message
+
+
+def pieces(*parts):
+    return b"".join(struct.pack("<IB3xI", 1, PIECE, len(part)) + part for part in (*parts, b""))
+
+
+@pytest.fixture
+def site(lab):
+    return Site(lab)
+
+
+@pytest.mark.parametrize(
+    "algorithm",
+    [
+        FAST,
+        prehash_name("SHAKE-128f"),
+        "XMSS-SHA2_10_256",
+        "LMS_SHA256_M32_H5/LMOTS_SHA256_N32_W4",
+    ],
+)
+def test_messages_of_every_size_are_signed_counted_and_logged(site, algorithm):
+    key = site.new_key(algorithm)
+    sizes = (0, 65534, 65535, 300_000)
+    with site.serving():
+        for size in sizes:
+            site.message.write_bytes(content := os.urandom(size))
+            site.expect_signs()
+            line = site.lines()[-1]
+            name = "sha256:" + hashlib.sha256(content).hexdigest()
+            if "WITH" in algorithm:
+                name = "digest:" + hashlib.shake_128(content).hexdigest(32)
+            assert (line["uid"], line["key"], line["message"], line["result"]) == (
+                os.geteuid(),
+                key.hex(),
+                name,
+                "signed",
+            )
+        expected = {"key": key.hex()[:16], "user": line["user"], "signatures": len(sizes)}
+        assert site.lab.status()["held_keys"] == [expected]
+    assert len(site.lines()) == site.listed()[0]["signatures"] == len(sizes)
+
+
+def test_a_long_file_streams_in_constant_memory(site):
+    site.new_key()
+    with site.serving() as service:
+        site.expect_signs()
+        before = resident_kib(service.pid)
+        os.truncate(site.message, 256 << 20)
+        with ThreadPoolExecutor() as pool:
+            signing = pool.submit(site.expect_signs)
+            while not signing.done():
+                assert resident_kib(service.pid) - before < 8 << 10
+                threading.Event().wait(0.02)
+            signing.result()
+
+
+def test_a_request_and_a_stream_give_the_bytes_of_the_key_file(site):
+    lab = site.lab
+    lab.openssl("genpkey", "-algorithm", FAST, "-out", "private.pem")
+    words = "pkeyutl -sign -rawin -pkeyopt deterministic:1 -inkey private.pem -in message"
+    expected = lab.openssl(*words.split(), text=False).stdout
+    site.command("key", "import", "--key", "private.pem", "--out", "key.pem", env=site.holder)
+    key = bytes.fromhex(site.ids().pop())
+    with site.serving(), site.conversation() as exchange:
+        request = held(SIGN_HELD, key, b"\0\0firmware", DETERMINISTIC)
+        assert exchange(request) == (SIGN_HELD, 0, expected)
+        assert exchange(held(SIGN_HELD, key, b"\0\0firmware"))[2][:16] != expected[:16]
+        assert exchange(held(SIGN_STREAMED, key, flags=DETERMINISTIC))[0] == PIECE
+        assert exchange(pieces(b"\0", b"\0firm", b"ware"))[0] == PIECE
+        assert exchange(pieces(b"\0\0firmware")) == (SIGN_STREAMED, 0, expected)
+
+
+def test_a_client_gets_nothing_but_signatures_of_messages(site):
+    prehash_key = site.new_key(prehash_name("SHA2-128f"))
+    key = site.new_key()
+
+    def cause(answer):
+        assert answer[1] != 0
+        assert len(answer[2]) < 200
+        return answer[2][0]
+
+    with site.serving():
+        with site.conversation() as exchange:
+            assert cause(exchange(held(SIGN_HELD, bytes(32), b"\0\0"))) == UNKNOWN_KEY
+            for message in (b"", b"\0\5abc", b"\1\0" + bytes(43), b"\2\0"):
+                assert cause(exchange(held(SIGN_HELD, key, message))) == MALFORMED
+                assert cause(exchange(held(SIGN_HELD, prehash_key, message))) == MALFORMED
+            assert cause(exchange(held(SIGN_HELD, key, length=65537))) == TOO_LONG
+        with site.conversation() as exchange:
+            exchange(held(SIGN_STREAMED, key))
+            exchange(pieces(b"\0\0pay 1"))
+            assert cause(exchange(pieces(b"\0\0pay 9"))) == CHANGED
+        with site.conversation() as exchange:
+            exchange(held(SIGN_STREAMED, key))
+            assert cause(exchange(struct.pack("<IB3xI", 1, PIECE, 1 << 31))) == TOO_LONG
+        with connect(site.lab) as client:
+            client.sendall(HELLO + held(SIGN_HELD, key, b"\0\0"))
+            assert read_to_end(client) == HELLO
+        status = site.lab.status()
+        assert (status["signatures"], status["held_refusals"]) == (0, 12)
+    assert [line["result"] for line in site.lines()] == ["refused"] * 12
+
+
+def test_users_and_keys_change_without_a_restart(site):
+    if os.geteuid() != 0:
+        pytest.skip("changing users needs root")
+    lab = site.lab
+    for folder in ("bin", "lib/ossl-modules"):
+        shutil.copytree(BUILD / folder, lab.folder / "copy" / folder)
+    lab.folder.chmod(0o777)
+
+    def complaint():
+        (lab.folder / "key.pem").chmod(0o644)
+        words = (lab.folder / "copy/bin/hashgrove", "sign", "--key", "key.pem", "message")
+        env = {"HASHGROVE_SERVICE": str(lab.socket)}
+        return run(*words, cwd=lab.folder, env=env, check=False, **AS_NOBODY).stderr
+
+    def change(*words):
+        site.command("key", *words, env=site.holder)
+
+    with site.serving():
+        key = site.new_key().hex()
+        assert "may not sign with this key" in complaint()
+        change("allow", key, "nobody")
+        assert complaint() == ""
+        change("deny", key, "nobody")
+        assert "may not sign with this key" in complaint()
+        change("allow", key, "nobody")
+    with running(HASHGROVE, "serve", "--socket", lab.socket, "--allow=daemon", env=site.holder):
+        wait_for(lab.status, "the service")
+        assert "turned this client away" in complaint()
+        change("delete", key)
+        assert "does not have this key" in site.sign().stderr
+    assert [(line["user"], line["result"]) for line in site.lines()] == [
+        ("nobody", result) for result in ("refused", "signed", "refused")
+    ]
+
+
+@pytest.mark.parametrize("size", [10, 100_000])
+def test_a_client_waits_for_a_restart_but_not_for_ever(site, size):
+    site.new_key()
+    site.message.write_bytes(bytes(size))
+    with ThreadPoolExecutor() as pool:
+        with socket.socket(socket.AF_UNIX) as dying:
+            dying.bind(str(site.lab.socket))
+            dying.listen()
+            signing = pool.submit(site.expect_signs)
+            with dying.accept()[0] as connection:
+                connection.sendall(connection.recv(16))
+                connection.recv(1)
+        with site.serving():
+            signing.result()
+    assert "not listening" in site.sign().stderr
+
+
+def test_nothing_is_signed_that_the_log_cannot_take(site):
+    site.new_key()
+    with site.lab.service(site.holder, "--audit", "/dev/full"):
+        for size in (10, 100_000):
+            site.message.write_bytes(bytes(size))
+            assert site.sign().returncode == 2
+    assert not site.message.with_suffix(".sig").exists()
+
+
+def test_a_clients_precautions_bind_the_service(site):
+    site.new_key()
+    with site.serving():
+        result = site.sign(env={**site.client, "HASHGROVE_FAULT_CHECK": "on"})
+    assert "fault_check" in result.stderr
+
+
+def test_a_service_of_version_1_still_signs_with_key_files(site):
+    """The released service closes on a later hello. This one does so, and relays the rest."""
+    lab = site.lab
+    site.new_key()
+    lab.openssl("genpkey", "-algorithm", FAST, "-out", "private.pem")
+
+    def copy(source, target):
+        while data := source.recv(1 << 16):
+            target.sendall(data)
+        target.shutdown(socket.SHUT_WR)
+
+    def serve_one_client(listener):
+        with listener.accept()[0] as client:
+            assert client.recv(16) == hello(2)
+            client.sendall(HELLO)
+        with listener.accept()[0] as client, connect(lab) as service:
+            assert client.recv(16, socket.MSG_PEEK) == HELLO
+            back = pool.submit(copy, service, client)
+            copy(client, service)
+            back.exception()
+
+    old = lab.folder / "old.sock"
+    env = lab.environment(service=old, backend="service")
+    with site.serving(), socket.socket(socket.AF_UNIX) as listener, ThreadPoolExecutor() as pool:
+        listener.bind(str(old))
+        listener.listen()
+        listener.settimeout(20)
+        relay = pool.submit(serve_one_client, listener)
+        site.command("sign", "--key", "private.pem", "message", env=env)
+        relay.result()
+        assert lab.status()["signatures"] == 1
+        relay = pool.submit(serve_one_client, listener)
+        assert "earlier release" in site.sign(env=env).stderr
+        relay.result()
