@@ -4,6 +4,8 @@
 #include <openssl/core_names.h>
 #include <openssl/core_object.h>
 
+#include <algorithm>
+
 #include "provider/openssl/key.h"
 #include "provider/openssl/operations.h"
 #include "provider/openssl/parameters.h"
@@ -151,7 +153,8 @@ void screen_pem(ProviderContext& provider, OSSL_CORE_BIO* in) {
   Wiped<std::array<char, 256>> buffer{};
   std::string_view line;
   const auto next_line = [&] { return !(line = provider.read_line(in, buffer)).empty(); };
-  // OSSL_STORE reads the rest of a blank file again for every few bytes of it, unless it is stopped.
+  // OSSL_STORE reads the rest of a blank file again for every few bytes of it, unless it is
+  // stopped.
   constexpr size_t kLongBlank = 4096;
   size_t skipped = 0;
   bool blank = true;
@@ -159,7 +162,8 @@ void screen_pem(ProviderContext& provider, OSSL_CORE_BIO* in) {
     skipped += line.size();
     blank = blank && line.find_first_not_of(" \t\r\n") == std::string_view::npos;
     if (next_line()) continue;
-    if (blank && skipped > kLongBlank) throw Error(Reason::invalid_key, "there is only white space");
+    if (blank && skipped > kLongBlank)
+      throw Error(Reason::invalid_key, "there is only white space");
     return;
   }
   const bool is_private = line.find("BEGIN PRIVATE KEY-") != std::string_view::npos;

@@ -39,6 +39,11 @@ void Key::set_private(Bytes key) {
   auto secret = std::make_shared<SecureBytes>(key.begin(), key.end());
   if (has_public() && key.size() == public_size_)
     secret->insert(secret->end(), public_, public_ + public_size_);
+  if (!algorithm_.tall() && secret->size() != algorithm_.params().private_key_bytes()) {
+    throw Error(Reason::invalid_key, "priv must have " +
+                                         std::to_string(algorithm_.params().private_key_bytes()) +
+                                         " bytes, not " + std::to_string(key.size()));
+  }
   check_private_key(algorithm_, *secret);
   const Bytes public_half = Bytes(*secret).last(secret->size() / 2);
   if (has_public() && !std::ranges::equal(public_half, public_key()))

@@ -2,6 +2,8 @@
 
 #include <openssl/core_names.h>
 
+#include <algorithm>
+
 #include "provider/openssl/key.h"
 #include "provider/openssl/operations.h"
 #include "provider/openssl/parameters.h"

@@ -3,6 +3,8 @@
 #include <openssl/core_names.h>
 #include <strings.h>
 
+#include <algorithm>
+
 #include "provider/openssl/catalogue.h"
 #include "provider/openssl/parameters.h"
 

@@ -65,6 +65,8 @@ void SignatureContext::apply(const OSSL_PARAM params[]) {
   if (const std::optional<Bytes> entropy = find_bytes(params, kTestEntropy)) {
     if (stateful)
       throw Error(Reason::invalid_parameter, algorithm_.name() + " takes no test-entropy");
+    if (key().reference() != nullptr && !provider_.settings().service.empty())
+      throw Error(Reason::invalid_parameter, "the service takes no test-entropy for a held key");
     if (entropy->size() != key().n()) {
       throw Error(Reason::invalid_parameter,
                   "test-entropy must have " + std::to_string(key().n()) + " bytes");
@@ -171,7 +173,12 @@ void SignatureContext::make_signature(Bytes rest, std::span<uint8_t> signature) 
 bool SignatureContext::verify(Bytes rest, Bytes signature) {
   Runtime& runtime = provider_.runtime();
   const Bytes public_key = key().public_key();
-  if (algorithm_.tall()) throw Error(Reason::backend_unavailable, "tall keys");
+  if (algorithm_.tall()) {
+    const char* problem = tall_signature_problem(runtime, algorithm_.tall_set(public_key),
+                                                 public_key, message(rest), signature);
+    if (problem != nullptr) provider_.report(Error(Reason::bad_signature, problem));
+    return problem == nullptr;
+  }
   if (signature.size() != key().signature_bytes()) return false;
   Task task;
   runtime.preparer().verify(task, algorithm_.params(), public_key.data(), message(rest),

@@ -3,6 +3,8 @@
 
 #include <dlfcn.h>
 #include <malloc.h>
+#include <openssl/decoder.h>
+#include <openssl/encoder.h>
 #include <openssl/pem.h>
 
 #include <fstream>
@@ -70,6 +72,17 @@ extern "C" [[gnu::visibility("default")]] int pthread_create(pthread_t* thread,
 namespace hashgrove::test {
 namespace {
 
+// The module that is shipped has its own operator new.
+void use_our_allocator() { Library::module_path() = built_path("test/dynamic-provider.so"); }
+
+// The provider lists its algorithms on first use, in many allocations that are all alike.
+void list_algorithms(const Library& library) {
+  EVP_KEYMGMT_free(EVP_KEYMGMT_fetch(library.get(), kFast, nullptr));
+  EVP_SIGNATURE_free(EVP_SIGNATURE_fetch(library.get(), kFast, nullptr));
+  OSSL_ENCODER_free(OSSL_ENCODER_fetch(library.get(), kFast, nullptr));
+  OSSL_DECODER_free(OSSL_DECODER_fetch(library.get(), kFast, nullptr));
+}
+
 // Signs three times, so that the cache fills. It allocates nothing of its own through `new`.
 bool exercise(const Library& library, const std::string& algorithm, Blob& signature) {
   const PKey key = library.generate(algorithm);
@@ -92,8 +105,7 @@ bool exercise(const Library& library, const std::string& algorithm, Blob& signat
 }
 
 TEST(Scarcity, EveryAllocationMayFail) {
-  // The module that is shipped has its own operator new.
-  Library::module_path() = built_path("test/dynamic-provider.so");
+  use_our_allocator();
   setenv("HASHGROVE_THREADS", "2", 1);
   setenv("HASHGROVE_FAULT_CHECK", "on", 1);
   const std::string algorithm = kFast;
@@ -102,18 +114,19 @@ TEST(Scarcity, EveryAllocationMayFail) {
   int failures = 0;
   for (const bool while_loading : {true, false}) {
     bool reached = true;
-    for (long index = 0; reached; index += while_loading ? 7 : 1) {
+    for (long index = 0; reached; index += while_loading ? 7 + index / 8 : 1) {
       const long live = live_allocations;
       {
         allocations_until_failure = while_loading ? index : -1;
         const Library library;
+        list_algorithms(library);
         if (!while_loading) allocations_until_failure = index;
         const bool worked =
             while_loading ? library.loaded() : exercise(library, algorithm, signature);
         reached = allocations_until_failure.exchange(-1) < 0;
         failures += worked ? 0 : 1;
         ASSERT_TRUE(worked || reached);
-        ASSERT_TRUE(while_loading || exercise(library, algorithm, signature))
+        ASSERT_TRUE(!library.loaded() || exercise(library, algorithm, signature))
             << "it did not recover";
         ERR_clear_error();
       }
@@ -148,6 +161,7 @@ void fail_each_of_libcryptos_allocations(const std::string& algorithm) {
 
 TEST(Scarcity, EachOfLibcryptosAllocationsMayFail) {
   ASSERT_TRUE(kLibcryptoReplaced);
+  use_our_allocator();
   setenv("HASHGROVE_THREADS", "2", 1);
   ASSERT_TRUE(Library().generate(kFast));
   const long live = live_allocations;
