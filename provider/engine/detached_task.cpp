@@ -71,7 +71,8 @@ bool DetachedTask::collect(Task& task) const {
   task.reason = copy.reason;
   task.place = copy.place;
   task.held = copy.held;
-  if (copy.status == Status::ok) std::ranges::copy(copy.answer(), task.answer().begin());
+  if (copy.status == Status::ok)
+    std::copy_n(copy.answer().data(), copy.answer().size(), task.answer().data());
   return true;
 }
 

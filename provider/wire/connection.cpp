@@ -2,6 +2,8 @@
 
 #include <poll.h>
 
+#include <algorithm>
+
 #include "cpu/core/hash/secret.h"
 #include "provider/base/error.h"
 
@@ -13,6 +15,9 @@ using namespace std::chrono_literals;
 // The reader looks up this often, which spares each job a system call to arm its time limit.
 constexpr auto kTick = 100ms;
 constexpr auto kProbeInterval = 250ms;
+// With this many at the service, further requests go out together with the next answers read. That
+// spares each a system call, and the service a wake-up.
+constexpr size_t kJobsBeforeGathering = 64;
 constexpr size_t kInboxBytes = 4 * kMaxPayloadBytes;
 
 Kind kind_of(const RemoteJob& job) {
@@ -75,6 +80,7 @@ void Connection::submit(Jobs jobs) noexcept {
   const auto& leader = static_cast<const RemoteJob&>(*jobs[0]);
   const bool caller_reads = leader.watch != nullptr;
   const bool caller_waits = leader.may_run_here;
+  const bool is_handshake = leader.is_handshake;
   JobList refused;
   Lock lock(mutex_);
   const Clock::time_point now = Clock::now();
@@ -89,7 +95,7 @@ void Connection::submit(Jobs jobs) noexcept {
     }
   }
   load_ = pending_.size();
-  send_requests();
+  if (sent_jobs_ < kJobsBeforeGathering || is_handshake) send_requests();
   // A thread that goes on listening needs no waking for the next job.
   listen_until_ = caller_waits || caller_reads ? now : now + Workers::kRetireAfter;
   if (caller_reads) {
@@ -243,7 +249,8 @@ const Problem* Connection::deliver(Lock& lock, const Response& response, Bytes p
   outage_start_.reset();
   lock.unlock();
   if (response.status == Status::ok) {
-    std::ranges::copy(payload, job.answer().begin());
+    // GCC 12 makes a loop over bytes of std::ranges::copy here.
+    std::copy_n(payload.data(), payload.size(), job.answer().data());
     job.finish(Status::ok);
   } else {
     finish_refused(job, response.status, payload);

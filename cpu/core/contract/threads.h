@@ -69,13 +69,16 @@ class Thread {
   std::optional<pthread_t> handle_;
 };
 
-// Waking a sleeping thread takes tens of microseconds, which is as long as some jobs.
+// Waking a sleeping thread takes tens of microseconds, which is as long as some jobs. It yields, so
+// that on busy cores it costs nobody else their time.
 template <class Condition>
 bool spin_until(Clock::duration limit, Condition condition) {
   const Clock::time_point deadline = Clock::now() + limit;
   for (uint32_t turn = 1; !condition(); ++turn) {
-    if (turn % 16 == 0 && Clock::now() >= deadline) return false;
-    if (turn % 256 == 0) std::this_thread::yield();
+    if (turn % 16 == 0) {
+      if (Clock::now() >= deadline) return false;
+      std::this_thread::yield();
+    }
 #ifdef __x86_64__
     __builtin_ia32_pause();
 #endif
