@@ -3,8 +3,9 @@
 
 nginx and the service are confined to a few cores and the clients have the others, so the server is
 the bottleneck. The servers take turns under load, because a machine's speed drifts. Each figure is
-the median of the rounds, and the CPU times are those for one handshake. It needs Debian's nginx,
-and the build and the OpenSSL 3.6 that scripts/test prepares.
+the median of the rounds. The CPU times are for one handshake, "by CPU" is the share of ECDSA that
+they imply, "busy" is how full the server's cores were, and "clients" how full the others. It needs
+Debian's nginx, and the build and the OpenSSL 3.6 that scripts/test prepares.
 """
 
 import argparse
@@ -78,13 +79,14 @@ class Bench:
     def start(self, row: Row) -> None:
         lab = row.lab
         certificate = lab.certificate(row.algorithm)
+        listen = " ssl reuseport;" if self.options.reuseport else " ssl backlog=4096;"
         nginx = self.stack.enter_context(
             lab.nginx(
                 lab.held(certificate) if row.key == "held" else certificate,
                 lab.env if row.setup == "cpu" else lab.environment(service=lab.socket),
                 workers=row.workers,
                 module=row.setup == "module",
-                edit=lambda config: config.replace(" ssl;", " ssl reuseport;"),
+                edit=lambda config: config.replace(" ssl;", listen),
             )
         )
         row.port = nginx.port
@@ -97,12 +99,18 @@ class Bench:
         result = self.labs[0].load(row.port, row.lab.certificate(row.algorithm), seconds, *shape)
         after, status = row.cpu_times(), row.lab.status()
         expected = 0 if row.setup == "cpu" else result["handshakes"]
-        if result["failures"] or status["signatures"] - signed < expected:
+        if (
+            result["failures"]
+            or not result["per_second"]
+            or status["signatures"] - signed < expected
+        ):
             raise SystemExit(f"{row.algorithm}, {SETUPS[row.setup]}: {result}, {status}")
         for name in after:
             result[name] = 1e3 * (after[name] - before[name]) / result["handshakes"]
         result["server_ms"] = result["nginx_ms"] + result["service_ms"]
         result["busy"] = result["server_ms"] * result["per_second"] / 1e3 / len(self.server_cores)
+        client_seconds = result["cpu_seconds"] / result["handshakes"]
+        result["clients"] = client_seconds * result["per_second"] / len(self.client_cores)
         return result
 
     def measure(self) -> list[Row]:
@@ -121,7 +129,8 @@ class Bench:
 def report(rows: list[Row]) -> None:
     print(
         f"{'key':16}{'set-up':19}{'workers':>8}{'per second':>11}{'of ECDSA':>9}{'by round':>13}"
-        f"{'CPU ms':>8}{'nginx':>7}{'service':>8}{'busy':>6}{'p50 ms':>8}{'p99 ms':>8}  build"
+        f"{'CPU ms':>8}{'nginx':>7}{'service':>8}{'by CPU':>8}{'busy':>6}{'clients':>8}"
+        f"{'p50 ms':>8}{'p99 ms':>8}  build"
     )
     baseline = rows[0]
     for row in rows:
@@ -135,7 +144,9 @@ def report(rows: list[Row]) -> None:
         rate, server, nginx, service, busy, p50, p99 = (median(row.figures(n)) for n in names)
         print(
             f"{key:16}{SETUPS[row.setup]:19}{row.workers:8}{rate:11.0f}{median(shares):9.0%}"
-            f"{spread:>13}{server:8.3f}{nginx:7.3f}{service:8.3f}{busy:6.0%}{p50:8.1f}{p99:8.1f}"
+            f"{spread:>13}{server:8.3f}{nginx:7.3f}{service:8.3f}"
+            f"{median(baseline.figures('server_ms')) / server:8.0%}{busy:6.0%}"
+            f"{median(row.figures('clients')):8.0%}{p50:8.1f}{p99:8.1f}"
             f"  {'this' if row.lab.build == BUILD else row.lab.build}"
         )
 
@@ -183,10 +194,11 @@ def main() -> None:
         help="another build folder, measured in the same rounds",
     )
     add("--seconds", type=float, default=1, help="for each server in each round")
+    add("--reuseport", action="store_true", help="a queue for each worker, in place of one for all")
     add("--rounds", type=count, default=5, help="turns for each server")
     add("--warm", type=float, default=6, help="idle seconds in which a GPU fills its cache")
     add("--clients", type=count, help="client threads, if not one for each of their cores")
-    add("--connections", type=count, default=8, help="for each client thread")
+    add("--connections", type=count, default=16, help="for each client thread")
     options = parser.parse_args()
     if options.seconds <= 0 or options.warm < 0:
         parser.error("--seconds must be above 0, and --warm not below")

@@ -103,7 +103,7 @@ def test_the_chain_size_limit(tls, name, count, fits):
 
 def test_the_benchmark_runs(tls):
     need(SYSTEM_NGINX)
-    options = "--sets SHA2-128f --keys file,held --rounds=1 --seconds 0.3 --workers 2 --warm 0"
+    options = "--sets SHA2-128f --keys file,held --rounds=1 --workers 2 --connections 2 --warm 0"
     table = run(sys.executable, ROOT / "scripts/tls_bench.py", *options.split()).stdout
     keys = [line[:16].strip() for line in table.splitlines()]
     assert keys == ["key", "ECDSA", "SHA2-128f", *["SHA2-128f", "SHA2-128f, held"] * 2]

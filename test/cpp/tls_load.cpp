@@ -1,5 +1,6 @@
 // Full, verified TLS handshakes against a server on loopback, for a bounded time. Each connection
-// makes one HTTP request. It prints the rate, the latencies and the failures as JSON.
+// makes one HTTP request. It prints the rate, the latencies and the failures as JSON. The rate is
+// the steady one: it leaves out the first fifth of the time, and the last connections' draining.
 //
 // Usage: tls_load PORT CA_FILE SECONDS THREADS CONNECTIONS_PER_THREAD [HANG_UP_EVERY]
 
@@ -10,6 +11,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <ctime>
 #include <future>
 #include <iostream>
 #include <string>
@@ -27,6 +29,7 @@ constexpr Seconds kTimeLimit(30);
 struct Plan {
   uint16_t port;
   SSL_CTX* context;
+  Clock::time_point steady_from;
   Clock::time_point deadline;
   size_t connections;
   size_t hang_up_every;  // such connections send their ClientHello and leave
@@ -34,6 +37,7 @@ struct Plan {
 
 struct Tally {
   std::vector<double> milliseconds;
+  std::vector<Clock::time_point> ends;
   size_t failures = 0;
   size_t hang_ups = 0;
   std::string first_failure;
@@ -68,6 +72,7 @@ class Connection {
     if (const int result = SSL_read(tls_.get(), response, sizeof response); result <= 0)
       return waits(result, tally);
     tally.milliseconds.push_back(handshake_time_);
+    tally.ends.push_back(Clock::now());
     // A reset leaves no port in TIME_WAIT.
     const linger reset{1, 0};
     setsockopt(socket_.get(), SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
@@ -125,32 +130,43 @@ int run(const std::vector<std::string>& arguments) {
     throw std::runtime_error("bad CA file");
   SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
   SSL_CTX_set_read_ahead(context.get(), 1);
+  const std::clock_t cpu_at_start = std::clock();
   const Clock::time_point start = Clock::now();
-  const Plan plan{
-      static_cast<uint16_t>(std::stoul(arguments.at(1))), context.get(),
-      start + std::chrono::duration_cast<Clock::duration>(Seconds(std::stod(arguments.at(3)))),
-      std::stoul(arguments.at(5)), arguments.size() > 6 ? std::stoul(arguments[6]) : 0};
+  const auto length =
+      std::chrono::duration_cast<Clock::duration>(Seconds(std::stod(arguments.at(3))));
+  const Plan plan{static_cast<uint16_t>(std::stoul(arguments.at(1))),
+                  context.get(),
+                  start + length / 5,
+                  start + length,
+                  std::stoul(arguments.at(5)),
+                  arguments.size() > 6 ? std::stoul(arguments[6]) : 0};
   std::vector<std::future<Tally>> threads(std::stoul(arguments.at(4)));
   for (auto& thread : threads) thread = std::async(std::launch::async, run_thread, plan);
 
   Tally total;
+  ptrdiff_t steady = 0;
   for (auto& thread : threads) {
     const Tally tally = thread.get();
     std::ranges::copy(tally.milliseconds, std::back_inserter(total.milliseconds));
+    steady += std::ranges::lower_bound(tally.ends, plan.deadline) -
+              std::ranges::lower_bound(tally.ends, plan.steady_from);
     total.failures += tally.failures;
     total.hang_ups += tally.hang_ups;
     if (total.first_failure.empty()) total.first_failure = tally.first_failure;
   }
   const size_t count = total.milliseconds.size();
-  const double rate = static_cast<double>(count) / Seconds(Clock::now() - start).count();
+  const double rate =
+      steady == 0 ? 0
+                  : static_cast<double>(steady) / Seconds(plan.deadline - plan.steady_from).count();
   std::ranges::sort(total.milliseconds);
   const auto percentile = [&](size_t rank) {
     return count == 0 ? 0 : total.milliseconds[count * rank / 100];
   };
   std::cout << R"({"handshakes": )" << count << R"(, "per_second": )" << rate << R"(, "p50_ms": )"
-            << percentile(50) << R"(, "p99_ms": )" << percentile(99) << R"(, "hang_ups": )"
-            << total.hang_ups << R"(, "failures": )" << total.failures << R"(, "first_failure": ")"
-            << total.first_failure << "\"}\n";
+            << percentile(50) << R"(, "p99_ms": )" << percentile(99) << R"(, "cpu_seconds": )"
+            << static_cast<double>(std::clock() - cpu_at_start) / CLOCKS_PER_SEC
+            << R"(, "hang_ups": )" << total.hang_ups << R"(, "failures": )" << total.failures
+            << R"(, "first_failure": ")" << total.first_failure << "\"}\n";
   return 0;
 }
 
