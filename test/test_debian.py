@@ -24,6 +24,8 @@ SITE = """server {
     location / { return 200 "hello\\n"; }
 }
 """
+# In place of NVIDIA's, which must run outside the service's sandbox.
+HELPER = "#!/bin/sh\n(id -un; grep NoNewPrivs /proc/self/status) > /run/helper\n"
 HTTP2, HTTP3, HAPROXY = (
     ("--http2", 443, "2"),
     ("--http3-only", 443, "3"),
@@ -130,12 +132,15 @@ def test_three_commands_and_all_that_follows(tmp_path):
     everyone = (HTTP2, HTTP3, HAPROXY)
     with booted(tmp_path) as debian:
         configuration = debian("cat /etc/ssl/openssl.cnf")
+        debian.write("/usr/bin/nvidia-modprobe", HELPER)
+        debian("chmod +x /usr/bin/nvidia-modprobe")
         debian(
             "cd /packages\n" + example("operations.md", "install").replace("install", "install -y")
         )
         debian("hashgrove info --check; runuser -u www-data -- hashgrove info --check")
         debian("! runuser -u nobody -- hashgrove info --check")
         assert debian("stat -c %U /proc/$(systemctl show -P MainPID hashgrove)") == "hashgrove"
+        assert debian("cat /run/helper").split() == ["root", "NoNewPrivs:", "0"]
         debian("! runuser -u www-data -- rm -f /run/hashgrove/sign.sock")
         wait_for(lambda: "without a GPU: " in debian("journalctl -u hashgrove"), "the reason")
 
