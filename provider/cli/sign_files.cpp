@@ -188,7 +188,14 @@ class FileBatch final : public ItemList {
     write_signature(index);
   }
 
-  void verify_with_tall_key(size_t) { throw Error(Reason::backend_unavailable, "tall keys"); }
+  void verify_with_tall_key(size_t index) {
+    const TallSet set = key_.algorithm.tall_set(key_.public_key);
+    std::optional<InputFile> input = open(index);
+    const SecretBytes signature = read_small_file(signature_path(index), set.signature_bytes());
+    const char* problem =
+        tall_signature_problem(runtime_, set, key_.public_key, message(index, input), signature);
+    report_verdict(index, problem == nullptr ? std::nullopt : std::optional(problem));
+  }
 
   std::optional<InputFile> open(size_t index) const {
     if (options_.digest) return std::nullopt;

@@ -132,7 +132,9 @@ KeyReference Holder::make(const NewKey& key) {
                                  Bytes(private_key).last(params.public_key_bytes()));
     return keep(reference, std::move(private_key), key.allowed, {});
   }
-  throw Error(Reason::backend_unavailable, "tall keys");
+  keys_.store().check_writable();
+  const MadeTallKey made = generate_tall_key(runtime_, *kind.tall_set, seed, key.progress);
+  return keep({kind.algorithm, made.public_key}, std::move(seed), key.allowed, made.nodes);
 }
 
 KeyReference Holder::import(Algorithm algorithm, Bytes private_key,
@@ -184,8 +186,27 @@ void Holder::finish(Task& task, const HeldTicket& ticket, const HeldSigning& sig
   throw_if_failed(task);
 }
 
-void Holder::sign_with_tall_key(const KeyRecord&, const Message&, const HeldSigning&) {
-  throw Error(Reason::backend_unavailable, "tall keys");
+// The index is on disk before the work starts, and is spent even if the work fails.
+void Holder::sign_with_tall_key(const KeyRecord& key, const Message& message,
+                                const HeldSigning& signing) {
+  check_tall_signing(runtime_.settings());
+  const KeyStore& store = keys_.store();
+  const KeyReference& reference = key.reference;
+  const Descriptor file = store.open_nodes(reference.id());
+  const auto read = [&](uint64_t offset, std::span<uint8_t> out) {
+    return pread(file.get(), out.data(), out.size(), static_cast<off_t>(offset)) == std::ssize(out);
+  };
+  const auto replace = [&](Bytes nodes) {
+    try {
+      store.replace_nodes(reference.id(), nodes);
+    } catch (const Error&) {
+      return;  // the next signature builds them again
+    }
+  };
+  const uint64_t count = store.take_index(key);
+  sign_tall(runtime_, {*reference.tall_set(), key.secret, reference.public_key()}, {read, replace},
+            message, {key.stateful() ? count : 0, signing.entropy, signing.progress},
+            signing.signature);
 }
 
 SecureBytes Holder::fips_private_key(const Params& params, Bytes seed) {

@@ -48,7 +48,7 @@ struct KeyCache::Registry {
   static Registry& get() {
     static Registry* const registry = [] {
       auto fresh = std::make_unique<Registry>();
-      if (pthread_atfork(lock, unlock, start_child) != 0 || atexit(write_all_counts) != 0)
+      if (atexit(write_all_counts) != 0 || pthread_atfork(lock, unlock, start_child) != 0)
         throw std::bad_alloc();
       return fresh.release();
     }();

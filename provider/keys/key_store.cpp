@@ -136,7 +136,15 @@ std::string key_store_folder(const std::string& setting) {
   return home.empty() ? "" : home + "/.local/state/hashgrove/keys";
 }
 
-void KeyStore::create() const { const StoreFolder folder(folder_, Absent::create); }
+void KeyStore::check_writable() const {
+  const StoreFolder folder(folder_, Absent::accept);
+  std::filesystem::path path = folder_;
+  while (faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) != 0) {
+    if (errno != ENOENT || !path.has_relative_path())
+      throw_system_error("writing in " + path.string());
+    path = path.parent_path();
+  }
+}
 
 void KeyStore::add(KeyRecord record, Bytes nodes) const {
   const StoreFolder folder(folder_, Absent::create);

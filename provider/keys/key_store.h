@@ -29,8 +29,8 @@ class KeyStore {
   explicit KeyStore(std::string folder) : folder_(std::move(folder)) {}
 
   const std::string& folder() const { return folder_; }
-  // Makes the store if there is none, and throws if it cannot be used.
-  void create() const;
+  // Throws if add() is sure to, for a caller about to spend hours on a key. It makes nothing.
+  void check_writable() const;
 
   // A key that is there keeps its count and its users, and gains the record's. A tall key that
   // was deleted goes on from its old count.
