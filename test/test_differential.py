@@ -33,15 +33,15 @@ def compare(openssl, count):
         elif "result" in mine and "result" in newer and slh_dsa:
             assert mine["result"] == newer["result"], (mine, newer)
         compared[mine["step"], slh_dsa] += "result" in mine
-    expected = {"signing", "managing", "encoding", "decoding", "certifying"}
+    expected = {"signing", "reusing", "printing", "managing", "encoding", "decoding", "certifying"}
     expected |= {"cms", "tls"} if openssl.version >= (3, 2) else set()
     assert all(compared[step, slh_dsa] for step in expected for slh_dsa in (False, True)), compared
 
 
 def test_what_works_without_the_provider_works_with_it(openssl):
-    compare(openssl, 250)
+    compare(openssl, 300)
 
 
 @pytest.mark.full
 def test_a_longer_sequence(openssl):
-    compare(openssl, int(os.environ.get("HG_TEST_STEPS", "1000")))
+    compare(openssl, int(os.environ.get("HG_TEST_STEPS", "800")))

@@ -94,9 +94,11 @@ void write_text(const Key& key, int selection, BIO* out) {
                 ASN1_buf_print(out, bytes.data(), bytes.size(), 4) > 0,
             "printing the key");
   };
-  require(BIO_printf(out, "%s %s-Key:\n", key.algorithm().name().c_str(),
-                     with_private ? "Private" : "Public") > 0,
-          "printing the key");
+  if ((selection & OSSL_KEYMGMT_SELECT_KEYPAIR) != 0) {
+    require(BIO_printf(out, "%s %s-Key:\n", key.algorithm().name().c_str(),
+                       with_private ? "Private" : "Public") > 0,
+            "printing the key");
+  }
   if (key.algorithm().scheme() != Scheme::slh_dsa) {
     const std::string set = key.algorithm().tall_set(key.public_key()).name();
     require(BIO_printf(out, "%s: %s\n", kSet, set.c_str()) > 0, "printing the key");

@@ -6,16 +6,17 @@
 
 #include <charconv>
 #include <cstdarg>
+#include <cstring>
 
 #include "provider/config/config_file.h"
 
 namespace hashgrove::provider {
 namespace {
 
-Release parse_release(std::string_view text) {
+Release parse_release(const char* text) {
   Release release;
-  const char* end = text.data() + text.size();
-  const char* dot = std::from_chars(text.data(), end, release.first).ptr;
+  const char* end = text + std::strlen(text);
+  const char* dot = std::from_chars(text, end, release.first).ptr;
   if (dot != end) std::from_chars(dot + 1, end, release.second);
   return release;
 }

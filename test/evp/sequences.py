@@ -7,7 +7,7 @@ step that succeeds asserts whatever it can check of its own result.
 import json
 import sys
 from contextlib import suppress
-from ctypes import byref, c_int, c_void_p
+from ctypes import byref, c_int, c_size_t, c_void_p, create_string_buffer
 from functools import cache
 from random import Random
 from zlib import crc32
@@ -76,6 +76,46 @@ def signing(random, algorithm):
     assert b.verify(key, message, damage(random, signature), options) <= 0
     assert b.verify(key_of(algorithm, 1), message, signature, options) == 0
     return digest_of(algorithm, signature)
+
+
+def reusing(random, algorithm):
+    """One context for several operations, through OpenSSL 3.4's functions if they are there."""
+    key, options = key_of(algorithm), signature_options(random, algorithm)
+    messages = [random.randbytes(random.randrange(50)) for _ in range(2)]
+    signatures = []
+    if b.RELEASE >= (3, 4) and algorithm not in ("EC", "RSA") and random.random() < 0.6:
+        context = new.EVP_PKEY_CTX_new_from_pkey(None, key, None)
+        scheme = new.EVP_SIGNATURE_fetch(None, random.choice([algorithm] * 4 + [*OURS]), None)
+        do.EVP_PKEY_sign_message_init(context, scheme, b.params(options))
+        for message in messages:
+            context = new.EVP_PKEY_CTX_dup(context)
+            signatures.append(b.finish_signing(do.EVP_PKEY_sign, context, message, len(message)))
+        do.EVP_PKEY_verify_message_init(context, scheme, b.params(options))
+        for message, expected in zip(messages, (1, int(messages[0] == messages[1])), strict=True):
+            arguments = (signatures[0], len(signatures[0]), message, len(message))
+            assert ask.EVP_PKEY_verify(context, *arguments) == expected
+    else:
+        context = b.start("Sign", key_of(algorithm, 1), options)
+        do.EVP_MD_CTX_reset(context)
+        for message, given in zip(messages, (key, None), strict=True):
+            do.EVP_DigestSignInit_ex(context, None, None, None, None, given, b.params(options))
+            signatures.append(b.finish_signing(do.EVP_DigestSign, context, message, len(message)))
+    assert b.verify(key, messages[1], signatures[1], options) == 1
+    return digest_of(algorithm, b"".join(signatures))
+
+
+def printing(random, algorithm):
+    """Also of a key that is made from raw bytes."""
+    key, half = key_of(algorithm), random.choice(["private", "public"])
+    if algorithm not in ("EC", "RSA"):
+        raw, size = create_string_buffer(128), c_size_t(128)
+        getattr(do, f"EVP_PKEY_get_raw_{half}_key")(key, raw, byref(size))
+        size = size.value - random.choice([0, 0, 0, 1])
+        key = getattr(new, f"EVP_PKEY_new_raw_{half}_key_ex")(None, algorithm, None, raw, size)
+    out, part = b.memory(), random.choice([half, half, "public", "params"])
+    getattr(do, f"EVP_PKEY_print_{part}")(out, key, 0, None)
+    # Releases differ in how many bytes they put on a line.
+    return digest_of(algorithm, b"".join(b.contents(out).split()))
 
 
 def managing(random, algorithm):
@@ -148,10 +188,9 @@ def certifying(random, algorithm):
     assert ask.X509_verify(made, signer) == 1
     assert ask.X509_verify(made, key_of(algorithm, 1)) <= 0
     assert ask.X509_check_private_key(made, subject) == 1
-    der = b.to_der(do.i2d_X509_bio, made)
-    with suppress(RefusedError):
-        damaged = new.d2i_X509_bio(b.memory(damage(random, der[:-1]) + der[-1:]), None)
-        assert ask.X509_verify(damaged, signer) <= 0
+    der = bytearray(b.to_der(do.i2d_X509_bio, made))
+    der[-1 - random.randrange(20)] ^= 1 << random.randrange(8)
+    assert ask.X509_verify(new.d2i_X509_bio(b.memory(bytes(der)), None), signer) <= 0
     return "issued"
 
 
@@ -175,18 +214,7 @@ def tls(random, algorithm):
 
 
 def main(seed, count):
-    steps = [
-        signing,
-        signing,
-        managing,
-        encoding,
-        encoding,
-        decoding,
-        decoding,
-        certifying,
-        cms,
-        tls,
-    ]
+    steps = [signing, encoding, decoding] * 2 + [reusing, printing, managing, certifying, cms, tls]
     for number in range(count):
         random = Random(seed << 32 | number)
         step, algorithm = random.choice(steps), random.choice(ALGORITHMS)
