@@ -42,10 +42,11 @@ def test_the_certificates_of_rfc_9802(openssl, name):
 
 @pytest.mark.parametrize(("algorithm", "name"), [("XMSS", XMSS), ("HSS", LMS)])
 def test_a_ca_with_a_stateful_key(openssl, algorithm, name):
-    """The manual's CA, with such a key as the intermediate."""
-    script = example("pki.md", "ca").replace(
-        "-newkey SLH-DSA-SHAKE-128f", f"-newkey {algorithm} -pkeyopt set:{name}"
-    )
+    """The manual's CA, with such keys as the root and the intermediate."""
+    script = example("pki.md", "ca")
+    for option, old in (("-algorithm", "SLH-DSA-SHA2-128s"), ("-newkey", "SLH-DSA-SHAKE-128f")):
+        assert f"{option} {old}" in script
+        script = script.replace(f"{option} {old}", f"{option} {algorithm} -pkeyopt set:{name}")
     assert "rsa.crt: revoked" in openssl.shell(script).stdout
     folder = openssl.folder
     assert f"set: {name}" in openssl("pkey -in issuer.key -text -noout").stdout
@@ -95,6 +96,18 @@ def test_others_signatures_are_judged_as_recorded(openssl):
             (openssl.folder / name).write_bytes(bytes.fromhex(record[name]))
         verify = "pkeyutl -verify -rawin -pubin -inkey public.der -in message -sigfile signature"
         assert (openssl(verify, check=False).returncode == 0) == valid
+
+
+def test_hss_with_several_levels_verifies(openssl):
+    key = pyhsslms.HssPrivateKey(
+        levels=3, lms_type=pyhsslms.lms_sha256_m32_h5, lmots_type=pyhsslms.lmots_sha256_n32_w2
+    )
+    write_public_key(openssl, OIDS["HSS"], key.publicKey().serialize())
+    (openssl.folder / "message").write_bytes(b"hello")
+    (openssl.folder / "signature").write_bytes(key.sign(b"hello"))
+    verify = "pkeyutl -verify -rawin -pubin -inkey public.der -sigfile signature -in"
+    openssl(verify, "message")
+    assert "Failure" in openssl.error(verify, "signature")
 
 
 @pytest.mark.parametrize(
