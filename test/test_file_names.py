@@ -81,6 +81,7 @@ def test_no_input_is_overwritten_under_any_name(tool, system, tmp_path):
         "sign --key key.pem a here/a.sig",
         "sign --key b.sig a b",
         f"tune --output {system.config}",
+        f"serve --socket socket --audit {system.config}",
     ]:
         env = {"OPENSSL_CONF": str(system.config)}
         assert "would overwrite" in tool.error(words, env=env), words

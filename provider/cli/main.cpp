@@ -164,8 +164,12 @@ class CommandLine {
   }
 
   void add_service_commands() {
-    CLI::App& serve =
-        command("serve", "Run the signing service", [this] { return run_serve(serve_); });
+    CLI::App& serve = command("serve", "Run the signing service", [this] {
+      // The service never sends work to itself, so `backend = service` needs no socket here.
+      if (!serve_.audit.empty())
+        Inputs(load_settings({{"backend", "auto"}})).check_output(serve_.audit);
+      return run_serve(serve_);
+    });
     serve
         .add_option("--socket", serve_.socket,
                     "The Unix socket to listen on, in place of the `service` setting")

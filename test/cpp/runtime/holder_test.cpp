@@ -1,0 +1,214 @@
+// Held keys within one process and its children: the holder's checks, leases, counts and indices.
+
+#include <fcntl.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <set>
+#include <thread>
+
+#include "test/cpp/support/support.h"
+
+namespace hashgrove::test {
+namespace {
+
+constexpr const char* kFast = "SLH-DSA-SHA2-128f";
+constexpr const char* kLms = "LMS_SHA256_M24_H10/LMOTS_SHA256_N24_W1";
+
+uint32_t lms_index(Bytes signature) { return signature[6] << 8 | signature[7]; }
+
+class HeldKeys : public testing::Test {
+ protected:
+  HeldKeys() {
+    folder_ = testing::TempDir() + "hashgrove-keys-XXXXXX";
+    EXPECT_NE(mkdtemp(folder_.data()), nullptr);
+    runtime_.emplace(settings(), nullptr);
+  }
+  ~HeldKeys() override {
+    runtime_.reset();
+    std::filesystem::remove_all(folder_);
+  }
+
+  Settings settings() const {
+    return settings_with({{"backend", "cpu"}, {"threads", "1"}, {"keys", folder_}});
+  }
+  Holder& holder() { return runtime_->holder(); }
+  KeyStore store() const { return KeyStore(folder_); }
+  uint64_t counted() const { return store().list().at(0).signatures.value(); }
+
+  // Its runtime's threads have ended, so that this process may fork under any sanitizer.
+  KeyReference make(const char* name) {
+    return Runtime(settings(), nullptr).holder().make({KeyKind::named(name)});
+  }
+
+  Blob sign(const KeyReference& key, const Message& message) {
+    Blob signature(key.signature_bytes());
+    holder().sign(key, {message, nullptr, signature});
+    return signature;
+  }
+
+  std::string folder_;
+  std::optional<Runtime> runtime_;
+};
+
+Blob encoding_of(const Message& message) {
+  Blob encoded;
+  message.feed([&](Bytes bytes) { encoded.insert(encoded.end(), bytes.begin(), bytes.end()); });
+  return encoded;
+}
+
+TEST_F(HeldKeys, SignOnlyTheFormOfTheirAlgorithm) {
+  const KeyReference pure = make(kFast);
+  const KeyReference prehash = make("SLH-DSA-SHA2-128f-WITH-SHA256");
+  const Blob context(255, 7), digest(32, 9);
+  const Blob as_pure = encoding_of(Message::pure(context, digest));
+  const Blob as_prehash = encoding_of(Message::prehashed(prehash.algorithm(), context, digest));
+  for (const auto& [key, encoded] : {std::pair(pure, as_pure), std::pair(prehash, as_prehash)}) {
+    const Message message = Message::raw(encoded);
+    EXPECT_TRUE(verify(*runtime_, set(kFast), key.public_key(), message, sign(key, message)));
+  }
+
+  Blob longer = as_prehash, other_hash = as_prehash;
+  longer.push_back(0);
+  other_hash[other_hash.size() - 33] ^= 2;
+  const Blob shorter(as_prehash.begin(), as_prehash.end() - 1);
+  for (const Blob& bad : {Blob(), Blob{0}, Blob{0, 2, 1}, Blob{2, 0, 1}, as_prehash})
+    EXPECT_CONTAINS(error_of([&] { sign(pure, Message::raw(bad)); }), "only a pure encoding");
+  for (const Blob& bad : {Blob(), Blob{1, 0}, as_pure, longer, shorter, other_hash})
+    EXPECT_CONTAINS(error_of([&] { sign(prehash, Message::raw(bad)); }), "only a pre-hash");
+}
+
+TEST_F(HeldKeys, RefuseAMessageThatChangesBetweenItsReadings) {
+  const KeyReference key = make(kFast);
+  uint8_t reading = 0;
+  Message message = Message::pure({}, {});
+  message.read_from(Message::Source::changeable, [&](const Message::Sink& sink) {
+    sink({&++reading, 1});
+  });
+  EXPECT_CONTAINS(error_of([&] { sign(key, message); }), "changed while");
+  EXPECT_EQ(counted(), 0U);
+}
+
+TEST_F(HeldKeys, ChangesAreInForceAsSoonAsTheyReturn) {
+  const KeyId id = make(kFast).id();
+  const auto outcome = [&] { return error_of([&] { holder().find_for(70000, id); }); };
+  std::atomic<bool> done{false};
+  std::thread renewer([&] {
+    for (; !done; std::this_thread::sleep_for(std::chrono::microseconds(100))) outcome();
+  });
+  for (int round = 0; round < 10; ++round) {
+    EXPECT_CONTAINS(outcome(), "does not allow user 70000");
+    store().set_allowed(id, {70000}, true);
+    EXPECT_EQ(outcome(), "no error");
+    store().set_allowed(id, {70000}, false);
+  }
+  store().remove(id);
+  EXPECT_CONTAINS(outcome(), "does not have this key");
+  done = true;
+  renewer.join();
+}
+
+TEST_F(HeldKeys, CountsSurviveThreadsForksAndChangesOfTheKey) {
+  const KeyId id = make(kFast).id();
+  const auto count = [&](int signatures) {
+    for (int i = 0; i < signatures; ++i) holder().keys().find(id)->count_signature();
+  };
+  std::thread other(count, 20000);
+  count(10000);
+  store().set_allowed(id, {70000}, true);
+  other.join();
+  count(10000);
+  const pid_t child = fork();
+  if (child == 0) {
+    count(5);
+    holder().keys().write_counts();
+    _exit(0);
+  }
+  waitpid(child, nullptr, 0);
+  runtime_.reset();
+  EXPECT_EQ(counted(), 40005U);
+}
+
+TEST_F(HeldKeys, ThreadsTakeEachIndexOnce) {
+  const KeyReference key = make(kLms);
+  std::vector<uint32_t> indices(quick() ? 16 : 128);
+  std::vector<std::thread> threads;
+  for (size_t first = 0; first < 8; ++first) {
+    threads.emplace_back([&, first] {
+      for (size_t i = first; i < indices.size(); i += 8)
+        indices[i] = lms_index(sign(key, Message::raw({})));
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
+  std::ranges::sort(indices);
+  for (uint32_t i = 0; i < indices.size(); ++i) EXPECT_EQ(indices[i], i);
+}
+
+// Each signer is a forked child of a process that has the key in its cache. Most are killed after a
+// random part of the time that their round takes, and so while they wait, count or sign.
+TEST_F(HeldKeys, ThousandsOfRacingAndKilledSignersTakeNoIndexTwice) {
+  constexpr size_t kRacers = 8;
+  size_t killed = 0, released = 0;
+  std::mt19937_64 random(1);
+  for (int keys = quick() ? 1 : 4; keys > 0; --keys) {
+    const KeyReference key = make(kLms);
+    holder().keys().find(key.id());
+    std::set<uint32_t> seen;
+    int ends[2];
+    ASSERT_EQ(pipe2(ends, O_NONBLOCK), 0);
+    const Descriptor reader(ends[0]), writer(ends[1]);
+    Clock::duration round_time{};
+    for (size_t round = 0; round < (quick() ? 6 : 1000 / kRacers); ++round) {
+      const Clock::time_point start = Clock::now();
+      pid_t children[kRacers];
+      for (pid_t& child : children) {
+        const Blob message = random_bytes(random, 16);
+        ASSERT_GE(child = fork(), 0);
+        if (child != 0) continue;
+        error_of([&] {
+          const uint32_t index = lms_index(sign(key, Message::raw(message)));
+          _exit(write(writer.get(), &index, sizeof index) == sizeof index ? 0 : 1);
+        });
+        _exit(1);
+      }
+      const bool kills = round % 16 != 0;
+      for (const pid_t child : children) {
+        if (!kills) break;
+        std::this_thread::sleep_for(round_time * static_cast<int>(random() % 100) /
+                                    (100 * kRacers));
+        kill(child, SIGKILL);
+      }
+      for (const pid_t child : children) {
+        int status = 0;
+        waitpid(child, &status, 0);
+        killed += WIFSIGNALED(status) ? 1 : 0;
+        EXPECT_TRUE(status == 0 || (kills && WTERMSIG(status) == SIGKILL)) << status;
+      }
+      if (!kills) round_time = Clock::now() - start;
+      for (uint32_t index = 0; read(reader.get(), &index, sizeof index) > 0; ++released)
+        ASSERT_TRUE(seen.insert(index).second) << "index " << index << " signed twice";
+    }
+    EXPECT_GT(counted(), *seen.rbegin());
+    store().remove(key.id());
+  }
+  std::cout << released << " signatures were released, and " << killed << " signers killed\n";
+  EXPECT_GE(released, kRacers);
+  EXPECT_TRUE(quick() || killed > 0);
+}
+
+// The count needs no real tree, which would take a minute to build.
+TEST_F(HeldKeys, ADraftKeyStopsAtItsLimitAlsoWhenMadeAgain) {
+  const KeyRecord key{{Algorithm::of(kDraftSets[0]), Blob(32, 1)}, SecureBytes(48, 2)};
+  store().add(key);
+  EXPECT_EQ(store().take_index(key), 0U);
+  store().adopt(key.reference.id(), (1 << 24) - 2, std::nullopt);
+  EXPECT_EQ(store().take_index(key), (1U << 24) - 1);
+  store().remove(key.reference.id());
+  store().add(key);
+  EXPECT_CONTAINS(error_of([&] { sign(key.reference, Message::pure({}, {})); }),
+                  "makes 16777216 signatures");
+}
+
+}  // namespace
+}  // namespace hashgrove::test
