@@ -52,9 +52,12 @@ struct alignas(16) JobResult {
 
 inline constexpr uint32_t kForsBottomLevels = 4;
 static_assert(kForsBottomLevels <= kMinForsHeight);
-inline constexpr uint32_t kMaxVerifyJobsPerBlock = 16;
 inline constexpr uint32_t kBusLine =
     128;  // the most that a warp asks of host memory in one request
+
+// A thread climbs each signature's trees, so a whole warp of them is best. With larger nodes their
+// chains would not fit in shared memory.
+HG_SHARED constexpr uint32_t most_verified_by_block(uint32_t n) { return n <= 24 ? 32 : 16; }
 
 struct Batch {
   Params params;

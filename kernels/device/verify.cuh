@@ -14,7 +14,7 @@ template <class S>
 class Verifier {
  public:
   using Node = typename S::Node;
-  static constexpr uint32_t kJobs = kMaxVerifyJobsPerBlock;
+  static constexpr uint32_t kJobs = most_verified_by_block(4 * S::kWords);
 
   struct Shared {
     Node messages[kJobs];
@@ -24,7 +24,7 @@ class Verifier {
     uint32_t digit_starts[kChainValues];
     uint32_t next_item;
   };
-  static_assert(kMaxForsTrees <= S::kChains);
+  static_assert(kMaxForsTrees <= S::kChains && kJobs <= 32);
 
   HG_INLINE Verifier(const Batch& batch, Shared& shared, uint32_t first, uint32_t count)
       : batch_(batch), params_(batch.params), shared_(shared), first_(first), count_(count) {}
@@ -67,27 +67,28 @@ class Verifier {
     return batch_.fetched + (first_ + member) * batch_.fetched_bytes();
   }
 
-  // Whole lines, several at once, since each takes microseconds. Other blocks hash meanwhile.
+  // A warp takes a body, in whole lines, and asks for several at once, since each takes
+  // microseconds. Other blocks hash meanwhile.
   HG_INLINE void fetch_bodies() const {
-    constexpr uint32_t kInFlight = 5;
+    constexpr uint32_t kInFlight = 4;
+    constexpr uint32_t kLinePieces = kBusLine / sizeof(uint4);
     HG_NO_UNROLL
-    for (uint32_t member = 0; member < count_; ++member) {
+    for (uint32_t member = threadIdx.x / 32; member < count_; member += kVerifyThreads / 32) {
       const uint32_t skipped = misalignment(member);
       const auto* from = reinterpret_cast<const uint4*>(job(member).staged.body - skipped);
       auto* to = reinterpret_cast<uint4*>(fetched(member));
-      const uint32_t pieces = divide_up(skipped + params_.body_nodes() * params_.n, sizeof(uint4));
+      const uint32_t end =
+          divide_up(skipped + params_.body_nodes() * params_.n, kBusLine) * kLinePieces;
       HG_NO_UNROLL
-      for (uint32_t first = threadIdx.x; first < pieces; first += kInFlight * kVerifyThreads) {
+      for (uint32_t piece = threadIdx.x % 32; piece < end; piece += kInFlight * 32) {
         uint4 held[kInFlight];
         HG_UNROLL
         for (uint32_t i = 0; i < kInFlight; ++i) {
-          const uint32_t piece = first + i * kVerifyThreads;
-          if (piece < pieces) held[i] = __ldcv(from + piece);
+          if (piece + 32 * i < end) held[i] = __ldcv(from + piece + 32 * i);
         }
         HG_UNROLL
         for (uint32_t i = 0; i < kInFlight; ++i) {
-          const uint32_t piece = first + i * kVerifyThreads;
-          if (piece < pieces) to[piece] = held[i];
+          if (piece + 32 * i < end) to[piece + 32 * i] = held[i];
         }
       }
     }

@@ -145,7 +145,20 @@ void CardQueue::work(Lock& lock) noexcept {
 
 size_t CardQueue::full_batch() {
   const Job& job = queue_.next().front();
-  return Slot::batch_limit(device_, shape_, *job.params, job.operation);
+  return Slot::batch_limit(device_, shape_, *job.params, job.operation, job.pinned);
+}
+
+// A batch may exceed the slot's room for bodies only with jobs that are sure to be pinned ones. If
+// one of those were cancelled, the next job would take its place.
+size_t CardQueue::jobs_to_take() {
+  const Job* job = &queue_.next().front();
+  const size_t of_any = Slot::batch_limit(device_, shape_, *job->params, job->operation);
+  const size_t most = full_batch();
+  size_t pinned = 0;
+  for (; pinned < most && job != nullptr && job->pinned && job->cancelled == nullptr;
+       job = job->next)
+    ++pinned;
+  return std::max(of_any, pinned);
 }
 
 // Whether a batch should start now, in a free slot or in a new one.
@@ -222,7 +235,7 @@ std::unique_ptr<Slot> CardQueue::take_slot() {
 // Returns how long the thread should then stay awake.
 Clock::duration CardQueue::run_batch(Lock& lock, std::span<Job*> room) {
   JobList cancelled;
-  const Jobs jobs = queue_.take(room.first(std::min(room.size(), full_batch())), cancelled);
+  const Jobs jobs = queue_.take(room.first(std::min(room.size(), jobs_to_take())), cancelled);
   held_ -= cancelled.size();
   if (jobs.empty()) {
     rouse_and_unlock(lock);

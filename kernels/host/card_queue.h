@@ -38,6 +38,7 @@ class CardQueue final : public Backend {
   const char* attempt(const Body& body) const noexcept;
   void work(Lock& lock) noexcept;
   size_t full_batch();
+  size_t jobs_to_take();
   bool batch_ready();
   bool may_fill() const;
   bool may_borrow_thread(Jobs jobs);

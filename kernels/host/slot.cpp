@@ -69,6 +69,14 @@ constexpr size_t aligned(size_t bytes) {
   return (bytes + kAlignment - 1) / kAlignment * kAlignment;
 }
 
+// CUDA's own spinning would keep the core from a thread that has work, such as the caller's.
+cudaError_t poll(cudaEvent_t event) {
+  cudaError_t state = cudaSuccess;
+  while ((state = cudaEventQuery(event)) == cudaErrorNotReady) std::this_thread::yield();
+  cudaGetLastError();
+  return state;
+}
+
 #ifdef HASHGROVE_TEST_HOOKS
 void device_fault_point(FaultSite site, uint32_t* words, size_t bytes, cudaStream_t stream) {
   if (words == nullptr || bytes == 0 || !fault_plan.strikes(site)) return;
@@ -97,11 +105,12 @@ Slot::Slot(const GpuInfo& device, LaunchShape shape)
       sleep_event_(create_event(cudaEventDisableTiming | cudaEventBlockingSync)) {}
 
 size_t Slot::batch_limit(const GpuInfo& device, LaunchShape shape, const Params& params,
-                         Operation operation) {
+                         Operation operation, bool pinned) {
   const double work = 1e3 * shape.batch_work * device.multiprocessors;
-  return std::min({kMaxJobs, static_cast<size_t>(work / job_cost(params, operation)) + 1,
-                   kBatchBytes / scratch_bytes(params, operation),
-                   operation == Operation::keygen ? kMaxJobs : kBodyBytes / params.body_bytes()});
+  return std::min(
+      {kMaxJobs, static_cast<size_t>(work / job_cost(params, operation)) + 1,
+       kBatchBytes / scratch_bytes(params, operation),
+       operation == Operation::keygen || pinned ? kMaxJobs : kBodyBytes / params.body_bytes()});
 }
 
 bool Slot::is_brief(const GpuInfo& device, const Params& params, Operation operation,
@@ -134,7 +143,7 @@ void Slot::run(const Params& params, Operation operation, size_t count, bool urg
     check(cudaGetLastError());
     check(cudaEventRecord(done, stream_.get()));
     if (secret_bytes != 0) check(cudaMemsetAsync(scratch_.get(), 0, secret_bytes, stream_.get()));
-    check(cudaEventSynchronize(done));
+    check(brief ? poll(done) : cudaEventSynchronize(done));
   } catch (const std::exception&) {
     cudaMemsetAsync(scratch_.get(), 0, kScratchBytes, stream_.get());
     cudaStreamSynchronize(stream_.get());
@@ -150,8 +159,9 @@ void Slot::launch_verification(Batch& batch) {
   batch.fetched = scratch_.get() + aligned(batch.count * sizeof(DeviceJob));
   kernels.prepare(batch, stream_.get());
   const uint32_t blocks = std::max(1U, device_.multiprocessors / shape_.verify_spread);
-  kernels.verify(batch, std::min((batch.count + blocks - 1) / blocks, kMaxVerifyJobsPerBlock),
-                 stream_.get());
+  kernels.verify(
+      batch, std::min((batch.count + blocks - 1) / blocks, most_verified_by_block(batch.params.n)),
+      stream_.get());
 }
 
 // Returns how much of the scratch memory, from its start, holds secrets.

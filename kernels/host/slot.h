@@ -20,9 +20,9 @@ class Slot {
   // Allocates on the calling thread's current device.
   Slot(const GpuInfo& device, LaunchShape shape);
 
-  // The size of a full batch. A tree job counts as key generation.
+  // The size of a full batch. A tree job counts as key generation. Pinned bodies take no room.
   static size_t batch_limit(const GpuInfo& device, LaunchShape shape, const Params& params,
-                            Operation operation);
+                            Operation operation, bool pinned = false);
 
   // Whether a thread does better to spin for such a batch than to sleep.
   static bool is_brief(const GpuInfo& device, const Params& params, Operation operation,

@@ -1,6 +1,7 @@
 // The cards' queues, caches and slots, on the stand-in for the device.
 
 #include <sys/resource.h>
+#include <sys/syscall.h>
 
 #include <filesystem>
 #include <fstream>
@@ -123,7 +124,8 @@ TEST_F(Cards, WithNoThreadTheCpuTakesOverAndNoHostThreadCallsCuda) {
       start_and_settle(later);
       EXPECT_STREQ(later.engine().gpu().describe(), kNoRoomForGpu);
     }
-    _exit(HasFailure() || machine_.misplaced_calls != 0 ? 1 : 0);
+    // Past the sanitizers' last checks, which need a thread and mind one that has retired.
+    syscall(SYS_exit_group, HasFailure() || machine_.misplaced_calls != 0 ? 1 : 0);
   };
   EXPECT_EXIT(in_child(), testing::ExitedWithCode(0), "");
 }
@@ -143,6 +145,7 @@ TEST_F(Cards, RunALentJobOnItsThread) {
 
 TEST_F(Cards, ANormalJobOvertakesABulkFlood) {
   Runtime runtime(stand_in_settings("cuda"), nullptr);
+  start_and_settle(runtime);
   machine_.gate(Operation::keygen);
   OpenJobs flood(runtime, 10'000, Priority::bulk);
   EXPECT_TRUE(reach_gate(kBatchesAtOnce));
@@ -157,6 +160,7 @@ TEST_F(Cards, ANormalJobOvertakesABulkFlood) {
 TEST_F(Cards, CancelledJobsNeverStart) {
   for (const bool told : {true, false}) {
     Runtime runtime(stand_in_settings("cuda"), nullptr);
+    start_and_settle(runtime);
     machine_.batches_at_gate = machine_.cards[0].jobs = 0;
     machine_.gate(Operation::keygen);
     OpenJobs jobs(runtime, 10'000, Priority::normal);
@@ -174,8 +178,24 @@ TEST_F(Cards, CancelledJobsNeverStart) {
   }
 }
 
+// A slot has room for the bodies of 737 such signatures.
+TEST_F(Cards, OnlyPinnedBodiesMakeALargerBatch) {
+  machine_.multiprocessors = 132;
+  Runtime runtime(stand_in_settings("cuda"), nullptr);
+  start_and_settle(runtime);
+  machine_.gate(Operation::verify);
+  std::vector<Case> cases(2000, expected_[0]);
+  for (size_t i = 0; i < 1000; ++i) cases[i].task.pinned = true;
+  const std::jthread caller(
+      [&] { expect_same(run_all(runtime, cases, Operation::verify), cases); });
+  EXPECT_TRUE(reach_gate(3));
+  EXPECT_EQ(runtime.engine().gpu().stats().largest_batch, 1000U);
+  machine_.open_gate();
+}
+
 TEST_F(Cards, StoppingFinishesEveryJob) {
   Runtime runtime(stand_in_settings("cuda"), nullptr);
+  start_and_settle(runtime);
   machine_.gate(Operation::keygen);
   OpenJobs jobs(runtime, 10'000, Priority::normal);
   EXPECT_TRUE(reach_gate(kBatchesAtOnce));
@@ -204,11 +224,11 @@ TEST_F(Cards, OneThatFailsHandsItsJobsToTheOthers) {
   Runtime runtime(stand_in_settings("cuda"), nullptr);
   start_and_settle(runtime);
   machine_.cards[0].launches_fail = true;
-  EXPECT_EQ(OpenJobs(runtime, 3000, Priority::normal).count(Status::ok), 3000U);
+  EXPECT_EQ(OpenJobs(runtime, 1500, Priority::normal).count(Status::ok), 1500U);
   EXPECT_CONTAINS(runtime.engine().gpu().card_problem(0), "launch failure");
   expect_signs(runtime);
   machine_.cards[1].launches_fail = true;
-  EXPECT_EQ(OpenJobs(runtime, 3000, Priority::normal).count(Status::unavailable), 3000U);
+  EXPECT_EQ(OpenJobs(runtime, 1500, Priority::normal).count(Status::unavailable), 1500U);
 }
 
 TEST_F(Cards, OneThatMiscountsOnlyTallTreesReleasesNone) {

@@ -157,6 +157,7 @@ TEST_F(Routing, NeitherCancellingNorStoppingWaitsForTheStart) {
 
 TEST_F(Routing, AProcessExitsWhileTheDriverHangs) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
+  cpu_.engine().cpu().stop();
   for (const bool hangs : {true, false}) {
     Runtime runtime(stand_in_settings("auto"), nullptr);
     machine_.driver_hangs = hangs;

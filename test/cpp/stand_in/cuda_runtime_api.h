@@ -13,6 +13,7 @@ enum cudaError_t {
   cudaErrorDevicesUnavailable,
   cudaErrorNoKernelImageForDevice,
   cudaErrorLaunchFailure,
+  cudaErrorNotReady,
   cudaErrorUnknown,
 };
 
@@ -57,6 +58,7 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream);
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags);
 cudaError_t cudaEventDestroy(cudaEvent_t event);
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream);
+cudaError_t cudaEventQuery(cudaEvent_t event);
 cudaError_t cudaEventSynchronize(cudaEvent_t event);
 
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, unsigned mode);

@@ -22,6 +22,7 @@ struct Machine {
   static constexpr const char* kSymbol = "hashgrove_stand_in";
 
   std::atomic<int> card_count{1};
+  std::atomic<int> multiprocessors{4};
   Card cards[3];
   std::atomic<bool> can_pin{true};
   std::atomic<bool> driver_hangs{false};  // as it starts

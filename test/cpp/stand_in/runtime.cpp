@@ -24,6 +24,7 @@ struct CUstream_st {
 };
 struct CUevent_st {
   cudaStream_t stream = nullptr;
+  bool queried = false;
 };
 struct CUgraph_st {
   std::vector<Kernel> kernels;
@@ -86,7 +87,7 @@ cudaError_t cudaGetDeviceCount(int* count) {
 }
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
-  *properties = {"Stand-in", 9, 0, 4, machine.cards[device].memory};
+  *properties = {"Stand-in", 9, 0, machine.multiprocessors, machine.cards[device].memory};
   return machine.cards[device].answers ? cudaSuccess : cudaErrorUnknown;
 }
 
@@ -163,8 +164,12 @@ cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned) {
 cudaError_t cudaEventDestroy(cudaEvent_t event) { return destroy(event); }
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
-  event->stream = stream;
+  *event = {stream};
   return cudaSuccess;
+}
+
+cudaError_t cudaEventQuery(cudaEvent_t event) {
+  return std::exchange(event->queried, true) ? cudaEventSynchronize(event) : cudaErrorNotReady;
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) { return cudaStreamSynchronize(event->stream); }
