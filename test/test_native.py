@@ -136,8 +136,10 @@ def test_fuzz(target, system):
         + bytes([0, 0, 0, 0, 6, 0, 0, 0])
     )
     (corpus / "response").write_bytes(hello + bytes(8) + b"\x10" + bytes(19))
+    if target == "store":
+        shutil.copytree(ROOT / "test/store-v1/keys", corpus, dirs_exist_ok=True)
     seconds = os.environ.get("HG_TEST_FUZZ_SECONDS")
-    runs = 20_000 if target in ("keys", "settings", "profile") else 600
+    runs = 20_000 if target in ("keys", "settings", "profile", "store") else 600
     length = f"-max_total_time={seconds}" if seconds else f"-runs={runs}"
     program = need(other_build("asan") / f"test/fuzz/fuzz_{target}")
     result = run(
