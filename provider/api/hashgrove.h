@@ -1,4 +1,4 @@
-/* Batches of SLH-DSA (FIPS 205) key generation, signing and verification. */
+/* Batches of key generation, signing and verification: SLH-DSA (FIPS 205) and its relatives. */
 #ifndef HASHGROVE_H
 #define HASHGROVE_H
 
@@ -32,17 +32,31 @@ typedef enum hashgrove_result {
   HASHGROVE_INVALID_ARGUMENT = 2,
   HASHGROVE_INVALID_SETTING = 3,
   HASHGROVE_KEY_MISMATCH = 4, /* the private key's seed does not give its public root */
-  HASHGROVE_UNAVAILABLE = 5,  /* a forced back end is absent, broken or overloaded */
+  HASHGROVE_UNAVAILABLE = 5,  /* a forced back end or a holder is absent, broken or overloaded */
   HASHGROVE_FAULT_DETECTED = 6,
   HASHGROVE_REFUSED = 7, /* masking is on, and this key or back end cannot be masked */
   HASHGROVE_NO_ENTROPY = 8,
   HASHGROVE_OUT_OF_MEMORY = 9,
-  HASHGROVE_INTERNAL_ERROR = 10
+  HASHGROVE_INTERNAL_ERROR = 10,
+  HASHGROVE_INVALID_KEY = 11,    /* no key of the kind that is needed, or a malformed one */
+  HASHGROVE_WRONG_PASSWORD = 12, /* or none, for an encrypted key */
+  HASHGROVE_UNKNOWN_KEY = 13,    /* the holder does not have this key */
+  HASHGROVE_NOT_ALLOWED = 14,    /* the holder does not let this user sign with it */
+  HASHGROVE_BAD_KEY_STORE = 15,
+  HASHGROVE_KEY_SPENT = 16,       /* the key has made all its signatures */
+  HASHGROVE_KEY_NOT_ADOPTED = 17, /* its store was copied or restored */
+  HASHGROVE_MESSAGE_TOO_LONG = 18,
+  HASHGROVE_MESSAGE_CHANGED = 19,
+  HASHGROVE_CANCELLED = 20,
+  HASHGROVE_SYSTEM_FAILED = 21 /* a system call did, such as a write to a full disk */
 } hashgrove_result;
 
 /* Flags for signing and verification. */
 #define HASHGROVE_DETERMINISTIC 1U /* no fresh randomness in the signature */
 #define HASHGROVE_RAW_MESSAGE 2U   /* the message is M' already; there is no context */
+#define HASHGROVE_DIGEST 4U        /* for a pre-hash key: the message is its digest already */
+/* The flag for hashgrove_key_generate(). */
+#define HASHGROVE_HELD 8U /* the key goes into the key store, and the caller gets a reference */
 
 /* Keys are in FIPS 205's format. The public key is the second half of the private key.
  * These return 0 or NULL for an unknown set. */
@@ -111,6 +125,72 @@ HASHGROVE_API hashgrove_result hashgrove_buffer_free(hashgrove_engine* engine, u
 /* Reads a counter such as "cuda-sign". */
 HASHGROVE_API hashgrove_result hashgrove_counter(hashgrove_engine* engine, const char* name,
                                                  uint64_t* value);
+
+/* A public key, a private key, or a reference to a held key, of any algorithm. It never changes, so
+ * threads and engines may share it. */
+typedef struct hashgrove_key hashgrove_key;
+
+typedef enum hashgrove_part {
+  HASHGROVE_PUBLIC = 0,
+  HASHGROVE_PRIVATE = 1 /* of a held key, its reference */
+} hashgrove_part;
+
+typedef enum hashgrove_format {
+  HASHGROVE_PEM = 0,
+  HASHGROVE_DER = 1,
+  HASHGROVE_RAW = 2 /* the bytes that the algorithm's standard defines */
+} hashgrove_format;
+
+/* Lets another thread or a signal handler follow a long call, and stop it. Zero it before the call,
+ * or pass NULL. The call reads and writes it atomically, some ten times a second. */
+typedef struct hashgrove_watch {
+  volatile int stop;    /* once it is set, the work that is left fails as HASHGROVE_CANCELLED */
+  volatile double done; /* out: the share that is done, from 0 to 1 */
+} hashgrove_watch;
+
+/* `algorithm` is a name that `hashgrove key new` takes, such as "SLH-DSA-SHA2-128s" or
+ * "XMSS-SHA2_10_256". A tall key is always held. */
+HASHGROVE_API hashgrove_result hashgrove_key_generate(hashgrove_engine* engine,
+                                                      const char* algorithm, unsigned flags,
+                                                      hashgrove_watch* watch, hashgrove_key** key);
+/* Takes the first key in at most 4 MiB of PEM or DER. The private part comes from PKCS#8 or a
+ * reference; the public part from those, a public key or a certificate. `password` may be NULL, and
+ * is used only if the key is encrypted. */
+HASHGROVE_API hashgrove_result hashgrove_key_load(hashgrove_part part, const uint8_t* data,
+                                                  size_t size, const char* password,
+                                                  size_t password_size, hashgrove_key** key);
+/* Takes what HASHGROVE_RAW saves. */
+HASHGROVE_API hashgrove_result hashgrove_key_import(const char* algorithm, hashgrove_part part,
+                                                    const uint8_t* data, size_t size,
+                                                    hashgrove_key** key);
+/* `*size` is the room in `out`, and then the length written. A password that is not NULL encrypts a
+ * private key. */
+#define HASHGROVE_MAX_SAVED_KEY 2048U /* always room enough */
+HASHGROVE_API hashgrove_result hashgrove_key_save(const hashgrove_key* key, hashgrove_part part,
+                                                  hashgrove_format format, const char* password,
+                                                  size_t password_size, uint8_t* out, size_t* size);
+/* Wipes it. A held key stays in its store. NULL is ignored. */
+HASHGROVE_API void hashgrove_key_free(hashgrove_key* key);
+
+/* These return NULL or 0 for NULL. The name lasts as long as the key, and includes a stateful key's
+ * set. */
+HASHGROVE_API const char* hashgrove_key_algorithm(const hashgrove_key* key);
+HASHGROVE_API size_t hashgrove_key_signature_size(const hashgrove_key* key);
+HASHGROVE_API int hashgrove_key_is_held(const hashgrove_key* key);
+
+/* As hashgrove_sign() and hashgrove_verify(), with one key for all items. The items' own
+ * `private_key` and `public_key` must be NULL. */
+HASHGROVE_API hashgrove_result hashgrove_key_sign(hashgrove_engine* engine,
+                                                  const hashgrove_key* key, unsigned flags,
+                                                  hashgrove_sign_item* items, size_t count,
+                                                  hashgrove_watch* watch);
+HASHGROVE_API hashgrove_result hashgrove_key_verify(hashgrove_engine* engine,
+                                                    const hashgrove_key* key, unsigned flags,
+                                                    hashgrove_verify_item* items, size_t count,
+                                                    hashgrove_watch* watch);
+
+/* A few words for a result. Never NULL. */
+HASHGROVE_API const char* hashgrove_result_text(hashgrove_result result);
 
 /* The cause of the calling thread's last failed call, valid until its next call. */
 HASHGROVE_API const char* hashgrove_last_error(void);

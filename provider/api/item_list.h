@@ -24,8 +24,13 @@ class ItemList {
   // One of these follows for each other item.
   virtual void complete(size_t index, const Task& task) noexcept = 0;
   virtual void reject(size_t index, Reason reason, const char* detail) noexcept = 0;
+  // Asked on the calling thread, at least ten times a second, with the share that is done. After
+  // false, the items that have not started are rejected as cancelled.
+  virtual bool keep_going(double /*done*/) noexcept { return true; }
 };
 
+// Either all tasks are for a key that the service holds, or none is. It throws only before it has
+// touched an item.
 void run_items(Runtime& runtime, const Params& params, Operation operation, size_t count,
                ItemList& items);
 

@@ -37,6 +37,17 @@ class Latch {
     reached_.wait(lock, reached);
   }
 
+  // The same, but false if the time ran out first.
+  bool wait_for(Clock::duration time, size_t at_most, Clock::duration spin) noexcept {
+    const auto reached = [&] { return count_ <= at_most; };
+    if (spin != Clock::duration{}) spin_until(spin, reached);
+    std::unique_lock lock(mutex_);
+    awaited_ = at_most;
+    return reached_.wait_for(lock, time, reached);
+  }
+
+  size_t count() const { return count_; }
+
  private:
   std::mutex mutex_;
   std::condition_variable reached_;

@@ -1,0 +1,138 @@
+// hashgrove.h: making, loading and saving keys.
+
+#include <algorithm>
+
+#include "provider/api/entry.h"
+
+using namespace hashgrove;
+using namespace hashgrove::api;
+
+namespace {
+
+hashgrove_key* new_key(const KeyMaterial& material) {
+  const Algorithm algorithm = material.algorithm;
+  if (!algorithm.tall())
+    return new hashgrove_key{material, algorithm.name(), algorithm.params().signature_bytes()};
+  const TallSet set = algorithm.tall_set(material.public_key);
+  return new hashgrove_key{material, set.name(), set.signature_bytes()};
+}
+
+// Runs a body that returns the key's material.
+template <class Body>
+hashgrove_result make_key(hashgrove_key** key, const Body& body) noexcept {
+  if (key != nullptr) *key = nullptr;
+  return guarded([&]() -> Outcome {
+    expect(key != nullptr, "the place for the key is NULL");
+    try {
+      *key = new_key(body());
+      return {};
+    } catch (const WrongPassword& error) {
+      return {HASHGROVE_WRONG_PASSWORD, error.what(), ""};
+    }
+  });
+}
+
+bool is_private(hashgrove_part part) {
+  expect(part == HASHGROVE_PUBLIC || part == HASHGROVE_PRIVATE, "unknown part of a key");
+  return part == HASHGROVE_PRIVATE;
+}
+
+Password password_of(const char* text, size_t size) {
+  expect(text != nullptr || size == 0, "the password is NULL");
+  return text != nullptr ? Password({text, size}) : std::nullopt;
+}
+
+Bytes data_of(const uint8_t* data, size_t size) {
+  expect(data != nullptr || size == 0, "the data is NULL");
+  return {data, size};
+}
+
+SecureBytes raw_key(const KeyMaterial& key, bool is_private) {
+  if (!is_private) return {key.public_key.begin(), key.public_key.end()};
+  key.check_can_sign();
+  if (key.reference) throw Error(Reason::not_a_private_key, "a held key never leaves its store");
+  return key.private_key;
+}
+
+}  // namespace
+
+hashgrove_result hashgrove_key_generate(hashgrove_engine* engine, const char* algorithm,
+                                        unsigned flags, hashgrove_watch* watch,
+                                        hashgrove_key** key) {
+  const hashgrove_result result = make_key(key, [&] {
+    expect(engine != nullptr && algorithm != nullptr, "an argument is NULL");
+    expect((flags & ~HASHGROVE_HELD) == 0, "unknown flag");
+    Holder& holder = engine->runtime.holder();
+    const KeyKind kind = KeyKind::named(algorithm);
+    const auto progress = [&](double done) { return keep_going(watch, done); };
+    if (!progress(0)) throw Error(Reason::cancelled);
+    if (flags == HASHGROVE_HELD || kind.tall_set)
+      return KeyMaterial::of_reference(holder.make({.kind = kind, .progress = progress}));
+    SecureBytes seed(kind.seed_bytes());
+    engine->runtime.primitives().random(seed);
+    return KeyMaterial::of_private(kind.algorithm,
+                                   holder.fips_private_key(kind.algorithm.params(), seed));
+  });
+  if (result == HASHGROVE_OK) keep_going(watch, 1);
+  return result;
+}
+
+hashgrove_result hashgrove_key_load(hashgrove_part part, const uint8_t* data, size_t size,
+                                    const char* password, size_t password_size,
+                                    hashgrove_key** key) {
+  return make_key(key, [&] {
+    return load_key(data_of(data, size), is_private(part), password_of(password, password_size));
+  });
+}
+
+hashgrove_result hashgrove_key_import(const char* algorithm, hashgrove_part part,
+                                      const uint8_t* data, size_t size, hashgrove_key** key) {
+  return make_key(key, [&] {
+    expect(algorithm != nullptr, "the algorithm is NULL");
+    // "XMSS", "XMSSMT" and "HSS" leave the set to the key.
+    const std::optional<Algorithm> general = find_algorithm(algorithm);
+    const KeyKind kind = general ? KeyKind{*general, std::nullopt} : KeyKind::named(algorithm);
+    KeyMaterial material = (is_private(part) ? KeyMaterial::of_private : KeyMaterial::of_public)(
+        kind.algorithm, data_of(data, size));
+    if (kind.tall_set && kind.algorithm.tall_set(material.public_key) != *kind.tall_set)
+      throw Error(Reason::invalid_key, "it is of another set than " + kind.tall_set->name());
+    return material;
+  });
+}
+
+hashgrove_result hashgrove_key_save(const hashgrove_key* key, hashgrove_part part,
+                                    hashgrove_format format, const char* password,
+                                    size_t password_size, uint8_t* out, size_t* size) {
+  return guarded([&] {
+    expect(key != nullptr && out != nullptr && size != nullptr, "an argument is NULL");
+    const size_t room = std::exchange(*size, 0);
+    expect(static_cast<unsigned>(format) <= HASHGROVE_RAW, "unknown format");
+    const Password protection = password_of(password, password_size);
+    expect(!protection || (is_private(part) && format != HASHGROVE_RAW),
+           "only a private key in PEM or DER takes a password");
+    const SecureBytes saved =
+        format == HASHGROVE_RAW
+            ? raw_key(key->material, is_private(part))
+            : save_key(key->material, is_private(part), format == HASHGROVE_PEM, protection);
+    if (saved.size() > room) {
+      throw Error(Reason::buffer_too_small,
+                  "the key takes " + std::to_string(saved.size()) + " bytes");
+    }
+    std::copy(saved.begin(), saved.end(), out);
+    *size = saved.size();
+  });
+}
+
+void hashgrove_key_free(hashgrove_key* key) { delete key; }
+
+const char* hashgrove_key_algorithm(const hashgrove_key* key) {
+  return key != nullptr ? key->name.c_str() : nullptr;
+}
+
+size_t hashgrove_key_signature_size(const hashgrove_key* key) {
+  return key != nullptr ? key->signature_bytes : 0;
+}
+
+int hashgrove_key_is_held(const hashgrove_key* key) {
+  return key != nullptr && key->material.reference ? 1 : 0;
+}
