@@ -1,0 +1,38 @@
+"""The Python package as a wheel lays it out, made of links to the sources and the build."""
+
+import importlib
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from lab import BUILD, ROOT, run
+
+_site = tempfile.TemporaryDirectory(prefix="hashgrove-site-")
+SITE = Path(_site.name)
+(SITE / "hashgrove").mkdir()
+(SITE / "hashgrove/lib").symlink_to(BUILD / "lib")
+for source in (ROOT / "provider/python/hashgrove").glob("*.py"):
+    (SITE / "hashgrove" / source.name).symlink_to(source)
+sys.path.insert(0, str(SITE))
+hashgrove = importlib.import_module("hashgrove")
+
+FAST = "SLH-DSA-SHA2-128f"
+SMALL_LMS = "LMS_SHA256_M32_H5/LMOTS_SHA256_N32_W4"
+
+
+@pytest.fixture(autouse=True)
+def own_engine(tmp_path):
+    hashgrove.configure(backend="cpu", keys=tmp_path / "keys")
+    yield
+    hashgrove.configure()
+
+
+def python_environment(**more):
+    return {**os.environ, "PYTHONPATH": str(SITE), **{k: str(v) for k, v in more.items()}}
+
+
+def python(*arguments, env=None, **options):
+    return run(sys.executable, *arguments, env=python_environment(**(env or {})), **options)
