@@ -11,7 +11,7 @@ namespace {
 
 constexpr size_t kChunkItems = ItemList::kMaxChunkItems;
 constexpr size_t kMinChunkItems = 8;
-constexpr size_t kItemsPerHelper = 2048;
+constexpr size_t kItemsPerHelper = 1024;
 constexpr size_t kMostItemsOfNormalPriority = 64;
 constexpr auto kTimeBetweenQuestions = std::chrono::milliseconds(100);
 
