@@ -80,4 +80,4 @@ def test_swupdate(signer, tmp_path):
     assert run(*device, cwd=tmp_path, check=False).returncode == 0
     signer.shell(quick("release-key"))
     refusal = run(*device, cwd=tmp_path, check=False)
-    assert refusal.returncode != 0 and "certificate verify error" in refusal.stdout
+    assert refusal.returncode != 0 and "Authentication of all signatures failed" in refusal.stdout
