@@ -37,11 +37,11 @@ class KeyTool:
     def new(self, algorithm, out="key.ref"):
         return self("key new --algorithm", algorithm, "--out", out).stdout.strip()
 
-    def keys(self, **options):
+    def listed(self, **options):
         return json.loads(self("key list --json", **options).stdout)
 
     def only_key(self, **options):
-        (key,) = self.keys(**options)
+        (key,) = self.listed(**options)
         return key
 
     def file(self, suffix):

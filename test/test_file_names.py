@@ -101,12 +101,14 @@ def test_a_signature_may_go_to_a_descriptor(tool, tmp_path):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_ctrl_c_leaves_no_temporary_file(tool, tmp_path, number):
-    names = [f"f{i}" for i in range(3000)]
+    tool.env |= {"HASHGROVE_BACKEND": "cpu", "HASHGROVE_THREADS": "2"}
+    names = [f"f{i}" for i in range(5000)]
     for name in names:
         (tmp_path / name).touch()
     words = " ".join(["sign --key key.pem", *names])
     with tool.start(words, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)) as process:
-        wait_for(lambda: any(tmp_path.glob(".hashgrove-*")), "a temporary file")
+        late = tmp_path / "f500.sig"  # on a fast disk, a temporary file is hard to catch
+        wait_for(lambda: any(tmp_path.glob(".hashgrove-*")) or late.exists(), "a temporary file")
         process.send_signal(number)
         assert process.wait(60) == -number
     assert not list(tmp_path.glob(".hashgrove-*"))
@@ -122,6 +124,8 @@ def test_junk_is_refused_quickly_as_a_key(tool, tmp_path):
         assert "holds no" in tool.error("verify --key junk file")
         # Processor time, which a busy machine does not stretch. Quadratic work takes hours.
         assert os.times().children_user - before.children_user < 5
+    (tmp_path / "junk").write_bytes(block * 16 + key)
+    assert "among the first 16" in tool.error("sign --key junk file")
     (tmp_path / "late.pem").write_bytes(b"\n" * 65536 + key)
     tool.sign("late.pem")
 

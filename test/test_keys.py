@@ -105,7 +105,7 @@ def test_bad_commands_change_nothing(tool, system, tmp_path):
 
 
 def test_a_damaged_or_later_store_is_refused(tool, tmp_path):
-    assert tool.keys() == []
+    assert tool.listed() == []
     tool.new(FAST, "other.ref")
     other = tool.file("key").read_bytes()
     tool("key delete other.ref")
@@ -149,9 +149,9 @@ def test_a_kill_or_a_full_disk_at_any_point_loses_nothing(tool, fault):
         for result in tool.with_faults(words, fault):
             failures += result.returncode != 0
             assert result.returncode != 2 or "No space left" in result.stderr
-            assert any(key["id"].startswith(first) for key in tool.keys())
+            assert any(key["id"].startswith(first) for key in tool.listed())
     assert failures >= 10
-    for key in tool.keys():
+    for key in tool.listed():
         tool(f"key reference {key['id']} --out each.ref")
         tool.sign("each.ref")
     assert "unfinished" not in tool.contents()
@@ -163,7 +163,7 @@ def test_racing_commands_lose_no_change(tool):
     words = [f"key allow 0.ref {70000 + i}" for i in range(8)]
     words += [f"sign --key 0.ref --signature {i}.sig file" for i in range(8)]
     assert [process.wait() for process in [tool.start(each) for each in words]] == [0] * 16
-    keys = tool.keys()
+    keys = tool.listed()
     assert len(keys) == 8
     (used,) = (key for key in keys if key["signatures"] != 0)
     assert used["signatures"] == 8
@@ -243,7 +243,7 @@ def test_a_store_and_references_of_version_1_open_whole(tool, tmp_path):
     tool.store.chmod(0o700)
     assert {
         key["algorithm"]: (key["signatures"], key["state"], "70000" in key["users"])
-        for key in tool.keys()
+        for key in tool.listed()
     } == {
         FAST: (1, "ready", True),
         prehash_name("SHAKE-128f"): (0, "ready", False),

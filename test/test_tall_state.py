@@ -86,7 +86,7 @@ def test_a_restored_store_signs_only_once_it_is_adopted(tool, tmp_path, save, re
         cwd=tmp_path,
     )
     assert "hashgrove key adopt" in tool.error("sign --key key.ref file")
-    assert sorted(key["state"] for key in tool.keys()) == ["copied", "ready"]
+    assert sorted(key["state"] for key in tool.listed()) == ["copied", "ready"]
     tool.sign("plain.ref")
     tool("key adopt key.ref --skip 10")
     assert tool.index() in (11, 12)
@@ -126,7 +126,7 @@ def test_a_seed_never_takes_an_index_again(system, tmp_path):
 
     assert [generate(LMS), generate(LMS)] == [0, 1]
     tool("key delete key.ref")
-    assert tool.keys() == []
+    assert tool.listed() == []
     assert all(bytes.fromhex(SEED)[:24] not in data for data in tool.contents().values())
     assert generate(LMS) == 2
     # Another height or width has the same one-time keys.

@@ -188,8 +188,10 @@ KeyFile KeyFile::read(const std::string& path, const std::string& passin, bool n
                   path + (passin.empty() ? " is encrypted; give --passin"
                                          : " does not open with that passphrase"));
     }
+    const bool cut = candidates(contents, need_private).size() == kMaxObjects;
     throw Error(need_private && errors.empty() ? Reason::not_a_private_key : Reason::invalid_key,
                 path + (need_private ? " holds no private key" : " holds no key or certificate") +
+                    (cut ? " among the first 16 that it names" : "") +
                     (errors.empty() ? "" : " (" + errors + ")"));
   }
 

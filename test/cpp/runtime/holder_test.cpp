@@ -134,6 +134,7 @@ TEST_F(HeldKeys, ThreadsTakeEachIndexOnce) {
   const KeyReference key = make(kLms);
   std::vector<uint32_t> indices(quick() ? 16 : 128);
   std::vector<std::thread> threads;
+  threads.reserve(8);
   for (size_t first = 0; first < 8; ++first) {
     threads.emplace_back([&, first] {
       for (size_t i = first; i < indices.size(); i += 8)
@@ -147,7 +148,7 @@ TEST_F(HeldKeys, ThreadsTakeEachIndexOnce) {
 
 // Each signer is a forked child of a process that has the key in its cache. Most are killed after a
 // random part of the time that their round takes, and so while they wait, count or sign.
-TEST_F(HeldKeys, ThousandsOfRacingAndKilledSignersTakeNoIndexTwice) {
+TEST_F(HeldKeys, ForkedByThousandsRacingAndKilledSignersTakeNoIndexTwice) {
   constexpr size_t kRacers = 8;
   size_t killed = 0, released = 0;
   std::mt19937_64 random(1);
