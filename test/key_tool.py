@@ -1,8 +1,11 @@
-"""`hashgrove` with a key store of its own, for the tests of held keys."""
+"""`hashgrove` with a key store of its own, and what else its tests share."""
 
 import json
 import os
+import pty
 import subprocess
+import threading
+from contextlib import contextmanager, suppress
 
 from lab import HASHGROVE, run
 
@@ -10,6 +13,38 @@ FAST = "SLH-DSA-SHA2-128f"
 LMS = "LMS_SHA256_M24_H5/LMOTS_SHA256_N24_W4"
 XMSS = "XMSS-SHA2_10_256"
 NOBODY = 65534
+
+
+def run_on_a_terminal(command, **options):
+    screen, terminal = pty.openpty()
+    shown = b""
+    with subprocess.Popen(command, stderr=terminal, **options) as process:
+        os.close(terminal)
+        with suppress(OSError):  # which is how a terminal ends
+            while more := os.read(screen, 4096):
+                shown += more
+    os.close(screen)
+    return process.returncode, shown
+
+
+@contextmanager
+def being_written(path):
+    """A large file that changes a thousand times a second."""
+    done = threading.Event()
+    with path.open("wb", buffering=0) as file:
+        file.truncate(256 << 20)
+
+        def scribble():
+            while not done.wait(0.001):
+                os.pwrite(file.fileno(), os.urandom(8), 0)
+
+        writer = threading.Thread(target=scribble)
+        writer.start()
+        try:
+            yield
+        finally:
+            done.set()
+            writer.join()
 
 
 class KeyTool:

@@ -1,14 +1,11 @@
 """hashgrove sign and hashgrove verify."""
 
 import os
-import pty
-import subprocess
-import threading
-from contextlib import suppress
 
 import pytest
 
 from conftest import prehash_name
+from key_tool import being_written, run_on_a_terminal
 from lab import HASHGROVE, run
 
 
@@ -110,34 +107,9 @@ def test_a_failure_keeps_the_old_signature(tool, system, tmp_path):
 
 
 def test_a_file_that_changes_while_it_is_signed_is_refused(tool, tmp_path):
-    done = threading.Event()
-    with (tmp_path / "busy").open("wb", buffering=0) as file:
-        file.truncate(256 << 20)
-
-        def scribble():
-            while not done.wait(0.001):
-                os.pwrite(file.fileno(), os.urandom(8), 0)
-
-        writer = threading.Thread(target=scribble)
-        writer.start()
-        try:
-            assert "changed while" in tool("sign --key key.pem busy", status=2).stderr
-        finally:
-            done.set()
-            writer.join()
+    with being_written(tmp_path / "busy"):
+        assert "changed while" in tool("sign --key key.pem busy", status=2).stderr
     assert not (tmp_path / "busy.sig").exists()
-
-
-def run_on_a_terminal(command, **options):
-    screen, terminal = pty.openpty()
-    shown = b""
-    with subprocess.Popen(command, stderr=terminal, **options) as process:
-        os.close(terminal)
-        with suppress(OSError):  # which is how a terminal ends
-            while more := os.read(screen, 4096):
-                shown += more
-    os.close(screen)
-    return process.returncode, shown
 
 
 def test_three_gibibytes_in_little_memory_with_progress(tool, tmp_path):

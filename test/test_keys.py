@@ -10,7 +10,7 @@ import pytest
 
 from conftest import prehash_name
 from key_tool import FAST, LMS, NOBODY, XMSS, KeyTool
-from lab import BUILD, ROOT, example, run
+from lab import BUILD, ROOT, example, run, wait_for
 
 VERSION_1 = ROOT / "test/store-v1"
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can be other users")
@@ -180,6 +180,19 @@ def test_signing_opens_no_file_of_the_store_for_each_signature(tool, tmp_path):
     assert 1 <= calls.count('.key"') < len(names) / 4
     assert calls.count('.count"') < len(names) / 4
     assert tool.only_key()["signatures"] == len(names)
+
+
+def test_a_batch_through_the_service_is_counted_in_its_store(lab):
+    tool = KeyTool(lab.folder)
+    tool.new(FAST)
+    names = [f"file{i}" for i in range(100)]
+    for i, name in enumerate(names):
+        (lab.folder / name).write_bytes(bytes(800 * i))  # the last ones are too long for a request
+    remote = {"HASHGROVE_SERVICE": str(lab.socket), "HASHGROVE_KEYS": "/nonexistent"}
+    with lab.service(lab.environment(backend="cpu", keys=tool.store)):
+        assert "absent: " in tool.error("sign --key key.ref absent", *names, env=remote)
+        wait_for(lambda: tool.only_key()["signatures"] == len(names), "the count")
+    tool("verify --key key.ref", *names)
 
 
 @needs_root

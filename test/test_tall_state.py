@@ -1,17 +1,14 @@
 """Tall keys in the store: their counts, copies of them, and their stored nodes."""
 
-import os
 import shutil
 import signal
 import subprocess
-import threading
 from pathlib import Path
 
 import pytest
 
-from key_tool import FAST, LMS, XMSS, KeyTool
+from key_tool import FAST, LMS, XMSS, KeyTool, being_written, run_on_a_terminal
 from lab import cpu_seconds, example, run, wait_for
-from test_files import run_on_a_terminal
 
 SEED = bytes(range(40)).hex()
 
@@ -200,21 +197,8 @@ def test_large_files_and_pipes_take_little_memory(tool, tmp_path):
 
 
 def test_a_file_that_changes_while_it_is_read_is_not_signed(tool, tmp_path):
-    done = threading.Event()
-    with (tmp_path / "busy").open("wb", buffering=0) as file:
-        file.truncate(256 << 20)
-
-        def scribble():
-            while not done.wait(0.001):
-                os.pwrite(file.fileno(), os.urandom(8), 0)
-
-        writer = threading.Thread(target=scribble)
-        writer.start()
-        try:
-            assert "changed while" in tool.error("sign --key key.ref busy")
-        finally:
-            done.set()
-            writer.join()
+    with being_written(tmp_path / "busy"):
+        assert "changed while" in tool.error("sign --key key.ref busy")
     assert not (tmp_path / "busy.sig").exists()
 
 
