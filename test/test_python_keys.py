@@ -176,10 +176,10 @@ def test_a_reference_signs_through_the_store_and_the_service(tmp_path, lab):
     hashgrove.configure(keys=tmp_path / "other keys")
     with pytest.raises(hashgrove.KeyStoreError, match="does not have this key"):
         key.sign_many(messages)
-    hashgrove.configure(service=lab.socket, keys=tmp_path / "other keys", max_wait_ms=100)
+    hashgrove.configure(service=lab.socket, keys=tmp_path / "other keys")
     with pytest.raises(hashgrove.Unavailable, match="service"):
         key.sign(b"text")
-    hashgrove.configure(service=lab.socket, keys=tmp_path / "other keys", max_wait_ms=60000)
+    hashgrove.configure(service=lab.socket, keys=tmp_path / "other keys")  # with no back-off
     with running(HASHGROVE, "serve", "--socket", lab.socket, env=env, stderr=subprocess.DEVNULL):
         wait_for(lab.status, "the service")
         assert all(key.public_key().verify_many(key.sign_many(messages), messages))
@@ -216,6 +216,7 @@ def test_settings_come_from_the_environment_and_from_configure(key):
 
 
 def test_other_threads_run_while_one_signs():
+    hashgrove.configure(backend="cpu", threads=1)
     key = hashgrove.generate_private_key("SLH-DSA-SHAKE-128s")
     signer = threading.Thread(target=key.sign, args=(b"text",))
     signer.start()

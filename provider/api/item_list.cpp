@@ -81,7 +81,7 @@ class Chunk {
   std::atomic<size_t> running_{0};
 };
 
-void start_chunk(Run& run, size_t first, size_t size) noexcept {
+void start_chunk(Run& run, size_t first, size_t size) {
   attempt(
       [&] {
         Wiped<std::array<uint8_t, kChunkItems * 3 * kMaxN>> entropy;

@@ -39,7 +39,7 @@ bool is_private(hashgrove_part part) {
 
 Password password_of(const char* text, size_t size) {
   expect(text != nullptr || size == 0, "the password is NULL");
-  return text != nullptr ? Password({text, size}) : std::nullopt;
+  return text != nullptr ? Password(std::span(text, size)) : std::nullopt;
 }
 
 Bytes data_of(const uint8_t* data, size_t size) {

@@ -35,7 +35,7 @@ Pointer decode(Object* (*d2i)(Object**, const uint8_t**, long), Bytes der) {
   return Pointer(d2i(nullptr, &next, static_cast<long>(der.size())));
 }
 
-int password_size(std::string_view password) {
+int password_size(std::span<const char> password) {
   if (password.size() > PEM_BUFSIZE)
     throw Error(Reason::invalid_parameter, "the password is longer than 1024 bytes");
   return static_cast<int>(password.size());

@@ -23,7 +23,7 @@ struct KeyMaterial {
   void check_can_sign() const;
 };
 
-using Password = std::optional<std::string_view>;
+using Password = std::optional<std::span<const char>>;
 
 struct WrongPassword : std::runtime_error {
   using std::runtime_error::runtime_error;
