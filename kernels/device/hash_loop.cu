@@ -10,7 +10,8 @@ __global__ void hash_loop(uint32_t steps, uint32_t* sink) {
   // Inputs come from memory, so that the compiler folds no more than it can in a real chain.
   const KeyState& key = *reinterpret_cast<const KeyState*>(sink);
   const uint32_t id = blockIdx.x * blockDim.x + threadIdx.x;
-  const Address address = Position{sink[0] + uint64_t{id} * id, sink[1], id}.address(kWotsHash, id);
+  const Position position{sink[0] + uint64_t{id} * id, sink[1], id % (1U << kMaxTreeHeight)};
+  const Address address = position.address(kWotsHash, id % 64);
   typename S::Node node;
   for (int i = 0; i < S::kWords; ++i) node.word[i] = key.secret[i] + id;
   if constexpr (S::kSha512) {
