@@ -105,7 +105,7 @@ TEST(Host, ForksBeforeSigningAndWhileOthersSign) {
 TEST(Host, WithoutEntropyNothingRandomIsMade) {
   const Blob secret = key_part(Library().generate(kFast), "priv");
   const Library library;
-  // The provider's generator is its child context's, which mirrors these properties.
+  // The provider's generator is fetched with these properties.
   ASSERT_EQ(EVP_set_default_properties(library.get(), "provider=hashgrove"), 1);
   const PKey key = library.import(kFast, ParamList().bytes("priv", secret).get());
   EXPECT_TRUE(library.sign(key, {}).empty());
