@@ -43,7 +43,7 @@ void hash_first_block(uint32_t number, size_t number_words, const uint32_t (&see
 
 }  // namespace
 
-Wiped<Tree> key_tree(const TallSet& set, Bytes seed) {
+Wiped<Tree> key_tree(const TallSet& set, Bytes seed) noexcept {
   Wiped<Tree> tree{};
   tree.kind = set.scheme == Scheme::slh_dsa ? TreeKind::wots
               : set.scheme == Scheme::hss   ? TreeKind::lms
@@ -66,7 +66,7 @@ Wiped<Tree> key_tree(const TallSet& set, Bytes seed) {
   return tree;
 }
 
-Wiped<Tree> fors_trees(const TallSet& set, Bytes seed, uint32_t leaf) {
+Wiped<Tree> fors_trees(const TallSet& set, Bytes seed, uint32_t leaf) noexcept {
   Wiped<Tree> tree = key_tree(set, seed);
   tree.kind = TreeKind::fors;
   tree.known.height = set.fors_height;

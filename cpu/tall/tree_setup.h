@@ -8,9 +8,9 @@
 
 namespace hashgrove::tall {
 
-Wiped<Tree> key_tree(const TallSet& set, Bytes seed);
+Wiped<Tree> key_tree(const TallSet& set, Bytes seed) noexcept;
 // The FORS trees that one leaf signs.
-Wiped<Tree> fors_trees(const TallSet& set, Bytes seed, uint32_t leaf);
+Wiped<Tree> fors_trees(const TallSet& set, Bytes seed, uint32_t leaf) noexcept;
 
 std::vector<uint8_t> encode_public_key(const TallSet& set, Bytes seed, Bytes root);
 Bytes root_of(const TallSet& set, Bytes public_key);
