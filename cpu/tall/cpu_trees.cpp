@@ -1,5 +1,6 @@
 #include "cpu/tall/cpu_trees.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "cpu/core/contract/fault_injection.h"

@@ -1,5 +1,6 @@
 #include "cpu/tall/stored_tree.h"
 
+#include <algorithm>
 #include <cstring>
 
 namespace hashgrove::tall {

@@ -7,7 +7,13 @@
 
 namespace hashgrove::tall {
 
-inline constexpr uint32_t kBlockThreads = 128;
+// A piece is a block on each multiprocessor, and the pieces of several streams overlap, so that
+// none waits at the end of one. Long pieces leave half of the registers to short jobs; FORS pieces
+// take under a millisecond.
+inline constexpr uint32_t kMaxBlockThreads = 256;
+inline constexpr size_t kMaxStreams = 3;
+constexpr uint32_t block_threads(TreeKind kind) { return kind == TreeKind::fors ? 256 : 128; }
+constexpr size_t streams_for(TreeKind kind) { return kind == TreeKind::xmss ? 3 : 2; }
 
 // A thread makes a subtree, and its warp joins up to 32 of them into a node.
 struct Piece {

@@ -1,6 +1,7 @@
 // Feeds the pieces of tall jobs to a card. They run at CUDA's default priority, which is its
 // lowest, and on few threads: two warps saturate a scheduler, and short jobs run beside them.
 
+#include <algorithm>
 #include <condition_variable>
 #include <cstring>
 #include <map>
@@ -17,8 +18,6 @@ namespace {
 using namespace std::chrono_literals;
 using gpu::check;
 
-// The pieces of two streams overlap, so that no multiprocessor waits at the end of one.
-constexpr size_t kStreams = 2;
 constexpr size_t kSlots = 16;
 constexpr uint32_t kSlotNodes = 4096;
 // What is queued for each thread, in SHA-256 calls: about 10 ms.
@@ -70,18 +69,19 @@ class Card {
     check(cudaStreamSynchronize(streams_[0].get()));
 
     Piece piece{tree.known, reinterpret_cast<const TreeSecret*>(secret_.get()), job.nodes(), {}};
+    const size_t streams = streams_for(tree.kind);
     const uint32_t most =
-        std::min(kSlotNodes, multiprocessors_ * kBlockThreads >> piece.warp_levels());
+        std::min(kSlotNodes, multiprocessors_ * block_threads(tree.kind) >> piece.warp_levels());
     const double thread_cost = job.node_cost() / (1U << piece.warp_levels());
-    const auto depth =
-        static_cast<size_t>(std::clamp<double>(kQueuedCost / thread_cost, 2 * kStreams, kSlots));
+    const auto depth = static_cast<size_t>(
+        std::clamp<double>(kQueuedCost / thread_cost, 2.0 * static_cast<double>(streams), kSlots));
     const Clock::time_point deadline = Clock::now() + kTurn;
     size_t launched = 0;
     size_t collected = 0;
     bool give_way = false;
     while (!give_way && (piece.nodes = job.take(most)).count != 0) {
       const size_t slot = launched % kSlots;
-      cudaStream_t stream = streams_[launched++ % kStreams].get();
+      cudaStream_t stream = streams_[launched++ % streams].get();
       piece.out = reinterpret_cast<uint32_t*>(output(slot));
       slots_[slot].nodes = piece.nodes;
       const auto launch =
@@ -118,7 +118,7 @@ class Card {
   const gpu::DeviceMemory secret_ = gpu::allocate_device(sizeof(TreeSecret));
   const gpu::PinnedMemory pinned_ =
       gpu::allocate_pinned(sizeof(TreeSecret) + kSlots * kSlotNodes * kMaxN);
-  gpu::Stream streams_[kStreams];
+  gpu::Stream streams_[kMaxStreams];
   Slot slots_[kSlots];
   std::mutex mutex_;
   std::condition_variable next_turn_;

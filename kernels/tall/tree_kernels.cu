@@ -9,23 +9,52 @@ namespace hashgrove::tall {
 namespace {
 
 constexpr auto kFamily = static_cast<Family>(HASHGROVE_SUITE);
-using Target = RoundsOf<gpu::Ops32, gpu::Ops64>;
+
+// Two copies of SHA-256 overflow a multiprocessor's instruction cache, and a loop over three runs
+// at 60% of the rate. So XMSS calls one copy, with its words in registers, and FORS keeps a block's
+// warps in step, so that they share each fetch.
+struct Target : RoundsOf<gpu::Ops32, gpu::Ops64, gpu::LoopedSha2<gpu::Ops64, 0>> {
+  static constexpr int kCoresInLoop = 1;
+  using State = NodeOf<uint32_t, 8>;
+  using Block = NodeOf<uint32_t, 16>;
+
+  static HG_NOINLINE State compress(State state, Block block) {
+    Sha2<gpu::Ops32>::compress(state.word, block.word);
+    return state;
+  }
+
+  static HG_INLINE void sha256(uint32_t (&state)[8], const uint32_t (&block)[16]) {
+    State in;
+    Block words;
+    HG_UNROLL
+    for (int i = 0; i < 16; ++i) words.word[i] = block[i];
+    HG_UNROLL
+    for (int i = 0; i < 8; ++i) in.word[i] = state[i];
+    const State out = compress(in, words);
+    HG_UNROLL
+    for (int i = 0; i < 8; ++i) state[i] = out.word[i];
+  }
+};
+
 using Hash = std::conditional_t<kFamily == Family::sha2, Sha2Hash<Target>, ShakeHash<Target>>;
 
-// At most 128 registers, so that half of a multiprocessor's are left for short jobs.
+// At most 128 registers. Threads past the piece's end compute too, and write nothing.
 template <class Shape>
-__global__ void __launch_bounds__(kBlockThreads, 4)
+__global__ void __launch_bounds__(kMaxBlockThreads, 2)
     build_nodes(const __grid_constant__ Piece piece) {
   using Node = typename Shape::Node;
   constexpr int kWords = sizeof(Node) / 4;
-  const uint32_t thread = blockIdx.x * kBlockThreads + threadIdx.x;
-  if (thread / 32 * 32 >= piece.threads()) return;
+  const uint32_t thread = blockIdx.x * blockDim.x + threadIdx.x;
   const uint32_t shared = piece.warp_levels();
   const uint32_t own = piece.nodes.level - shared;
   const uint32_t first = ((piece.nodes.first << shared) + thread) << own;
   const Node root = subtree_root<Shape>(
       piece.known, 0, first, own,
-      [&](uint32_t i) { return Shape::leaf(piece.known, *piece.secret, first + i); }, shared,
+      [&](uint32_t i) {
+        if constexpr (std::is_same_v<Shape, ForsTree<Hash, kWords>>) __syncthreads();
+        return Shape::leaf(piece.known, *piece.secret, first + i);
+      },
+      shared,
       [&](uint32_t distance, Node& left, Node& right) {
         HG_UNROLL
         for (int i = 0; i < kWords; ++i) {
@@ -44,9 +73,10 @@ __global__ void __launch_bounds__(kBlockThreads, 4)
 
 template <>
 void launch_piece<kFamily>(const Tree& tree, const Piece& piece, cudaStream_t stream) {
-  const uint32_t blocks = (piece.threads() + kBlockThreads - 1) / kBlockThreads;
+  const uint32_t threads = block_threads(tree.kind);
+  const uint32_t blocks = (piece.threads() + threads - 1) / threads;
   visit_shape<Hash>(tree, [&](auto shape) {
-    build_nodes<decltype(shape)><<<blocks, kBlockThreads, 0, stream>>>(piece);
+    build_nodes<decltype(shape)><<<blocks, threads, 0, stream>>>(piece);
   });
 }
 

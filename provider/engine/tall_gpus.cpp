@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <future>
 
 #include "provider/engine/cuda_process.h"

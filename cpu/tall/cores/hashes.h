@@ -4,7 +4,8 @@
 // constant words fold into it, and what is fixed along a chain moves out of the loop. A `Stream`
 // takes any length, and calls the one copy of the rounds that the whole target shares.
 //
-// A target gives Ops32, Ops64, kInlineCores, and that shared sha256(), sha512() and keccak().
+// A target gives Ops32, Ops64, that shared sha256(), sha512() and keccak(), and kCoresInLoop: how
+// many copies of SHA-256 its instruction cache holds, or 0 if cores gain it nothing.
 #pragma once
 
 #include <type_traits>
@@ -103,10 +104,11 @@ struct Sha2Hash {
   static HG_INLINE Word later(Word word, int bytes) { return word >> 8 * bytes; }
   static HG_INLINE Word earlier(Word word, int bytes) { return word << 8 * bytes; }
 
-  // Apart from the stream, so that its counters stay in registers.
+  // Apart from the sink, whose counters the compiler can then keep in registers, or fold.
   struct alignas(16) alignas(Word) Memory {
     Word state[8 * Parts];
     Word block[kBlockWords];
+    Word second_block[16];  // a core's
   };
 
   class Stream {
@@ -163,22 +165,30 @@ struct Sha2Hash {
   template <int Bytes, uint32_t Varying>
   class Core {
    public:
-    HG_INLINE Core(Memory& /*unused*/, const uint32_t* state, bool resumed)
-        : bits_(8 * (Bytes + (resumed ? 64 : 0))) {
-      start(state_, state, resumed);
+    HG_INLINE Core(Memory& memory, const uint32_t* state, bool resumed)
+        : memory_(memory), bits_(8 * (Bytes + (resumed ? 64 : 0))) {
+      start(memory.state, state, resumed);
+      HG_UNROLL
+      for (int i = 0; i < 16; ++i) memory.block[i] = memory.second_block[i] = Word{};
     }
 
-    HG_INLINE void put(Word word) { blocks_[used_ / 16][used_ % 16] = word, ++used_; }
+    HG_INLINE void put(Word word) {
+      if (kBlocks == 1 || used_ < 16) {
+        memory_.block[used_++] = word;
+      } else {
+        memory_.second_block[used_++ - 16] = word;
+      }
+    }
 
     template <int Words>
     HG_INLINE void finish(Word tail, int bytes, Word (&out)[Words]) {
       put(tail | 0x80000000U >> 8 * bytes);
-      blocks_[kBlocks - 1][15] = Word{} + bits_;
+      (kBlocks == 1 ? memory_.block : memory_.second_block)[15] = Word{} + bits_;
       // Up to four rounds past the first word that varies, some of the state is still constant.
-      compress<(Varying & 0xffff), first_varying() + 4>(blocks_[0]);
-      if constexpr (kBlocks == 2) compress<(Varying >> 16), 0>(blocks_[1]);
+      compress<(Varying & 0xffff), first_varying() + 4>(memory_.block);
+      if constexpr (kBlocks == 2) compress<(Varying >> 16), 0>(memory_.second_block);
       HG_UNROLL
-      for (int i = 0; i < Words; ++i) out[i] = state_[i];
+      for (int i = 0; i < Words; ++i) out[i] = memory_.state[i];
     }
 
    private:
@@ -195,21 +205,21 @@ struct Sha2Hash {
     HG_INLINE void compress(Word (&block)[16]) {
       Word work[8];
       HG_UNROLL
-      for (int i = 0; i < 8; ++i) work[i] = state_[i];
+      for (int i = 0; i < 8; ++i) work[i] = memory_.state[i];
       Sha2<PlainOps<Word, uint32_t>, Words>::template run<0, PlainRounds>(work, block);
       Sha2<typename Target::Ops32, Words>::template run<PlainRounds, 64>(work, block);
       HG_UNROLL
-      for (int i = 0; i < 8; ++i) state_[i] += work[i];
+      for (int i = 0; i < 8; ++i) memory_.state[i] += work[i];
     }
 
-    Word state_[8];
-    Word blocks_[kBlocks][16] = {};
+    Memory& memory_;
     uint32_t bits_;
     int used_ = 0;
   };
 
-  template <int Bytes, uint32_t Varying>
-  using Fast = std::conditional_t<Target::kInlineCores, Core<Bytes, Varying>, Stream>;
+  // For a loop that has `Cores` such inputs.
+  template <int Bytes, uint32_t Varying, int Cores = 1>
+  using Fast = std::conditional_t<Cores <= Target::kCoresInLoop, Core<Bytes, Varying>, Stream>;
 
  private:
   // SHA-512 always resumes.
@@ -291,19 +301,31 @@ struct ShakeHash {
   };
 
   using Stream = Sponge<false>;
-  // For an input of less than one block.
-  template <int Bytes, uint32_t Varying>
-  using Fast = Sponge<Target::kInlineCores>;
+  // For an input of less than one block. Its rounds are a loop, which any cache holds.
+  template <int Bytes, uint32_t Varying, int Cores = 1>
+  using Fast = Sponge<Target::kCoresInLoop != 0>;
+};
+
+// In loops, which compile several times faster than 80 rounds in a row.
+template <class Ops>
+struct ScheduledSha512 {
+  using Lane = typename Ops::Word;
+
+  static HG_INLINE void compress(Lane (&state)[8], Lane (&block)[16]) {
+    Lane inputs[Sha2<Ops>::kRounds];
+    Sha2<Ops>::schedule(block, inputs);
+    Sha2<Ops>::compress_scheduled(state, [&](int round) { return inputs[round]; });
+  }
 };
 
 // The shared rounds of a target that has no instructions for whole rounds.
-template <class Narrow, class Wide>
+template <class Narrow, class Wide, class Sha512 = ScheduledSha512<Wide>>
 struct RoundsOf {
   using Ops32 = Narrow;
   using Ops64 = Wide;
   using Word = typename Narrow::Word;
   using Lane = typename Wide::Word;
-  static constexpr bool kInlineCores = true;
+  static constexpr int kCoresInLoop = 3;
 
   static HG_NOINLINE void sha256(Word (&state)[8], const Word (&block)[16]) {
     Word words[16];
@@ -329,7 +351,7 @@ struct RoundsOf {
       for (int i = 0; i < 8; ++i) wide[i] = join(state + 2 * i);
       HG_UNROLL
       for (int i = 0; i < 16; ++i) words[i] = join(block + 2 * i);
-      Sha2<Ops64>::compress(wide, words);
+      Sha512::compress(wide, words);
       HG_UNROLL
       for (int i = 0; i < 8; ++i) {
         insert(state[2 * i], wide[i] >> 32);

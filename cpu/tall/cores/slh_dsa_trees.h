@@ -18,7 +18,7 @@ struct SlhDsaHashes {
   using Wide = std::conditional_t<Words == 4, H, typename H::Wide>;
 
   // F, PRF or H, where SHA-256's words from `First` to `Last` vary.
-  template <int Nodes, int First, int Last = 5 + Nodes * Words>
+  template <int Nodes, int First, int Last = (5 + Nodes * Words)>
   using Fast = typename H::template Fast<22 + 4 * Nodes * Words, word_range(First, Last)>;
 
   // PK.seed, and all of the address but its last field.
@@ -97,7 +97,8 @@ struct WotsTree : SlhDsaHashes<H, Words> {
 
   static HG_INLINE Node parent(const TreePublic& tree, const Node& left, const Node& right,
                                uint32_t level, Word index) {
-    return Base::template pair<typename Wide::Stream>(tree, kXmssTree, 0, level, index, left, right);
+    return Base::template pair<typename Wide::Stream>(tree, kXmssTree, 0, level, index, left,
+                                                      right);
   }
 };
 

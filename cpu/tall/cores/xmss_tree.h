@@ -25,7 +25,8 @@ struct XmssTree {
       HG_NO_UNROLL
       for (uint32_t level = 0; level < kLTreeLevels; ++level) {
         if ((i >> level & 1) != 0) {
-          rand_hash(tree, {kLTree, index, level, Word{} + (i >> (level + 1))}, waiting[level], node);
+          rand_hash(tree, {kLTree, index, level, Word{} + (i >> (level + 1))}, waiting[level],
+                    node);
         } else if (i + 1 != tree.chains) {
           waiting[level] = node;
           break;
@@ -54,19 +55,18 @@ struct XmssTree {
   static constexpr int kAddressEnd = (kResumes ? 0 : kKeyEnd) + 8;
   using Stream = typename H::Stream;
   using PrfStep =
-      typename H::template Fast<4 * kAddressEnd, word_range(kAddressEnd - 2, kAddressEnd - 1)>;
+      typename H::template Fast<4 * kAddressEnd, word_range(kAddressEnd - 2, kAddressEnd - 1), 3>;
   using FStep = typename H::template Fast<4 * (kKeyEnd + Words),
-                                          word_range(kNumberWords, kKeyEnd + Words - 1)>;
+                                          word_range(kNumberWords, kKeyEnd + Words - 1), 3>;
 
-  template <class Last>
-  struct AddressOf {
+  struct Address {
     uint32_t type;
     Word leaf;
     uint32_t chain_or_level;
-    Last step_or_index;
+    Word step_or_index;
 
     template <class AnyInput>
-    HG_INLINE void write(AnyInput& input, uint32_t key_and_mask) const {
+    HG_INLINE void write(AnyInput& input, Word key_and_mask) const {
       input.template zero_words<3>();
       input.number(type);
       input.number(leaf);
@@ -89,8 +89,8 @@ struct XmssTree {
     return input;
   }
 
-  template <class Sink, class Address>
-  static HG_INLINE Node prf(const TreePublic& tree, const Address& address, uint32_t key_and_mask) {
+  template <class Sink>
+  static HG_INLINE Node prf(const TreePublic& tree, const Address& address, Word key_and_mask) {
     typename H::Memory memory;
     auto input = start<Sink>(memory, kPrf, tree.seed, tree.state);
     address.write(input, key_and_mask);
@@ -107,20 +107,21 @@ struct XmssTree {
 
   static HG_INLINE Node chain_end(const TreePublic& tree, const TreeSecret& secret, Word index,
                                   uint32_t chain) {
-    AddressOf<uint32_t> address{kOts, index, chain, 0};
+    Address address{kOts, index, chain, Word{}};
     Node node;
     typename H::Memory memory;
     auto keygen = start<Stream>(memory, kPrfKeygen, secret.seed, secret.state);
     keygen.template words<Words>(tree.seed);
-    address.write(keygen, 0);
+    address.write(keygen, Word{});
     keygen.finish(node);
     HG_NO_UNROLL
-    for (; address.step_or_index < tree.steps; ++address.step_or_index) {
+    for (uint32_t step = 0; step < tree.steps; ++step) {
+      address.step_or_index = Word{} + step;
       // One copy of the rounds makes the mask, and then the key.
       Node key{};
       HG_NO_UNROLL
       for (int turn = 1; turn >= 0; --turn) {
-        key = prf<PrfStep>(tree, address, turn);
+        key = prf<PrfStep>(tree, address, Word{} + static_cast<uint32_t>(turn));
         if (turn != 0) node = masked(node, key);
       }
       typename H::Memory step_memory;
@@ -132,11 +133,11 @@ struct XmssTree {
   }
 
   // Algorithm 7. The result replaces `right`.
-  static HG_NOINLINE void rand_hash(const TreePublic& tree, const AddressOf<Word>& address,
+  static HG_NOINLINE void rand_hash(const TreePublic& tree, const Address& address,
                                     const Node& left, Node& right) {
     Node parts[3];
     HG_NO_UNROLL
-    for (uint32_t i = 0; i < 3; ++i) parts[i] = prf<Stream>(tree, address, i);
+    for (uint32_t i = 0; i < 3; ++i) parts[i] = prf<Stream>(tree, address, Word{} + i);
     typename H::Memory memory;
     auto input = start<Stream>(memory, kH, parts[0].word);
     input.node(masked(left, parts[1]));

@@ -12,7 +12,7 @@ namespace {
 template <class Unit, int Streams>
 struct StreamTarget : RoundsOf<cpu::LaneOps<uint32_t, 4>, cpu::LaneOps<uint64_t, 2>> {
   using Quad = cpu::Quad;
-  static constexpr bool kInlineCores = false;
+  static constexpr int kCoresInLoop = 0;
 
   static HG_NOINLINE void sha256(Quad (&state)[8], const Quad (&block)[16]) {
     Quad halves[2][4];

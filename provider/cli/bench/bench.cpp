@@ -6,6 +6,8 @@
 #include <nlohmann/json.hpp>
 
 #include "cpu/core/contract/work.h"
+#include "cpu/tall/tree_job.h"
+#include "cpu/tall/tree_setup.h"
 #include "provider/cli/bench/workload.h"
 #include "provider/cli/commands.h"
 #include "provider/cli/private_library.h"
@@ -22,6 +24,8 @@ using namespace std::chrono_literals;
 constexpr size_t kMaxBatch = 1'000'000;
 constexpr size_t kPeakBytes = size_t{1} << 30;
 constexpr double kPeakSeconds = 0.25;
+constexpr const char* kTallRows[] = {"SHA2-128-24", "XMSS-SHA2_20_256",
+                                     "LMS_SHA256_M32_H20/LMOTS_SHA256_N32_W8"};
 
 // Calls a second.
 struct HashRates {
@@ -31,6 +35,17 @@ struct HashRates {
     const HashCount count = hash_count(params, operation);
     if (params.family == Family::shake) return keccak / (count.chain + count.tree);
     return 1 / (count.chain / sha256 + count.tree / (uses_sha512(params) ? sha512 : sha256));
+  }
+
+  // A key's tree, or an SP 800-230 signature's FORS trees. The rest is too little work to have one.
+  double limit(const TallSet& set, Operation operation) const {
+    const bool key = operation == Operation::keygen;
+    if (!key && (operation == Operation::verify || set.stateful())) return 0;
+    const std::vector<uint8_t> seed(set.seed_bytes());
+    const tall::TreeWork work =
+        key ? tall::tree_work(tall::key_tree(set, seed), 1U << set.height)
+            : tall::tree_work(tall::fors_trees(set, seed, 0), set.fors_trees << set.fors_height);
+    return 1 / (work.sha256 / sha256 + work.sha512 / sha512 + work.keccak / keccak);
   }
 };
 
@@ -71,20 +86,31 @@ HashRates gpu_rates(const GpuSurvey& survey) {
   return rates;
 }
 
-std::vector<const Params*> chosen_sets(const std::vector<std::string>& names) {
-  std::vector<const Params*> sets;
-  for (const std::string& name : names) {
+struct ChosenSets {
+  std::vector<const Params*> fips205;
+  std::vector<TallSet> tall;
+
+  explicit ChosenSets(const std::vector<std::string>& names) {
+    for (const std::string& name : names) add(name);
+  }
+
+  void add(const std::string& name) {
     if (name == "all") {
-      for (const Params& params : kSets) sets.push_back(&params);
+      for (const Params& params : kSets) fips205.push_back(&params);
+    } else if (name == "tall") {
+      for (const char* one : kTallRows) tall.push_back(*find_tall_set(one));
     } else if (const Params* params = find_set(name)) {
-      sets.push_back(params);
+      fips205.push_back(params);
+    } else if (const std::optional<TallSet> set = find_tall_set(name)) {
+      tall.push_back(*set);
     } else {
       throw Error(Reason::invalid_parameter,
-                  "unknown set '" + name + "'; they are named like SHA2-128s and SHAKE-256f");
+                  "unknown set '" + name +
+                      "'; they are named like SHA2-128s, SHAKE-256f, SHA2-128-24, XMSS-SHA2_20_256 "
+                      "and LMS_SHA256_M32_H20/LMOTS_SHA256_N32_W8");
     }
   }
-  return sets;
-}
+};
 
 struct Load {
   size_t batch = 0;  // 0 for peak and async
@@ -123,19 +149,40 @@ void warm_cache(Workload& workload, Seconds duration) {
   }
 }
 
+Operation operation_named(const std::string& name) {
+  return static_cast<Operation>(std::ranges::find(kOperationNames, name) - kOperationNames);
+}
+
+std::string label(const TallSet& set) {
+  return set.name().substr(set.stateful() ? 0 : std::string_view("SLH-DSA-").size());
+}
+
+struct Row {
+  std::string set, operation, backend;
+  const char* api;
+  size_t batch;
+  const char* cache;
+  uint64_t cache_bytes;
+  Timing timing;
+  double limit;  // 0 if there is none
+};
+
 class Bench {
  public:
   explicit Bench(const BenchOptions& options) : options_(options), settings_(load_settings()) {}
 
   void run() {
-    const std::vector<const Params*> sets = chosen_sets(options_.sets);
+    const ChosenSets sets(options_.sets);
     for (const std::string& load : options_.loads) std::ignore = Load(load);
     const std::vector<std::string> backends = survey();
+    if (!sets.tall.empty() && !options_.backends.empty() && rates_.size() != backends.size()) {
+      throw Error(Reason::invalid_parameter, "tall sets are measured on cpu and cuda only");
+    }
+    for (const TallSet& set : sets.tall) set_width_ = std::max(set_width_, label(set).size());
     if (!options_.json) print_heading();
-    for (const Params* params : sets) {
+    for (const Params* params : sets.fips205) {
       for (const std::string& name : options_.operations) {
-        const auto operation =
-            static_cast<Operation>(std::ranges::find(kOperationNames, name) - kOperationNames);
+        const Operation operation = operation_named(name);
         for (const std::string& backend : backends) {
           for (const std::string& load : options_.loads) {
             if (backend != "stock" || load == "1") measure(*params, operation, backend, load);
@@ -143,7 +190,11 @@ class Bench {
         }
       }
     }
-    if (options_.json) progress_.print(std::cout, report_.dump(2));
+    for (const TallSet& set : sets.tall) {
+      for (const auto& [backend, rates] : rates_) measure_tall(set, backend);
+    }
+    progress_.hide();
+    if (options_.json) std::cout << report_.dump(2) << '\n';
   }
 
  private:
@@ -194,8 +245,9 @@ class Bench {
       progress_.print(std::cout, line);
     }
     progress_.print(std::cout,
-                    "set         op      backend  api    batch  cache   per second  median ms     "
-                    "p99 ms  of limit");
+                    padded("set") +
+                        " op      backend  api    batch  cache   per second  median ms     "
+                        "p99 ms  of limit");
   }
 
   NamedValues settings_for(const std::string& backend) const {
@@ -248,23 +300,53 @@ class Bench {
     if (backend == "cpu") limit = (limit + cpu_limit()) / 2;
     workload->check();
     const char* cache = warm ? "warm" : backend == "service" ? "-" : "off";
-    report_["results"].push_back({{"set", set},
-                                  {"operation", name},
-                                  {"backend", backend},
-                                  {"api", api},
-                                  {"batch", size},
-                                  {"cache", cache},
-                                  {"cache_bytes", workload->counter("cache-bytes")},
+    add({set, name, backend, api, size, cache, workload->counter("cache-bytes"), timing, limit});
+  }
+
+  // With one blocking caller, whatever --batch says. Work that takes seconds is done just once.
+  void measure_tall(const TallSet& set, const std::string& backend) {
+    const std::unique_ptr<TallWorkload> workload = tall_workload(settings_for(backend), set);
+    for (const std::string& name : options_.operations) {
+      progress_.show("measuring " + label(set) + " " + name + " on " + backend);
+      const Operation operation = operation_named(name);
+      const auto limit_now = [&] {
+        const bool cpu = backend == "cpu";
+        return (cpu ? cpu_rates(engine_.cpu(), Seconds(options_.seconds / 5)) : rates_[backend])
+            .limit(set, operation);
+      };
+      const double before = limit_now();
+      if (before == 0 || before * options_.seconds > 1) workload->time(operation, {});
+      const Timing timing = workload->time(operation, Seconds(options_.seconds));
+      add({label(set), name, backend, "evp", 1, "-", 0, timing, (before + limit_now()) / 2});
+    }
+  }
+
+  std::string padded(std::string set) const {
+    set.resize(set_width_, ' ');
+    return set;
+  }
+
+  void add(const Row& row) {
+    const Timing& timing = row.timing;
+    report_["results"].push_back({{"set", row.set},
+                                  {"operation", row.operation},
+                                  {"backend", row.backend},
+                                  {"api", row.api},
+                                  {"batch", row.batch},
+                                  {"cache", row.cache},
+                                  {"cache_bytes", row.cache_bytes},
                                   {"per_second", timing.per_second},
                                   {"median_ms", timing.median_ms},
                                   {"p99_ms", timing.p99_ms},
-                                  {"limit_per_second", limit == 0 ? Json() : Json(limit)}});
+                                  {"limit_per_second", row.limit == 0 ? Json() : Json(row.limit)}});
     if (options_.json) return;
     char line[256];
     const std::string share =
-        limit == 0 ? "-" : std::to_string(std::lround(100 * timing.per_second / limit)) + "%";
-    std::snprintf(line, sizeof line, "%-11s %-7s %-8s %-5s %6zu  %-5s %12.1f %10.3f %10.3f %9s",
-                  set.c_str(), name, backend.c_str(), api, size, cache, timing.per_second,
+        row.limit == 0 ? "-"
+                       : std::to_string(std::lround(100 * timing.per_second / row.limit)) + "%";
+    std::snprintf(line, sizeof line, "%s %-7s %-8s %-5s %6zu  %-5s %12.*f %10.3f %10.3f %9s",
+                  padded(row.set).c_str(), row.operation.c_str(), row.backend.c_str(), row.api,
+                  row.batch, row.cache, timing.per_second < 1 ? 3 : 1, timing.per_second,
                   timing.median_ms, timing.p99_ms, share.c_str());
     progress_.print(std::cout, line);
   }
@@ -273,6 +355,7 @@ class Bench {
   const Settings settings_;
   Engine engine_{settings_};  // runs no job: it chooses the instructions and threads for the limit
   std::map<std::string, HashRates> rates_;
+  size_t set_width_ = 11;
   Json report_;
   Progress progress_;
 };

@@ -18,10 +18,6 @@ namespace {
 
 using KeyContext = Owned<EVP_PKEY_CTX, EVP_PKEY_CTX_free>;
 
-void succeed(int result) {
-  if (result <= 0) throw std::runtime_error(openssl_errors());
-}
-
 // Repeats one operation, with contexts of its own.
 class Caller {
  public:
@@ -164,17 +160,6 @@ class AsyncLoop {
   std::vector<double> times_;
 };
 
-// The provider reads its settings from the environment as it loads.
-bool export_settings(const NamedValues* settings) {
-  if (settings == nullptr) return false;
-  for (auto [name, value] : *settings) {
-    std::ranges::transform(name, name.begin(),
-                           [](char c) { return static_cast<char>(std::toupper(c)); });
-    setenv(("HASHGROVE_" + name).c_str(), value.c_str(), 1);
-  }
-  return true;
-}
-
 class EvpWorkload final : public Workload {
  public:
   EvpWorkload(const NamedValues* settings, const Params& params, Operation operation,
@@ -241,6 +226,20 @@ class EvpWorkload final : public Workload {
 };
 
 }  // namespace
+
+void succeed(int result) {
+  if (result <= 0) throw std::runtime_error(openssl_errors());
+}
+
+bool export_settings(const NamedValues* settings) {
+  if (settings == nullptr) return false;
+  for (auto [name, value] : *settings) {
+    std::ranges::transform(name, name.begin(),
+                           [](char c) { return static_cast<char>(std::toupper(c)); });
+    setenv(("HASHGROVE_" + name).c_str(), value.c_str(), 1);
+  }
+  return true;
+}
 
 std::unique_ptr<Workload> evp_workload(const NamedValues* settings, const Params& params,
                                        Operation operation, const EvpLoad& load) {

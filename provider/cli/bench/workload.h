@@ -7,6 +7,7 @@
 
 #include "cpu/core/contract/job.h"
 #include "cpu/core/contract/threads.h"
+#include "cpu/tall/sets.h"
 #include "provider/api/hashgrove.h"
 #include "provider/base/handles.h"
 #include "provider/config/settings.h"
@@ -75,5 +76,19 @@ struct EvpLoad {
 std::unique_ptr<Workload> evp_workload(const NamedValues* settings, const Params& params,
                                        Operation operation, const EvpLoad& load);
 bool stock_has_slh_dsa();
+
+// Throws OpenSSL's errors unless the result is positive.
+void succeed(int result);
+// The provider reads its settings from the environment as it loads. False if there are none.
+bool export_settings(const NamedValues* settings);
+
+// One blocking EVP caller. It signs with the key that it made last.
+class TallWorkload {
+ public:
+  virtual ~TallWorkload() = default;
+  // Makes at least one call. It throws if the last signature does not verify.
+  virtual Timing time(Operation operation, Seconds duration) = 0;
+};
+std::unique_ptr<TallWorkload> tall_workload(const NamedValues& settings, const TallSet& set);
 
 }  // namespace hashgrove::cli

@@ -10,11 +10,13 @@ using Target = RoundsOf<cpu::NeonOps32, cpu::NeonOps64>;
 
 }  // namespace
 
-void neon_sha2(const Tree& tree, NodeRange nodes, uint32_t levels, const uint8_t* sources, uint8_t* out) {
+void neon_sha2(const Tree& tree, NodeRange nodes, uint32_t levels, const uint8_t* sources,
+               uint8_t* out) {
   run_tree<Sha2Hash<Target>>(tree, nodes, levels, sources, out);
 }
 
-void neon_shake(const Tree& tree, NodeRange nodes, uint32_t levels, const uint8_t* sources, uint8_t* out) {
+void neon_shake(const Tree& tree, NodeRange nodes, uint32_t levels, const uint8_t* sources,
+                uint8_t* out) {
   run_tree<ShakeHash<Target>>(tree, nodes, levels, sources, out);
 }
 

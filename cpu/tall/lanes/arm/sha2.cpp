@@ -10,7 +10,8 @@ using Target = StreamTarget<cpu::ArmSha2, 4>;
 
 }  // namespace
 
-void arm_sha2(const Tree& tree, NodeRange nodes, uint32_t levels, const uint8_t* sources, uint8_t* out) {
+void arm_sha2(const Tree& tree, NodeRange nodes, uint32_t levels, const uint8_t* sources,
+              uint8_t* out) {
   run_tree<Sha2Hash<Target>>(tree, nodes, levels, sources, out);
 }
 

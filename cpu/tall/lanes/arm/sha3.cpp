@@ -10,7 +10,8 @@ using Target = RoundsOf<cpu::LaneOps<uint32_t, 4>, cpu::Sha3Ops>;
 
 }  // namespace
 
-void arm_shake(const Tree& tree, NodeRange nodes, uint32_t levels, const uint8_t* sources, uint8_t* out) {
+void arm_shake(const Tree& tree, NodeRange nodes, uint32_t levels, const uint8_t* sources,
+               uint8_t* out) {
   run_tree<ShakeHash<Target>>(tree, nodes, levels, sources, out);
 }
 
