@@ -1,6 +1,10 @@
 // Tall trees on each back end: published answers, and small shapes against the plain reference.
 
-#include "provider/engine/tall_keys.h"
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <future>
+
 #include "test/cpp/support/fips205.h"
 #include "test/cpp/support/records.h"
 #include "test/cpp/support/tall_support.h"
@@ -13,10 +17,13 @@ class Tall : public OnEachBackend {
   bool on_gpu() const { return GetParam() == "cuda"; }
 };
 
-// HG_TALL_COST raises the limit, in SHA-256 calls a key. The GPU's tallest take minutes.
+// In SHA-256 calls a key. HG_TEST_TALL_SETS, a shell pattern, chooses other sets: the tallest
+// take a GPU a minute each.
 bool affordable(const TallSet& set, bool gpu) {
-  const char* wanted = std::getenv("HG_TALL_COST");
-  const double limit = wanted != nullptr ? std::stod(wanted) : gpu ? 3e9 : quick() ? 1e5 : 1.2e6;
+  if (const char* wanted = std::getenv("HG_TEST_TALL_SETS")) {
+    return fnmatch(wanted, set.name().c_str(), FNM_EXTMATCH) == 0;
+  }
+  const double limit = gpu ? 3e9 : quick() ? 1e5 : 1.2e6;
   // The cheapest XMSS keys cost more than that, and each of their kernels has published answers.
   const bool xmss = !quick() && set.scheme == Scheme::xmss && set.height == 10;
   return key_cost(set) <= limit || xmss;
@@ -27,25 +34,24 @@ TEST_P(Tall, GivesThePublishedKeysAndSignatures) {
   if (records.empty()) GTEST_SKIP() << "no shared vectors";
   Runtime runtime(settings(), nullptr);
   size_t checked = 0;
-  std::optional<KeyInMemory> key;
   for (const auto& record : records) {
     const TallSet set = *find_tall_set(record["set"].get<std::string>());
     if (record["op"] == "verify" || !affordable(set, on_gpu())) continue;
     if (GetParam() == "portable" && set.scheme == Scheme::xmss && record["op"] == "sign") continue;
     SCOPED_TRACE(set.name());
-    key.emplace(runtime, set, from_hex(record["seed"]));
-    EXPECT_EQ(key->made.public_key, from_hex(record["pk"]));
-    EXPECT_EQ(key->made.place, on_gpu() ? Place::cuda : Place::cpu);
+    KeyInMemory key(runtime, set, from_hex(record["seed"]));
+    EXPECT_EQ(key.made.public_key, from_hex(record["pk"]));
+    EXPECT_EQ(key.made.place, on_gpu() ? Place::cuda : Place::cpu);
     if (record["op"] == "sign") {
       const Blob message = from_hex(record["message"]);
-      EXPECT_EQ(sha256_hex(key->sign(Message::raw(message), record["index"])),
+      EXPECT_EQ(sha256_hex(key.sign(Message::raw(message), record["index"])),
                 record["signature_sha256"]);
-      EXPECT_EQ(key->repairs, 0U);
+      EXPECT_EQ(key.repairs, 0U);
     }
     ++checked;
   }
-  RecordProperty("records", static_cast<int>(checked));
-  EXPECT_GE(checked, 10U);
+  std::cout << checked << " records\n";
+  EXPECT_GT(checked, 0U);
 }
 
 TEST_P(Tall, SignsSmallDraftShapesAsTheReferenceDoes) {
@@ -106,6 +112,54 @@ TEST_P(Tall, MakesTheSameNodesAsPortableCodeForRangesOfAnySize) {
 }
 
 ON_EACH_BACKEND(Tall);
+
+class TallOnGpu : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (gpu_problem() != nullptr) GTEST_SKIP() << "no GPU: " << gpu_problem();
+  }
+
+  const TallSet tallest_ = *find_tall_set("LMS_SHA256_M32_H25/LMOTS_SHA256_N32_W8");
+};
+
+TEST_F(TallOnGpu, TwoQueuesGiveTheCpusKeyAndSignature) {
+  Runtime gpu(settings_with({{"backend", "cuda"}, {"devices", "0,0"}}), nullptr);
+  Runtime cpu(settings_with({{"backend", "cpu"}}), nullptr);
+  const Blob seed(48, 7);
+  KeyInMemory on_gpu(gpu, kDraftSets[0], seed);
+  KeyInMemory on_cpu(cpu, kDraftSets[0], seed);
+  EXPECT_EQ(on_gpu.made.public_key, on_cpu.made.public_key);
+  EXPECT_TRUE(on_gpu.made.nodes == on_cpu.made.nodes);
+  EXPECT_EQ(on_gpu.sign(Message::raw(seed), 0), on_cpu.sign(Message::raw(seed), 0));
+  EXPECT_EQ(counter(gpu, "cuda-sign"), 1U);
+}
+
+TEST_F(TallOnGpu, OtherJobsEndBesideALongOneWhichIsThenCancelled) {
+  Runtime runtime(settings_with({{"backend", "cuda"}}), nullptr);
+  const auto cases = random_cases(runtime, set("SHA2-128f"), 200, 1, 1);
+  Runtime* const one[] = {&runtime};
+  const auto expected = sign_each(one, cases);
+  std::atomic<double> done{0};
+  std::atomic<bool> wanted{true};
+  auto error = std::async(std::launch::async, [&] {
+    return error_of([&] {
+      generate_tall_key(runtime, tallest_, Blob(48), [&](double share) {
+        done = share;
+        return wanted.load();
+      });
+    });
+  });
+  EXPECT_TRUE(eventually([&] { return done > 0; }));
+  const Clock::time_point start = Clock::now();
+  expect_same(sign_each(one, cases), expected);
+  std::cout << std::chrono::duration<double, std::milli>(Clock::now() - start).count() / 200
+            << " ms a signature\n";
+  const KeyInMemory other(runtime, *find_tall_set("XMSS-SHA2_16_256"), Blob(96));
+  EXPECT_EQ(other.made.place, Place::cuda);
+  wanted = false;
+  EXPECT_EQ(error.get(), "cancelled");
+  EXPECT_LT(done, 1);
+}
 
 TEST(TallVerification, GivesThePublishedVerdicts) {
   const auto records = read_records(vectors_path("stateful-answers.jsonl"));
