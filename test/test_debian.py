@@ -237,3 +237,7 @@ def test_an_upgrade_keeps_a_running_site_working(tmp_path):
         debian.shut_down()
         debian.boot()
         assert debian.signs(*HTTP2, env)
+
+        # 0.1.0's manual also had the provider merged into the system's file by hand.
+        debian("cp /etc/hashgrove.cnf /etc/ssl/openssl.cnf; apt-get remove -y hashgrove")
+        debian("openssl genpkey -algorithm ED25519")

@@ -137,12 +137,13 @@ class Addition {
     std::string from = base_.value(kTopLevel, program);
     if (from.empty()) from = base_.value(kTopLevel, kAllPrograms);
     const std::string init = "hashgrove_" + program;
+    const std::string prefix = init + "_";
     set(kTopLevel, program, init);
     NamedValues parts;
     for (const auto& [name, section] : base_.values(from)) {
       const bool changes = name == "providers" || name == "alg_section";
-      set(init, name, changes ? init + "_" + name : section);
-      if (changes) parts.emplace_back(init + "_" + name, section);
+      if (changes) parts.emplace_back(prefix + name, section);
+      set(init, name, changes ? parts.back().first : section);
     }
     for (const auto& [copy, section] : parts) {
       for (const auto& [name, value] : base_.values(section)) set(copy, name, value);
