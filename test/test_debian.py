@@ -15,6 +15,7 @@ from lab import ROOT, TOOLS, example, replaced, run, wait_for
 
 pytestmark = pytest.mark.full
 
+OLD = ROOT / "test/package-0.1.0"
 SITE = """server {
     listen 127.0.0.1:443 ssl;
     listen 127.0.0.1:443 quic reuseport;
@@ -202,8 +203,8 @@ def old_packages(debian):
     if folder := os.environ.get("HG_TEST_OLD_PACKAGES"):
         shutil.copytree(folder, debian.root / "old")
         return
-    debian.write("/layout/DEBIAN/control", (ROOT / "test/package-0.1.0/control").read_text())
-    unit = (ROOT / "test/package-0.1.0/hashgrove.service").read_text()
+    debian.write("/layout/DEBIAN/control", (OLD / "control").read_text())
+    unit = (OLD / "hashgrove.service").read_text()
     debian.write("/layout/usr/lib/systemd/system/hashgrove.service", unit)
     debian(
         "dpkg -x /packages/hashgrove_*.deb /today; mkdir /old /layout/usr/lib/ossl-modules\n"
@@ -217,7 +218,9 @@ def test_an_upgrade_keeps_a_running_site_working(tmp_path):
     with booted(tmp_path) as debian:
         old_packages(debian)
         debian("dpkg -i /old/hashgrove_*.deb; systemctl enable --now hashgrove")
-        debian.write("/etc/hashgrove.cnf", (ROOT / "test/package-0.1.0/hashgrove.cnf").read_text())
+        debian.write("/module/DEBIAN/control", (OLD / "module-control").read_text())
+        debian("dpkg-deb --build /module /module.deb; dpkg -i /module.deb")
+        debian.write("/etc/hashgrove.cnf", (OLD / "hashgrove.cnf").read_text())
         env = "OPENSSL_CONF=/etc/hashgrove.cnf"
         debian.write(
             "/etc/systemd/system/nginx.service.d/env.conf", f"[Service]\nEnvironment={env}\n"
@@ -229,7 +232,7 @@ def test_an_upgrade_keeps_a_running_site_working(tmp_path):
             "systemctl daemon-reload; systemctl restart nginx"
         )
         assert debian.signs(*HTTP2, env)
-        debian("apt-get install -y /packages/hashgrove_*.deb")
+        debian("apt-get install -y --no-remove /packages/hashgrove_*.deb")
         assert debian(
             "stat -c %U /proc/$(systemctl show -P MainPID hashgrove) /run/hashgrove"
         ).split() == ["hashgrove", "root"]
