@@ -127,7 +127,8 @@ int run_info(bool check) {
   }
 
   Verdict verdict = probe(file);
-  const bool fell_back = !settings.backend && !settings.service.empty() && verdict.place == "cpu";
+  const bool wants_service = !settings.backend && !settings.masking && !settings.service.empty();
+  const bool fell_back = wants_service && verdict.place == "cpu";
   if (fell_back) {
     verdict = {"the CPU signs in the service's place" +
                    (service_problem.empty() ? "" : ": " + service_problem),
