@@ -4,7 +4,6 @@
 #include <deque>
 
 #include "provider/wire/connection.h"
-#include "provider/wire/conversation.h"
 
 namespace hashgrove {
 

@@ -2,7 +2,6 @@
 
 #include <deque>
 
-#include "cpu/core/contract/latch.h"
 #include "cpu/core/contract/work.h"
 #include "test/cpp/support/records.h"
 #include "test/cpp/support/shapes.h"
@@ -97,21 +96,8 @@ std::vector<Params> small_shapes() {
   return shapes;
 }
 
-// Together, as one batch.
 void run_on(Backend& backend, std::vector<Case>& cases, Operation operation) {
-  Latch latch(cases.size());
-  std::vector<Job*> jobs;
-  for (auto& [task, body] : cases) {
-    if (operation == Operation::sign) body.assign(task.params->body_bytes(), 0xa5);
-    if (operation == Operation::keygen) wipe(task.input.pk_root, kMaxN);
-    task.operation = operation;
-    task.body = body.data();
-    task.owner = &latch;
-    task.on_done = Latch::count_down_owner;
-    jobs.push_back(&task);
-  }
-  backend.submit(jobs);
-  latch.wait();
+  run_cases(cases, operation, [&](Jobs jobs) { backend.submit(jobs); });
 }
 
 void expect_the_references_bytes(const std::vector<Backend*>& backends) {

@@ -39,7 +39,12 @@ TEST_P(Tall, GivesThePublishedKeysAndSignatures) {
     if (record["op"] == "verify" || !affordable(set, on_gpu())) continue;
     if (GetParam() == "portable" && set.scheme == Scheme::xmss && record["op"] == "sign") continue;
     SCOPED_TRACE(set.name());
+    const Clock::time_point start = Clock::now();
     KeyInMemory key(runtime, set, from_hex(record["seed"]));
+    // The tallest take minutes in all, so show how far it has come.
+    std::cout << set.name() << ' ' << record["op"] << ": the key took "
+              << std::chrono::duration<double>(Clock::now() - start).count() << " s\n"
+              << std::flush;
     EXPECT_EQ(key.made.public_key, from_hex(record["pk"]));
     EXPECT_EQ(key.made.place, on_gpu() ? Place::cuda : Place::cpu);
     if (record["op"] == "sign") {
@@ -50,7 +55,6 @@ TEST_P(Tall, GivesThePublishedKeysAndSignatures) {
     }
     ++checked;
   }
-  std::cout << checked << " records\n";
   EXPECT_GT(checked, 0U);
 }
 

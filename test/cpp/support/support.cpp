@@ -122,7 +122,8 @@ std::vector<Case> random_cases(Runtime& reference, const Params& params, size_t 
   return cases;
 }
 
-std::vector<Case> run_all(Runtime& runtime, std::vector<Case> cases, Operation operation) {
+void run_cases(std::vector<Case>& cases, Operation operation,
+               const std::function<void(Jobs)>& submit) {
   Latch latch(cases.size());
   std::vector<Job*> jobs;
   for (auto& [task, body] : cases) {
@@ -132,12 +133,15 @@ std::vector<Case> run_all(Runtime& runtime, std::vector<Case> cases, Operation o
     task.body = body.data();
     task.owner = &latch;
     task.on_done = Latch::count_down_owner;
-    if (!jobs.empty() && jobs.back()->params != task.params)
-      runtime.engine().submit(std::exchange(jobs, {}));
+    if (!jobs.empty() && jobs.back()->params != task.params) submit(std::exchange(jobs, {}));
     jobs.push_back(&task);
   }
-  runtime.engine().submit(jobs);
+  submit(jobs);
   latch.wait();
+}
+
+std::vector<Case> run_all(Runtime& runtime, std::vector<Case> cases, Operation operation) {
+  run_cases(cases, operation, [&](Jobs jobs) { runtime.engine().submit(jobs); });
   return cases;
 }
 

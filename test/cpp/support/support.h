@@ -45,7 +45,9 @@ struct Case {
 // Signing jobs over `keys` different keys, which `reference` generates.
 std::vector<Case> random_cases(Runtime& reference, const Params& params, size_t count, size_t keys,
                                uint64_t seed);
-// Submits them all at once, and returns them complete.
+// Submits them all at once, a batch for each run of one set, and waits until they are complete.
+void run_cases(std::vector<Case>& cases, Operation operation,
+               const std::function<void(Jobs)>& submit);
 std::vector<Case> run_all(Runtime& runtime, std::vector<Case> cases, Operation operation);
 // Signs them one at a time on each of several threads, as blocking callers do.
 std::vector<Case> sign_each(std::span<Runtime* const> one_for_each_thread, std::vector<Case> cases);
