@@ -234,7 +234,10 @@ class CommandLine {
   void add_measuring_commands() {
     CLI::App& bench =
         command("bench", "Measure latency and throughput", [this] { return run_bench(bench_); });
-    bench.add_option("--set", bench_.sets, "Parameter sets, or all")
+    bench
+        .add_option(
+            "--set", bench_.sets,
+            "Parameter sets; all is the 12 of FIPS 205, and tall is one of each tall scheme")
         ->delimiter(',')
         ->capture_default_str();
     bench.add_option("--op", bench_.operations, "Operations")
