@@ -21,7 +21,7 @@ def name(text: str) -> x509.Name:
 
 
 def certificates(count: int, piece: int) -> None:
-    """Everything is timed: the builders, the start of the GPU and the filling of its cache."""
+    """From builders to DER, with the start of the GPU and the filling of its cache."""
     key = hashgrove.generate_private_key("SLH-DSA-SHA2-128s")
     subjects = [ec.generate_private_key(ec.SECP256R1()).public_key() for _ in range(100)]
     now = datetime.now(UTC)
@@ -50,23 +50,28 @@ def certificates(count: int, piece: int) -> None:
         )
 
     size, sample = 0, []
-    start, busy = time.perf_counter(), time.thread_time()
+    making = seconds = busy = 0.0
     for first in range(0, count, piece):
-        issued = hashgrove.x509.sign_many(
-            map(builder, range(first, min(first + piece, count))), key
-        )
+        making -= time.perf_counter()
+        builders = [builder(number) for number in range(first, min(first + piece, count))]
+        making += time.perf_counter()
+        seconds -= time.perf_counter()
+        busy -= time.thread_time()
+        issued = hashgrove.x509.sign_many(builders, key)
         for certificate in issued:
             if isinstance(certificate, hashgrove.ItemError):
                 raise certificate
             size += len(certificate.public_bytes(Encoding.DER))
+        seconds += time.perf_counter()
+        busy += time.thread_time()
         sample += issued[:: piece // 8 + 1]
-    seconds, busy = time.perf_counter() - start, time.thread_time() - busy
     if not all(hashgrove.x509.verify_many(sample, key.public_key())):
         raise SystemExit("a certificate does not verify")
     print(
         f"{count / seconds:,.0f} certificates a second, of {size // count:,} bytes, in pieces of"
         f" {piece:,}; {hashgrove.counter('cuda-sign'):,} of {count:,} on the GPU;"
-        f" {busy / count * 1e6:.0f} us each in Python;"
+        f" {busy / count * 1e6:.0f} us each in Python, after {making / count * 1e6:.0f} us to make"
+        " its builder;"
         f" peak {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10} MiB"
     )
 

@@ -33,6 +33,10 @@ constexpr double kSpinWork = 128e3;
 // Verification keeps every slot busy, and that many spinning threads starve those that feed them.
 constexpr size_t kMostSpunVerifications = 32;
 constexpr uint32_t kMostReplayedJobs = 8;
+// Each graph holds memory in the driver, and a busy server comes upon new shapes for minutes.
+constexpr size_t kMostGraphs = 16;
+// After this many batches that found no room, the graphs make way for those in use by then.
+constexpr uint32_t kMissesBeforeRenewal = 4096;
 
 SuiteKernels kernels_for(const Params& params) {
   constexpr std::array kSuites = {suite_kernels<0>, suite_kernels<1>, suite_kernels<2>,
@@ -219,9 +223,17 @@ void Slot::launch_stages(const Batch& batch) {
 // A graph takes microseconds off the gaps between kernels, which only a few jobs notice.
 void Slot::replay(const Batch& batch) {
   const Params& params = batch.params;
-  GraphExec& recorded =
-      graphs_[{params.suite(), params.layers, params.tree_height, params.fors_height,
-               params.fors_trees, batch.signing, batch.built_layers, batch.count, batch.urgent}];
+  const GraphKey key{params.suite(),     params.layers,     params.tree_height,
+                     params.fors_height, params.fors_trees, batch.signing,
+                     batch.built_layers, batch.count,       batch.urgent};
+  if (graphs_.size() == kMostGraphs && !graphs_.contains(key)) {
+    if (++graph_misses_ % kMissesBeforeRenewal != 0) {
+      launch_stages(batch);
+      return;
+    }
+    graphs_.clear();
+  }
+  GraphExec& recorded = graphs_[key];
   if (!recorded) recorded = record_graph(stream_.get(), [&] { launch_stages(batch); });
   check(cudaGraphLaunch(recorded.get(), stream_.get()));
 }

@@ -47,6 +47,8 @@ class Slot {
   void run(const Params& params, Operation operation, size_t count, bool urgent = false);
 
  private:
+  using GraphKey = std::array<uint32_t, 9>;
+
   void launch_verification(Batch& batch);
   size_t launch_building(Batch& batch);
   void launch_stages(const Batch& batch);
@@ -61,7 +63,8 @@ class Slot {
   Stream stream_;
   Event spin_event_;
   Event sleep_event_;
-  std::map<std::array<uint32_t, 9>, GraphExec> graphs_;
+  std::map<GraphKey, GraphExec> graphs_;
+  uint32_t graph_misses_ = 0;
 };
 
 }  // namespace hashgrove::gpu

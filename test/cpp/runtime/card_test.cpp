@@ -96,6 +96,18 @@ TEST_F(Cards, ServeManyThreadsWhileTheCacheComesAndGoes) {
   EXPECT_EQ(counter(runtime, "cache-faults"), 0U);
 }
 
+TEST_F(Cards, KeepFewGraphsHoweverManyShapesOfBatchThereAre) {
+  machine_.cards[0].memory = kRoomForOneSlot;
+  Runtime runtime(stand_in_settings("cuda"), nullptr);
+  for (const char* name : {"SHA2-128f", "SHA2-192f", "SHAKE-128f", "SHAKE-192f"}) {
+    for (size_t count = 1; count <= 8; ++count) {
+      const auto cases = random_cases(cpu_, set(name), count, 1, count);
+      expect_same(run_all(runtime, cases, Operation::keygen), cases);
+    }
+  }
+  EXPECT_EQ(machine_.graphs, 16);
+}
+
 TEST_F(Cards, ThreadsRetireAndComeBack) {
   Runtime runtime(stand_in_settings("cuda"), nullptr);
   for (int round = 0; round < 2; ++round) {

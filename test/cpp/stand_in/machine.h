@@ -38,6 +38,8 @@ struct Machine {
   std::atomic<bool> spoil_top_root{false};
   std::atomic<bool> spoil_cached_root{false};
 
+  std::atomic<int> graphs{0};  // that are instantiated
+
   // Calls on a thread that is not the back end's, and uses of a stream with another card current.
   std::atomic<uint64_t> misplaced_calls{0};
 

@@ -188,6 +188,7 @@ cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
 
 cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph, unsigned) {
   *executable = new CUgraphExec_st{*graph};
+  ++machine.graphs;
   return cudaSuccess;
 }
 
@@ -197,4 +198,8 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
 }
 
 cudaError_t cudaGraphDestroy(cudaGraph_t graph) { return destroy(graph); }
-cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable) { return destroy(executable); }
+
+cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable) {
+  --machine.graphs;
+  return destroy(executable);
+}
