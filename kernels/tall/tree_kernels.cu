@@ -23,7 +23,7 @@ struct Target : RoundsOf<gpu::Ops32, gpu::Ops64, gpu::LoopedSha2<gpu::Ops64, 0>>
     return state;
   }
 
-  static HG_INLINE void sha256(uint32_t (&state)[8], const uint32_t (&block)[16]) {
+  [[maybe_unused]] static HG_INLINE void sha256(uint32_t (&state)[8], const uint32_t (&block)[16]) {
     State in;
     Block words;
     HG_UNROLL
