@@ -21,6 +21,12 @@ if(HASHGROVE_SANITIZE STREQUAL thread)
   # The kernels share nothing between threads, and watching them makes the tests far slower.
   set_target_properties(hashgrove_lanes PROPERTIES COMPILE_OPTIONS "${HASHGROVE_PLAIN_OPTIONS}")
 endif()
+if(HASHGROVE_SANITIZE MATCHES undefined)
+  # These checks treble the time to compile. The portable kernels have them, for the same templates.
+  target_compile_options(hashgrove_lanes PRIVATE -fno-sanitize=undefined)
+  set_source_files_properties(lanes/portable.cpp tall/lanes/portable.cpp PROPERTIES
+                              COMPILE_OPTIONS "-fsanitize=undefined;-fno-sanitize-recover=all")
+endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # The rounds order their sums for a short critical path, which reassociation would undo.
   target_compile_options(hashgrove_lanes PRIVATE -fno-tree-reassoc)

@@ -21,7 +21,7 @@ elseif(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
 endif()
 set(HASHGROVE_PLAIN_OPTIONS ${host_options} -U_FORTIFY_SOURCE $<$<NOT:$<CONFIG:Debug>>:-D_FORTIFY_SOURCE=2>)
 if(HASHGROVE_SANITIZE)
-  list(APPEND host_options -fsanitize=${HASHGROVE_SANITIZE} -fno-sanitize-recover=all -g1
+  list(APPEND host_options -fsanitize=${HASHGROVE_SANITIZE} -fno-sanitize-recover=all -O1 -g1
                            -fno-omit-frame-pointer -DHASHGROVE_INSTRUMENTED)
   add_link_options(-fsanitize=${HASHGROVE_SANITIZE})
 else()
