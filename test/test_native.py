@@ -19,6 +19,8 @@ ARM_LIBRARIES = [
 ]
 # Older sanitizer runtimes cannot place their shadow memory under recent kernels' randomisation.
 SANITIZED = ["setarch", "-R"]
+# The last thread to retire is joined only when the provider is unloaded, which some tests skip.
+TSAN = {**QUICK, "TSAN_OPTIONS": "report_thread_leaks=0"}
 PROGRAMS = ["backend", "runtime", "provider"]
 NEEDS_STOCK = "*GivesStock*"
 
@@ -36,7 +38,7 @@ WAYS = {
     "asan": ("asan", PROGRAMS, SANITIZED, QUICK, [NEEDS_STOCK, "*cuda", "Gpu.*"]),
     # ThreadSanitizer does not follow a threaded process through a fork, and the
     # instruction sets differ in nothing that it looks at.
-    "tsan": ("tsan", PROGRAMS, SANITIZED, QUICK, [NEEDS_STOCK, "On/*", "Gpu.*", "*Fork*"]),
+    "tsan": ("tsan", PROGRAMS, SANITIZED, TSAN, [NEEDS_STOCK, "On/*", "Gpu.*", "*Fork*"]),
     "arm": (
         "arm",
         ["backend"],

@@ -75,7 +75,7 @@ def test_status_in_each_format(lab, sign):
         metrics = run(HASHGROVE, "status", "--socket", lab.socket, "--prometheus").stdout
         assert "hashgrove_signatures_total 3\n" in metrics
         assert all(
-            re.fullmatch(r"# TYPE \w+ \w+|\w+(\{.*\})? [\d.e+-]+", line)
+            re.fullmatch(r"# HELP \w+ .+|# TYPE \w+ \w+|\w+(\{.*\})? [\d.e+-]+", line)
             for line in metrics.splitlines()
         )
         assert re.search(r"core file size +0 +0", Path(f"/proc/{service.pid}/limits").read_text())
