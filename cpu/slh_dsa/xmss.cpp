@@ -27,9 +27,7 @@ XmssForest::XmssForest(const Context& context, std::span<const Tree> trees, bool
   }
 }
 
-XmssForest::~XmssForest() {
-  wipe(trace_, traced_tasks_ * wots_trace_rows(params_) * sizeof(Row));
-}
+XmssForest::~XmssForest() { wipe(trace_, traced_tasks_ * wots_trace_rows(params_) * sizeof(Row)); }
 
 void XmssForest::build_leaves(size_t task) {
   const auto rest = std::span(leaves_).subspan(task * kLanes);
