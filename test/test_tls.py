@@ -75,7 +75,9 @@ def test_migrating_with_two_certificates(tls, steps):
     new, old = tls.certificate("SHA2-128f"), tls.certificate("ECDSA")
     lines = "".join(example("operations.md", step) for step in steps)
     lines = lines.replace("/etc/nginx/tls/ecdsa", str(old.with_suffix("")))
-    with tls.nginx(new, edit=lambda text: text.replace("location /", lines + "location /")) as nginx:
+    with tls.nginx(
+        new, edit=lambda text: text.replace("location /", lines + "location /")
+    ) as nginx:
 
         def served(*options, **env):
             client = ("s_client", "-connect", f"127.0.0.1:{nginx.port}", *options)
