@@ -1,5 +1,6 @@
 # Only these files are compiled for particular instructions, and none runs before a CPU check.
 add_library(hashgrove_lanes OBJECT)
+set_target_properties(hashgrove_lanes PROPERTIES UNITY_BUILD OFF)
 function(hashgrove_instruction_set file options)
   target_sources(hashgrove_lanes PRIVATE lanes/${file} tall/lanes/${file})
   set_source_files_properties(lanes/${file} tall/lanes/${file} PROPERTIES COMPILE_OPTIONS "${options}")

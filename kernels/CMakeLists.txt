@@ -1,3 +1,4 @@
+set(CMAKE_UNITY_BUILD OFF)
 set(cuda_options -Xcompiler=-fvisibility=hidden,-fstack-protector-strong -Xfatbin=-compress-all)
 
 # One object for each suite, so that they compile in parallel.
@@ -22,7 +23,7 @@ function(hashgrove_cuda_module name)
   hashgrove_sources(sources kernels/host kernels/tall)
   add_library(${name} MODULE ${sources} "${PROJECT_SOURCE_DIR}/cpu/core/contract/self_test.cpp")
   target_link_libraries(${name} PRIVATE hashgrove_kernels Threads::Threads ${CMAKE_DL_LIBS})
-  set_target_properties(${name} PROPERTIES PREFIX "")
+  set_target_properties(${name} PROPERTIES PREFIX "" UNITY_BUILD OFF)
 endfunction()
 
 hashgrove_cuda_module(hashgrove-cuda)

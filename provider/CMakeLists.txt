@@ -1,6 +1,8 @@
 hashgrove_sources(sources provider/base provider/config provider/keys provider/wire provider/engine)
 list(FILTER sources EXCLUDE REGEX "/location.cpp$")
 add_library(hashgrove_runtime STATIC ${sources})
+# The first sets a macro for OpenSSL's headers, and the tests replace the second.
+set_source_files_properties(keys/key_id.cpp engine/message.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_compile_definitions(hashgrove_runtime PUBLIC HASHGROVE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(hashgrove_runtime PUBLIC OpenSSL::Crypto nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 

@@ -8,7 +8,7 @@ namespace hashgrove::tall {
 namespace {
 
 enum Function : uint8_t { kF, kH, kHMsg, kPrf, kPrfKeygen };
-enum AddressType : uint8_t { kOts, kLTree, kHashTree };
+enum XmssAddressType : uint8_t { kOts, kLTree, kHashTree };
 
 class Xmss final : public PlainTree {
  public:
@@ -35,7 +35,7 @@ class Xmss final : public PlainTree {
  private:
   using Address = std::array<uint8_t, 32>;
 
-  Address address(AddressType type, uint32_t leaf, uint32_t chain_or_height,
+  Address address(XmssAddressType type, uint32_t leaf, uint32_t chain_or_height,
                   uint32_t step_or_index) const {
     Address address{};
     const Output out(address);

@@ -22,16 +22,16 @@ using Moment = std::chrono::steady_clock::time_point;
 constexpr std::chrono::seconds kQuietTime(10);
 constexpr size_t kLineBytes = 400;
 
-struct Kind {
+struct EventKind {
   int priority;
   const char* text;
   std::atomic<Moment> next_line{};
 };
 
-constinit Kind kinds[] = {{LOG_WARNING, "falling back to the CPU"},
-                          {LOG_WARNING, "no longer falling back to the CPU"},
-                          {LOG_ERR, "a GPU is out of service"},
-                          {LOG_CRIT, "a fault was detected, and its result withheld"}};
+constinit EventKind kinds[] = {{LOG_WARNING, "falling back to the CPU"},
+                               {LOG_WARNING, "no longer falling back to the CPU"},
+                               {LOG_ERR, "a GPU is out of service"},
+                               {LOG_CRIT, "a fault was detected, and its result withheld"}};
 
 std::atomic<bool> fallen_back{false};  // as the log has it
 std::atomic<bool> syslog_allowed{true};
@@ -77,14 +77,14 @@ void send_to_syslog(int priority, const char* line) {
   syscall(SYS_close, sender);
 }
 
-bool take_turn(Kind& kind) {
+bool take_turn(EventKind& kind) {
   const Moment now = std::chrono::steady_clock::now();
   Moment next = kind.next_line.load(std::memory_order_relaxed);
   return now >= next && kind.next_line.compare_exchange_strong(next, now + kQuietTime);
 }
 
 // Falls and returns alternate in the log, so the limit on the first holds for both.
-bool deserves_line(Event event, Kind& kind) {
+bool deserves_line(Event event, EventKind& kind) {
   const bool fallen = fallen_back.load(std::memory_order_relaxed);
   if (event == Event::returned) return fallen && fallen_back.exchange(false);
   if (event == Event::fell_back) return !fallen && take_turn(kind) && !fallen_back.exchange(true);
@@ -94,7 +94,7 @@ bool deserves_line(Event event, Kind& kind) {
 }  // namespace
 
 void report_event(Event event, const char* detail) noexcept {
-  Kind& kind = kinds[static_cast<size_t>(event)];
+  EventKind& kind = kinds[static_cast<size_t>(event)];
   if (!deserves_line(event, kind)) return;
   const int host_errno = errno;
   char line[kLineBytes];

@@ -24,6 +24,8 @@ struct Freer {
 template <class Object, auto Free>
 using Owned = std::unique_ptr<Object, Freer<Free>>;
 
+inline void free_bytes(uint8_t* bytes) { OPENSSL_free(bytes); }
+
 class Descriptor {
  public:
   explicit Descriptor(int number = -1) : number_(number) {}

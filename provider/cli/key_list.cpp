@@ -63,18 +63,18 @@ std::string cell(const Json& value) {
 }
 
 void print_table(const Json& keys) {
-  using Row = std::array<std::string, 6>;
-  std::vector<Row> rows = {{"ID", "ALGORITHM", "SIGNATURES", "LEFT", "STATE", "USERS"}};
+  using Line = std::array<std::string, 6>;
+  std::vector<Line> rows = {{"ID", "ALGORITHM", "SIGNATURES", "LEFT", "STATE", "USERS"}};
   for (const Json& key : keys) {
     rows.push_back({cell(key["id"]).substr(0, kShortIdDigits), cell(key["algorithm"]),
                     cell(key["signatures"]), cell(key["left"]), cell(key["state"]),
                     cell(key["users"])});
   }
   std::array<size_t, 5> widths{};
-  for (const Row& row : rows) {
+  for (const Line& row : rows) {
     for (size_t i = 0; i < widths.size(); ++i) widths[i] = std::max(widths[i], row[i].size() + 2);
   }
-  for (const Row& row : rows) {
+  for (const Line& row : rows) {
     for (size_t i = 0; i < widths.size(); ++i)
       std::cout << std::left << std::setw(static_cast<int>(widths[i])) << row[i];
     std::cout << row.back() << '\n';

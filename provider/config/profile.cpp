@@ -30,20 +30,20 @@ uint32_t default_crossover(const Params& params, Operation operation, unsigned t
   return static_cast<uint32_t>(std::ceil(jobs * threads));
 }
 
-[[noreturn]] void damaged(const std::string& detail) {
+[[noreturn]] void bad_profile(const std::string& detail) {
   throw Error(Reason::invalid_setting, detail);
 }
 
 const Json& member(const Json& object, const char* name) {
   if (!object.is_object() || !object.contains(name))
-    damaged(std::string("it is damaged: it lacks '") + name + "'");
+    bad_profile(std::string("it is damaged: it lacks '") + name + "'");
   return object[name];
 }
 
 uint32_t number(const Json& object, const std::string& name, uint32_t most) {
   const Json& value = member(object, name.c_str());
   if (!value.is_number_unsigned() || value < 1 || value > most) {
-    damaged("it is damaged: '" + name + "' is not a number from 1 to " + std::to_string(most));
+    bad_profile("it is damaged: '" + name + "' is not a number from 1 to " + std::to_string(most));
   }
   return value;
 }
@@ -67,17 +67,18 @@ Profile Profile::defaults(std::span<const GpuInfo> gpus, unsigned threads) {
 }
 
 Profile Profile::parse(std::string_view text) {
-  if (text.size() > kMaxFileBytes) damaged("it is larger than 64 KiB");
+  if (text.size() > kMaxFileBytes) bad_profile("it is larger than 64 KiB");
   const auto shallow = [](int depth, Json::parse_event_t, Json&) {
-    if (depth > kMaxDepth) damaged("it is damaged: it is nested too deeply");
+    if (depth > kMaxDepth) bad_profile("it is damaged: it is nested too deeply");
     return true;
   };
   const Json json = Json::parse(text, shallow, false);
-  if (json.is_discarded()) damaged("it is damaged: it is not JSON");
+  if (json.is_discarded()) bad_profile("it is damaged: it is not JSON");
   if (const uint32_t version = number(json, "version", UINT32_MAX); version != kFormatVersion) {
-    damaged("it has format version " + std::to_string(version) + ", which a later release wrote");
+    bad_profile("it has format version " + std::to_string(version) +
+                ", which a later release wrote");
   }
-  if (!member(json, "machine").is_string()) damaged("it is damaged: 'machine' is not text");
+  if (!member(json, "machine").is_string()) bad_profile("it is damaged: 'machine' is not text");
   Profile profile;
   profile.machine = json["machine"];
   profile.shape = {number(json, "batch_work", 4096), number(json, "verify_spread", 64)};
@@ -123,7 +124,7 @@ std::string load_profile(const std::string& path, Profile& profile) {
     if (size < 0) throw_system_error("it cannot be read");
     const Profile saved = Profile::parse(std::string_view(text).substr(0, size));
     if (saved.machine != profile.machine)
-      damaged("it was measured on another machine: " + saved.machine);
+      bad_profile("it was measured on another machine: " + saved.machine);
     profile = saved;
     return path + " is in force";
   } catch (const Error& error) {

@@ -11,7 +11,6 @@ namespace hashgrove {
 namespace {
 
 constexpr size_t kMaxFileBytes = 4 << 20;
-constexpr uint8_t kSequence = V_ASN1_CONSTRUCTED | V_ASN1_SEQUENCE;
 
 using Sealed = Owned<X509_SIG, X509_SIG_free>;
 

@@ -12,8 +12,6 @@ namespace {
 
 [[noreturn]] void malformed(const std::string& detail) { throw Error(Reason::invalid_key, detail); }
 
-constexpr uint8_t kSequence = V_ASN1_CONSTRUCTED | V_ASN1_SEQUENCE;
-
 // libcrypto's own PKCS#8 type rejects version 2 before 3.5, and its public key type would call this
 // provider's decoders again.
 struct OneAsymmetricKey {
@@ -101,11 +99,9 @@ Bytes unwrap(Bytes octets, size_t size) {
 
 using Object = Owned<ASN1_OBJECT, ASN1_OBJECT_free>;
 
-void free_bytes(uint8_t* bytes) { OPENSSL_free(bytes); }
-
 // Calls a libcrypto function that takes over the identifier and a copy of the bytes if it succeeds.
 template <class Setter>
-void hand_over(Algorithm algorithm, Bytes bytes, const Setter& set) {
+void give_to_libcrypto(Algorithm algorithm, Bytes bytes, const Setter& set) {
   Object object(require(OBJ_txt2obj(algorithm.dotted_oid().c_str(), 1), "making an identifier"));
   Owned<uint8_t, free_bytes> copy(
       static_cast<uint8_t*>(require(OPENSSL_memdup(bytes.data(), bytes.size()), "copying a key")));
@@ -130,7 +126,7 @@ std::vector<uint8_t> algorithm_identifier(Algorithm algorithm) {
 
 PrivateKeyInfo to_private_key_info(Algorithm algorithm, Bytes octets) {
   PrivateKeyInfo info(require(PKCS8_PRIV_KEY_INFO_new(), "encoding a key"));
-  hand_over(algorithm, octets, [&](ASN1_OBJECT* object, uint8_t* bytes, int size) {
+  give_to_libcrypto(algorithm, octets, [&](ASN1_OBJECT* object, uint8_t* bytes, int size) {
     return PKCS8_pkey_set0(info.get(), object, 0, V_ASN1_UNDEF, nullptr, bytes, size);
   });
   return info;
@@ -138,7 +134,7 @@ PrivateKeyInfo to_private_key_info(Algorithm algorithm, Bytes octets) {
 
 PublicKeyInfo to_public_key_info(Algorithm algorithm, Bytes public_key) {
   PublicKeyInfo info(require(X509_PUBKEY_new(), "encoding a key"));
-  hand_over(algorithm, public_key, [&](ASN1_OBJECT* object, uint8_t* bytes, int size) {
+  give_to_libcrypto(algorithm, public_key, [&](ASN1_OBJECT* object, uint8_t* bytes, int size) {
     return X509_PUBKEY_set0_param(info.get(), object, V_ASN1_UNDEF, nullptr, bytes, size);
   });
   return info;

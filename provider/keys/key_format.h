@@ -8,6 +8,8 @@
 
 namespace hashgrove {
 
+inline constexpr uint8_t kSequence = V_ASN1_CONSTRUCTED | V_ASN1_SEQUENCE;
+
 using PrivateKeyInfo = Owned<PKCS8_PRIV_KEY_INFO, PKCS8_PRIV_KEY_INFO_free>;
 using PublicKeyInfo = Owned<X509_PUBKEY, X509_PUBKEY_free>;
 

@@ -10,7 +10,7 @@ namespace hashgrove {
 namespace {
 
 constexpr std::string_view kMarker = "hashgrove reference";
-constexpr uint8_t kVersion = 1;
+constexpr uint8_t kReferenceVersion = 1;
 
 std::optional<TallSet> tall_set_of(Algorithm algorithm, Bytes public_key) {
   algorithm.check_public_key(public_key);
@@ -20,8 +20,6 @@ std::optional<TallSet> tall_set_of(Algorithm algorithm, Bytes public_key) {
     throw Error(Reason::invalid_key, "a key with several levels of trees is only for verifying");
   return set;
 }
-
-void free_bytes(uint8_t* bytes) { OPENSSL_free(bytes); }
 
 }  // namespace
 
@@ -38,7 +36,7 @@ size_t KeyReference::signature_bytes() const {
 }
 
 std::vector<uint8_t> KeyReference::to_private_key_octets() const {
-  std::vector<uint8_t> octets(kMarker.size() + 1 + public_key_size_, kVersion);
+  std::vector<uint8_t> octets(kMarker.size() + 1 + public_key_size_, kReferenceVersion);
   std::ranges::copy(kMarker, octets.begin());
   std::ranges::copy(public_key(), octets.begin() + kMarker.size() + 1);
   return octets;
@@ -50,7 +48,7 @@ std::optional<KeyReference> KeyReference::from_private_key_octets(Algorithm algo
       CRYPTO_memcmp(octets.data(), kMarker.data(), kMarker.size()) != 0) {
     return std::nullopt;
   }
-  if (const uint8_t version = octets[kMarker.size()]; version != kVersion) {
+  if (const uint8_t version = octets[kMarker.size()]; version != kReferenceVersion) {
     throw Error(Reason::invalid_key, "the reference is of version " + std::to_string(version) +
                                          ", and this release reads version 1");
   }

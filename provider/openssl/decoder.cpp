@@ -18,7 +18,7 @@ void* new_decoder(void* provctx) { return provctx; }
 void free_decoder(void*) {}
 
 template <bool Private>
-int handles(void*, int selection) {
+int decodes(void*, int selection) {
   if (selection == 0) return 1;
   if ((selection & OSSL_KEYMGMT_SELECT_PRIVATE_KEY) != 0) return Private;
   return !Private && (selection & OSSL_KEYMGMT_SELECT_PUBLIC_KEY) != 0;
@@ -230,7 +230,7 @@ Dispatch decoder_dispatch(Algorithm algorithm, Structure structure) {
       entry<OSSL_FUNC_decoder_newctx_fn>(OSSL_FUNC_DECODER_NEWCTX, new_decoder),
       entry<OSSL_FUNC_decoder_freectx_fn>(OSSL_FUNC_DECODER_FREECTX, free_decoder),
       entry<OSSL_FUNC_decoder_does_selection_fn>(OSSL_FUNC_DECODER_DOES_SELECTION,
-                                                 is_private ? handles<true> : handles<false>),
+                                                 is_private ? decodes<true> : decodes<false>),
       entry<OSSL_FUNC_decoder_decode_fn>(OSSL_FUNC_DECODER_DECODE,
                                          is_private ? bound_to<Decoders<true>::For>(algorithm)
                                                     : bound_to<Decoders<false>::For>(algorithm)),

@@ -31,13 +31,13 @@ void* new_encoder(void* provctx) {
 }
 
 template <Structure Kind>
-int handles(void*, int selection) {
+int encodes(void*, int selection) {
   if (selection == 0 || Kind == Structure::text) return 1;
   if ((selection & OSSL_KEYMGMT_SELECT_PRIVATE_KEY) != 0) return Kind != Structure::public_key;
   return Kind == Structure::public_key && (selection & OSSL_KEYMGMT_SELECT_PUBLIC_KEY) != 0;
 }
 
-int set_params(void* context, const OSSL_PARAM params[]) {
+int set_encoder_params(void* context, const OSSL_PARAM params[]) {
   auto& encoder = *static_cast<Encoder*>(context);
   return encoder.provider.guard([&] {
     const std::optional<std::string> name = find_text(params, OSSL_ENCODER_PARAM_CIPHER);
@@ -53,7 +53,7 @@ int set_params(void* context, const OSSL_PARAM params[]) {
   });
 }
 
-const OSSL_PARAM* settable_params(void*) {
+const OSSL_PARAM* settable_encoder_params(void*) {
   static const OSSL_PARAM kParams[] = {
       OSSL_PARAM_utf8_string(OSSL_ENCODER_PARAM_CIPHER, nullptr, 0),
       OSSL_PARAM_utf8_string(OSSL_ENCODER_PARAM_PROPERTIES, nullptr, 0), OSSL_PARAM_END};
@@ -164,10 +164,11 @@ Dispatch dispatch_for(Algorithm algorithm, bool pem) {
       entry<OSSL_FUNC_encoder_newctx_fn>(OSSL_FUNC_ENCODER_NEWCTX,
                                          pem ? new_encoder<Kind, true> : new_encoder<Kind, false>),
       entry<OSSL_FUNC_encoder_freectx_fn>(OSSL_FUNC_ENCODER_FREECTX, destroy<Encoder>),
-      entry<OSSL_FUNC_encoder_does_selection_fn>(OSSL_FUNC_ENCODER_DOES_SELECTION, handles<Kind>),
-      entry<OSSL_FUNC_encoder_set_ctx_params_fn>(OSSL_FUNC_ENCODER_SET_CTX_PARAMS, set_params),
+      entry<OSSL_FUNC_encoder_does_selection_fn>(OSSL_FUNC_ENCODER_DOES_SELECTION, encodes<Kind>),
+      entry<OSSL_FUNC_encoder_set_ctx_params_fn>(OSSL_FUNC_ENCODER_SET_CTX_PARAMS,
+                                                 set_encoder_params),
       entry<OSSL_FUNC_encoder_settable_ctx_params_fn>(OSSL_FUNC_ENCODER_SETTABLE_CTX_PARAMS,
-                                                      settable_params),
+                                                      settable_encoder_params),
       entry<OSSL_FUNC_encoder_import_object_fn>(OSSL_FUNC_ENCODER_IMPORT_OBJECT,
                                                 bound_to<ImportObject>(algorithm)),
       entry<OSSL_FUNC_encoder_free_object_fn>(OSSL_FUNC_ENCODER_FREE_OBJECT, destroy<Key>),

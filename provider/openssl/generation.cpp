@@ -11,9 +11,10 @@ namespace {
 
 constexpr const char* kSeed = "seed";
 
-const OSSL_PARAM kParams[] = {OSSL_PARAM_utf8_string(OSSL_PKEY_PARAM_PROPERTIES, nullptr, 0),
-                              OSSL_PARAM_octet_string(kSeed, nullptr, 0),
-                              OSSL_PARAM_utf8_string(kSet, nullptr, 0), OSSL_PARAM_END};
+const OSSL_PARAM kGenerationParams[] = {
+    OSSL_PARAM_utf8_string(OSSL_PKEY_PARAM_PROPERTIES, nullptr, 0),
+    OSSL_PARAM_octet_string(kSeed, nullptr, 0), OSSL_PARAM_utf8_string(kSet, nullptr, 0),
+    OSSL_PARAM_END};
 
 // As OpenSSL reports the search for primes, which its commands show as dots and a line's end.
 bool report_progress(OSSL_CALLBACK* callback, void* argument, double done) {
@@ -100,10 +101,10 @@ class Generation {
   int selection_;
   std::optional<TallSet> set_;
   SecureBytes seed_;  // empty for a fresh one
-  Rejections rejections_{kParams};
+  Rejections rejections_{kGenerationParams};
 };
 
-int set_params(void* object, const OSSL_PARAM params[]) {
+int set_generation_params(void* object, const OSSL_PARAM params[]) {
   auto& generation = *static_cast<Generation*>(object);
   return generation.provider().guard([&] {
     generation.set_params(params);
@@ -111,7 +112,7 @@ int set_params(void* object, const OSSL_PARAM params[]) {
   });
 }
 
-const OSSL_PARAM* settable_params(void*, void*) { return kParams; }
+const OSSL_PARAM* settable_generation_params(void*, void*) { return kGenerationParams; }
 
 void* start(ProviderContext& provider, Algorithm algorithm, int selection,
             const OSSL_PARAM params[]) {
@@ -140,9 +141,10 @@ void* generate(void* object, OSSL_CALLBACK* callback, void* argument) {
 Dispatch generation_dispatch(Algorithm algorithm) {
   return {
       entry<OSSL_FUNC_keymgmt_gen_init_fn>(OSSL_FUNC_KEYMGMT_GEN_INIT, bound_to<Start>(algorithm)),
-      entry<OSSL_FUNC_keymgmt_gen_set_params_fn>(OSSL_FUNC_KEYMGMT_GEN_SET_PARAMS, set_params),
+      entry<OSSL_FUNC_keymgmt_gen_set_params_fn>(OSSL_FUNC_KEYMGMT_GEN_SET_PARAMS,
+                                                 set_generation_params),
       entry<OSSL_FUNC_keymgmt_gen_settable_params_fn>(OSSL_FUNC_KEYMGMT_GEN_SETTABLE_PARAMS,
-                                                      settable_params),
+                                                      settable_generation_params),
       entry<OSSL_FUNC_keymgmt_gen_fn>(OSSL_FUNC_KEYMGMT_GEN, generate),
       entry<OSSL_FUNC_keymgmt_gen_cleanup_fn>(OSSL_FUNC_KEYMGMT_GEN_CLEANUP, destroy<Generation>)};
 }

@@ -27,7 +27,7 @@ struct EmptyKey {
   }
 };
 
-void* duplicate(const void* original, int selection) {
+void* duplicate_key(const void* original, int selection) {
   const Key& key = as_key(original);
   return key.provider().guard([&] {
     auto* copy = wants_key(selection) ? new Key(key) : new Key(key.provider(), key.algorithm());
@@ -89,7 +89,7 @@ const OSSL_PARAM* key_material_params(int selection) {
                               : nullptr;
 }
 
-const OSSL_PARAM* gettable_params(void*) { return kKeyParams; }
+const OSSL_PARAM* gettable_key_params(void*) { return kKeyParams; }
 
 // From 3.5, pkeyutl and dgst take a key whose mandatory digest is empty for one that must have the
 // whole message. Before that, an empty one spares the user from naming a digest.
@@ -101,7 +101,7 @@ void answer_digest(const Key& key, OSSL_PARAM params[]) {
   }
 }
 
-int get_params(void* object, OSSL_PARAM params[]) {
+int get_key_params(void* object, OSSL_PARAM params[]) {
   const Key& key = as_key(object);
   return key.provider().guard([&] {
     answer_digest(key, params);
@@ -160,7 +160,7 @@ Dispatch keymgmt_dispatch(Algorithm algorithm) {
       table.end(),
       {entry<OSSL_FUNC_keymgmt_new_fn>(OSSL_FUNC_KEYMGMT_NEW, bound_to<EmptyKey>(algorithm)),
        entry<OSSL_FUNC_keymgmt_free_fn>(OSSL_FUNC_KEYMGMT_FREE, destroy<Key>),
-       entry<OSSL_FUNC_keymgmt_dup_fn>(OSSL_FUNC_KEYMGMT_DUP, duplicate),
+       entry<OSSL_FUNC_keymgmt_dup_fn>(OSSL_FUNC_KEYMGMT_DUP, duplicate_key),
        entry<OSSL_FUNC_keymgmt_load_fn>(OSSL_FUNC_KEYMGMT_LOAD, load),
        entry<OSSL_FUNC_keymgmt_has_fn>(OSSL_FUNC_KEYMGMT_HAS, has),
        entry<OSSL_FUNC_keymgmt_match_fn>(OSSL_FUNC_KEYMGMT_MATCH, match),
@@ -171,9 +171,9 @@ Dispatch keymgmt_dispatch(Algorithm algorithm) {
        entry<OSSL_FUNC_keymgmt_export_fn>(OSSL_FUNC_KEYMGMT_EXPORT, export_key),
        entry<OSSL_FUNC_keymgmt_export_types_fn>(OSSL_FUNC_KEYMGMT_EXPORT_TYPES,
                                                 key_material_params),
-       entry<OSSL_FUNC_keymgmt_get_params_fn>(OSSL_FUNC_KEYMGMT_GET_PARAMS, get_params),
+       entry<OSSL_FUNC_keymgmt_get_params_fn>(OSSL_FUNC_KEYMGMT_GET_PARAMS, get_key_params),
        entry<OSSL_FUNC_keymgmt_gettable_params_fn>(OSSL_FUNC_KEYMGMT_GETTABLE_PARAMS,
-                                                   gettable_params)});
+                                                   gettable_key_params)});
   return table;
 }
 

@@ -73,14 +73,14 @@ const OSSL_ALGORITHM* query_operation(void* provctx, int operation, int* no_cach
   return algorithms;
 }
 
-const OSSL_PARAM* gettable_params(void* provctx) {
+const OSSL_PARAM* gettable_provider_params(void* provctx) {
   Provider& provider = Provider::from(provctx);
   return provider.guard([&] { return provider.gettable.get().params.data(); });
 }
 
 const OSSL_ITEM* reason_strings(void* provctx) { return Provider::from(provctx).reasons.data(); }
 
-int get_params(void* provctx, OSSL_PARAM params[]) {
+int get_provider_params(void* provctx, OSSL_PARAM params[]) {
   Provider& provider = Provider::from(provctx);
   return provider.guard([&] {
     const bool usable = provider.settings_problem().empty();
@@ -121,8 +121,8 @@ const OSSL_DISPATCH kProviderDispatch[] = {
     entry<OSSL_FUNC_provider_query_operation_fn>(OSSL_FUNC_PROVIDER_QUERY_OPERATION,
                                                  query_operation),
     entry<OSSL_FUNC_provider_gettable_params_fn>(OSSL_FUNC_PROVIDER_GETTABLE_PARAMS,
-                                                 gettable_params),
-    entry<OSSL_FUNC_provider_get_params_fn>(OSSL_FUNC_PROVIDER_GET_PARAMS, get_params),
+                                                 gettable_provider_params),
+    entry<OSSL_FUNC_provider_get_params_fn>(OSSL_FUNC_PROVIDER_GET_PARAMS, get_provider_params),
     entry<OSSL_FUNC_provider_get_reason_strings_fn>(OSSL_FUNC_PROVIDER_GET_REASON_STRINGS,
                                                     reason_strings),
     entry<OSSL_FUNC_provider_get_capabilities_fn>(OSSL_FUNC_PROVIDER_GET_CAPABILITIES,

@@ -11,7 +11,7 @@ namespace {
 using namespace std::chrono_literals;
 using namespace protocol;
 
-constexpr auto kTick = 100ms;
+constexpr auto kQuestionPeriod = 100ms;
 constexpr auto kStatusPatience = 2s;
 // The service may be waiting for a disk, or for another signer's lock on a stateful key.
 constexpr auto kSigningPatience = 60s;
@@ -84,10 +84,10 @@ class Conversation {
       if (now >= deadline) throw Failure(name_, kSilent);
       if (still_wanted_ && now >= next_question_) {
         if (!still_wanted_()) throw Error(Reason::cancelled);
-        next_question_ = now + kTick;
+        next_question_ = now + kQuestionPeriod;
       }
       pollfd event{socket_.get(), events, 0};
-      if (event.fd < 0 || poll(&event, 1, kTick.count()) > 0) return;
+      if (event.fd < 0 || poll(&event, 1, kQuestionPeriod.count()) > 0) return;
     }
   }
 

@@ -14,7 +14,7 @@ constexpr size_t kDistinctSignatures = 64;
 
 hashgrove_set set_of(const Params& params) { return static_cast<hashgrove_set>(set_index(params)); }
 
-void succeed(hashgrove_result result) {
+void succeed_in_api(hashgrove_result result) {
   if (result != HASHGROVE_OK) throw std::runtime_error(hashgrove_last_error());
 }
 
@@ -36,7 +36,7 @@ class ApiWorkload final : public Workload {
         messages_(size),
         outputs_(allocate(size * stride_, buffer)) {
     hashgrove_keygen_item key{nullptr, key_, HASHGROVE_OK};
-    succeed(hashgrove_keygen(engine_.get(), set_of(params), &key, 1));
+    succeed_in_api(hashgrove_keygen(engine_.get(), set_of(params), &key, 1));
     for (size_t i = 0; i < size; ++i) {
       if (operation == Operation::keygen) {
         keys_.push_back({nullptr, output(i), HASHGROVE_OK});
@@ -69,7 +69,7 @@ class ApiWorkload final : public Workload {
 
   uint64_t counter(const char* name) override {
     uint64_t value = 0;
-    succeed(hashgrove_counter(engine_.get(), name, &value));
+    succeed_in_api(hashgrove_counter(engine_.get(), name, &value));
     return value;
   }
 
@@ -77,7 +77,7 @@ class ApiWorkload final : public Workload {
   std::shared_ptr<uint8_t[]> allocate(size_t size, bool buffer) const {
     if (!buffer) return std::make_unique<uint8_t[]>(size);
     uint8_t* memory = nullptr;
-    succeed(hashgrove_buffer_new(engine_.get(), size, &memory));
+    succeed_in_api(hashgrove_buffer_new(engine_.get(), size, &memory));
     return {memory, [engine = engine_](uint8_t* old) { hashgrove_buffer_free(engine.get(), old); }};
   }
 
@@ -89,16 +89,16 @@ class ApiWorkload final : public Workload {
 
   void sign(size_t count) {
     for (size_t i = 0; i < count; ++i) messages_[i][0] = next_message_++;
-    succeed(hashgrove_sign(engine_.get(), set_of(params_), 0, requests_.data(), count));
+    succeed_in_api(hashgrove_sign(engine_.get(), set_of(params_), 0, requests_.data(), count));
   }
 
   void call() {
     if (operation_ == Operation::keygen) {
-      succeed(hashgrove_keygen(engine_.get(), set_of(params_), keys_.data(), size_));
+      succeed_in_api(hashgrove_keygen(engine_.get(), set_of(params_), keys_.data(), size_));
     } else if (operation_ == Operation::sign) {
       sign(size_);
     } else {
-      succeed(hashgrove_verify(engine_.get(), set_of(params_), 0, claims_.data(), size_));
+      succeed_in_api(hashgrove_verify(engine_.get(), set_of(params_), 0, claims_.data(), size_));
     }
   }
 
@@ -131,7 +131,7 @@ EngineHandle open_engine(const NamedValues& settings) {
   for (const auto& [name, value] : settings) list.insert(list.end(), {name.c_str(), value.c_str()});
   list.push_back(nullptr);
   hashgrove_engine* engine = nullptr;
-  succeed(hashgrove_open(list.data(), &engine));
+  succeed_in_api(hashgrove_open(list.data(), &engine));
   return {engine, hashgrove_close};
 }
 
@@ -147,7 +147,7 @@ void check_signature(const Params& params, const uint8_t* public_key, Bytes mess
 void check_key(const Params& params, const uint8_t* private_key) {
   uint8_t again[4 * kMaxN];
   hashgrove_keygen_item item{private_key, again, HASHGROVE_OK};
-  succeed(hashgrove_keygen(checking_engine().get(), set_of(params), &item, 1));
+  succeed_in_api(hashgrove_keygen(checking_engine().get(), set_of(params), &item, 1));
   if (!std::equal(again, again + params.private_key_bytes(), private_key)) {
     throw Error(Reason::fault_detected, "a key that the benchmark made has the wrong root");
   }

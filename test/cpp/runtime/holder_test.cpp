@@ -14,7 +14,7 @@ namespace hashgrove::test {
 namespace {
 
 constexpr const char* kFast = "SLH-DSA-SHA2-128f";
-constexpr const char* kLms = "LMS_SHA256_M24_H10/LMOTS_SHA256_N24_W1";
+constexpr const char* kHeldLms = "LMS_SHA256_M24_H10/LMOTS_SHA256_N24_W1";
 
 uint32_t lms_index(Bytes signature) { return signature[6] << 8 | signature[7]; }
 
@@ -131,7 +131,7 @@ TEST_F(HeldKeys, CountsSurviveThreadsForksAndChangesOfTheKey) {
 }
 
 TEST_F(HeldKeys, ThreadsTakeEachIndexOnce) {
-  const KeyReference key = make(kLms);
+  const KeyReference key = make(kHeldLms);
   std::vector<uint32_t> indices(quick() ? 16 : 128);
   std::vector<std::thread> threads;
   threads.reserve(8);
@@ -153,7 +153,7 @@ TEST_F(HeldKeys, ForkedByThousandsRacingAndKilledSignersTakeNoIndexTwice) {
   size_t killed = 0, released = 0;
   std::mt19937_64 random(1);
   for (int keys = quick() ? 1 : 4; keys > 0; --keys) {
-    const KeyReference key = make(kLms);
+    const KeyReference key = make(kHeldLms);
     holder().keys().find(key.id());
     std::set<uint32_t> seen;
     int ends[2];
