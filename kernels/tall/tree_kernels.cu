@@ -23,7 +23,8 @@ struct Target : RoundsOf<gpu::Ops32, gpu::Ops64, gpu::LoopedSha2<gpu::Ops64, 0>>
     return state;
   }
 
-  [[maybe_unused]] static HG_INLINE void sha256(uint32_t (&state)[8], const uint32_t (&block)[16]) {
+#pragma nv_diag_suppress 177  // SHAKE's build does not call it.
+  static HG_INLINE void sha256(uint32_t (&state)[8], const uint32_t (&block)[16]) {
     State in;
     Block words;
     HG_UNROLL
@@ -34,6 +35,7 @@ struct Target : RoundsOf<gpu::Ops32, gpu::Ops64, gpu::LoopedSha2<gpu::Ops64, 0>>
     HG_UNROLL
     for (int i = 0; i < 8; ++i) state[i] = out.word[i];
   }
+#pragma nv_diag_default 177
 };
 
 using Hash = std::conditional_t<kFamily == Family::sha2, Sha2Hash<Target>, ShakeHash<Target>>;
