@@ -8,7 +8,7 @@ namespace {
 // A start is abandoned at its next step, but one step can take a driver many seconds.
 constexpr std::chrono::milliseconds kLongestExitDelay{500};
 
-std::atomic<pid_t> owner{0};
+std::atomic<pid_t> cuda_owner{0};
 std::atomic<bool> exiting{false};
 
 }  // namespace
@@ -18,7 +18,7 @@ CudaProcess::CudaProcess()
 
 bool CudaProcess::claim() {
   pid_t first = 0;
-  return owner.compare_exchange_strong(first, getpid()) || first == getpid();
+  return cuda_owner.compare_exchange_strong(first, getpid()) || first == getpid();
 }
 
 CudaProcess& CudaProcess::get() {
@@ -57,7 +57,7 @@ void CudaProcess::run_starts(Lock& lock) noexcept {
 }
 
 void CudaProcess::stop_all() {
-  if (owner != getpid() || exiting.exchange(true)) return;
+  if (cuda_owner != getpid() || exiting.exchange(true)) return;
   CudaProcess& process = get();
   Lock lock(process.users_mutex_);
   for (Backend* user : process.users_) user->stop();

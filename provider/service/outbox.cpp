@@ -9,11 +9,11 @@ namespace hashgrove::service {
 using namespace protocol;
 
 void Outbox::add(const Hello& hello) {
-  add(bytes_of(hello), sizeof hello, Frame(account_, sizeof hello));
+  add(wire_bytes(hello), sizeof hello, Frame(account_, sizeof hello));
 }
 
 void Outbox::add(const Response& response, Frame frame) {
-  add(bytes_of(response), response.frame_bytes(), std::move(frame));
+  add(wire_bytes(response), response.frame_bytes(), std::move(frame));
 }
 
 void Outbox::add(Response response, Bytes payload) {

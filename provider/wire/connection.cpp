@@ -117,7 +117,7 @@ void Connection::drop_cancelled() noexcept {
     }
     try {
       if (entry->first < first_unsent_ && hello_.version > 1)
-        outbox_.append(bytes_of(Header{static_cast<uint32_t>(entry->first), Kind::cancel}));
+        outbox_.append(wire_bytes(Header{static_cast<uint32_t>(entry->first), Kind::cancel}));
     } catch (const std::bad_alloc&) {
       break;  // the job just runs its course
     }
@@ -133,7 +133,7 @@ void Connection::drop_cancelled() noexcept {
 void Connection::clear_cache() noexcept {
   const Lock lock(mutex_);
   try {
-    if (greeted_) outbox_.append(bytes_of(Request{{0, Kind::clear_cache}, {}}));
+    if (greeted_) outbox_.append(wire_bytes(Request{{0, Kind::clear_cache}, {}}));
   } catch (const std::bad_alloc&) {
     return;  // the next fault asks again
   }
@@ -290,11 +290,11 @@ void Connection::write_request(uint64_t number, const RemoteJob& job) {
     Wiped<Request> request{{header, {}}};
     std::memcpy(request.input, &job.input, sizeof request.input);
     const bool has_body = job.operation == Operation::verify;
-    outbox_.append(bytes_of<Request>(request), {job.body, has_body ? job.params->body_bytes() : 0});
+    outbox_.append(wire_bytes<Request>(request), {job.body, has_body ? job.params->body_bytes() : 0});
   } else if (hello_.version > 1) {
     header.flags |= job.held->flags;
     const auto size = static_cast<uint32_t>(job.held->encoded.size());
-    outbox_.append(bytes_of(HeldRequest{header, job.held->key, size}), job.held->encoded);
+    outbox_.append(wire_bytes(HeldRequest{header, job.held->key, size}), job.held->encoded);
   }
 }
 

@@ -103,7 +103,7 @@ class Conversation {
 
 void send_pieces(Conversation& service, const EncodedMessage& message) {
   const auto send_piece = [&](Bytes bytes) {
-    service.send(bytes_of(Piece{{0, Kind::piece}, static_cast<uint32_t>(bytes.size())}), bytes);
+    service.send(wire_bytes(Piece{{0, Kind::piece}, static_cast<uint32_t>(bytes.size())}), bytes);
   };
   message([&](Bytes bytes) {
     for (size_t size = 0; !bytes.empty(); bytes = bytes.subspan(size)) {
@@ -131,7 +131,7 @@ std::string query_service_status(const std::string& name, TrustedUsers trusted_u
     if (failure.problem != &kNoHello) throw;
     service.emplace(name, trusted_users, kVersion);
   }
-  service->send(bytes_of(Request{{0, Kind::status}, {}}));
+  service->send(wire_bytes(Request{{0, Kind::status}, {}}));
   std::vector<uint8_t> payload;
   if (service->receive(payload).kind != Kind::status) throw Failure(name, kNonsense);
   return {payload.begin(), payload.end()};
@@ -145,7 +145,7 @@ std::vector<uint8_t> sign_streamed(const Settings& settings, const std::array<ui
     try {
       Conversation service(settings.service, settings.service_users, kVersion);
       service.wait_for_longer(kSigningPatience, still_wanted);
-      service.send(bytes_of(HeldRequest{{0, Kind::sign_streamed, 0, 0, flags}, key, 0}));
+      service.send(wire_bytes(HeldRequest{{0, Kind::sign_streamed, 0, 0, flags}, key, 0}));
       std::vector<uint8_t> payload;
       Response response{};
       while ((response = service.receive(payload)).kind == Kind::piece)

@@ -92,7 +92,8 @@ static_assert(sizeof(Hello) == 16 && sizeof(Request) == 168 && sizeof(HeldReques
               sizeof(Piece) == 12 && sizeof(Response) == 12);
 
 template <class Frame>
-Bytes bytes_of(const Frame& frame) {
+Bytes wire_bytes(const Frame& frame) {
+  static_assert(std::has_unique_object_representations_v<Frame>, "padding would leak memory");
   return {reinterpret_cast<const uint8_t*>(&frame), sizeof frame};
 }
 
