@@ -89,14 +89,18 @@ TEST_F(Async, AJobThatMayNotPauseSleeps) {
     return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
   };
   const Owned<ASYNC_WAIT_CTX, ASYNC_WAIT_CTX_free> wait(ASYNC_WAIT_CTX_new());
+  const auto run_job = [&] {
+    ASYNC_JOB* job = nullptr;
+    int result = 0;
+    Trial* argument = &trial;
+    return ASYNC_start_job(&job, wait.get(), &result, body, static_cast<void*>(&argument),
+                           sizeof(Trial*));
+  };
+  // The first one also pays for the self-test, the fibre and the threads.
+  ASSERT_EQ(run_job(), ASYNC_FINISH);
   const double thread = seconds(CLOCK_THREAD_CPUTIME_ID);
   const double process = seconds(CLOCK_PROCESS_CPUTIME_ID);
-  ASYNC_JOB* job = nullptr;
-  int result = 0;
-  Trial* argument = &trial;
-  ASSERT_EQ(ASYNC_start_job(&job, wait.get(), &result, body, static_cast<void*>(&argument),
-                            sizeof(Trial*)),
-            ASYNC_FINISH);
+  ASSERT_EQ(run_job(), ASYNC_FINISH);
   EXPECT_NE(trial.signature_bytes, 0U);
   EXPECT_LT(seconds(CLOCK_THREAD_CPUTIME_ID) - thread,
             0.15 * (seconds(CLOCK_PROCESS_CPUTIME_ID) - process));
