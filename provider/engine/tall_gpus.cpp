@@ -98,6 +98,7 @@ const char* TallGpus::build(const tall::Tree& tree, tall::NodeRange nodes, uint8
   }
 
   std::vector<Card*> cards;
+  cards.reserve(cards_.size());
   for (Card& card : cards_) cards.push_back(&card);
   while (true) {
     std::erase_if(cards,

@@ -290,7 +290,8 @@ void Connection::write_request(uint64_t number, const RemoteJob& job) {
     Wiped<Request> request{{header, {}}};
     std::memcpy(request.input, &job.input, sizeof request.input);
     const bool has_body = job.operation == Operation::verify;
-    outbox_.append(wire_bytes<Request>(request), {job.body, has_body ? job.params->body_bytes() : 0});
+    outbox_.append(wire_bytes<Request>(request),
+                   {job.body, has_body ? job.params->body_bytes() : 0});
   } else if (hello_.version > 1) {
     header.flags |= job.held->flags;
     const auto size = static_cast<uint32_t>(job.held->encoded.size());

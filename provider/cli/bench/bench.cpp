@@ -307,7 +307,7 @@ class Bench {
   void measure_tall(const TallSet& set, const std::string& backend) {
     const std::unique_ptr<TallWorkload> workload = tall_workload(settings_for(backend), set);
     for (const std::string& name : options_.operations) {
-      progress_.show("measuring " + label(set) + " " + name + " on " + backend);
+      progress_.show(("measuring " + label(set) + " " + name).append(" on " + backend));
       const Operation operation = operation_named(name);
       const auto limit_now = [&] {
         const bool cpu = backend == "cpu";

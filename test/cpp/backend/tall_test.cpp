@@ -50,7 +50,7 @@ TEST_P(Tall, GivesThePublishedKeysAndSignatures) {
     if (record["op"] == "sign") {
       const Blob message = from_hex(record["message"]);
       EXPECT_EQ(sha256_hex(key.sign(Message::raw(message), record["index"])),
-                record["signature_sha256"]);
+                record["signature_sha256"].get<std::string>());
       EXPECT_EQ(key.repairs, 0U);
     }
     ++checked;

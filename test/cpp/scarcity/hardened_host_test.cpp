@@ -122,7 +122,6 @@ TEST_F(HardenedHost, AsyncJobsSignWhereNoThreadCanStart) {
 
 TEST_F(HardenedHost, ManyAsyncJobsAreAtTheServiceWhereNoThreadCanStart) {
   start_service();
-  const std::string name = socket_path();
   in_a_child([&] {
     const Library library;
     forbid_threads();
