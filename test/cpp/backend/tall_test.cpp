@@ -175,7 +175,7 @@ TEST(TallVerification, GivesThePublishedVerdicts) {
     const KeySet named =
         set_of_public_key(record["scheme"] == "HSS" ? Scheme::hss : Scheme::xmss, key);
     ASSERT_TRUE(named.set) << named.problem;
-    EXPECT_EQ(named.set->name(), record["set"]);
+    EXPECT_EQ(named.set->name(), record["set"].get<std::string>());
     if (record["op"] != "verify" || (quick() && named.set->lg_w == 8)) continue;
     const Blob message = from_hex(record["message"]);
     const char* problem = tall_signature_problem(runtime, *named.set, key, Message::raw(message),
