@@ -6,6 +6,27 @@ set_source_files_properties(keys/key_id.cpp engine/message.cpp PROPERTIES SKIP_U
 target_compile_definitions(hashgrove_runtime PUBLIC HASHGROVE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(hashgrove_runtime PUBLIC OpenSSL::Crypto nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 
+# Links the runtime into a binary that lies in `folder`, and tells it the way to the libraries.
+function(hashgrove_link_runtime target folder cpu_library)
+  file(RELATIVE_PATH way "/prefix/${folder}" "/prefix/${HASHGROVE_LIB}")
+  target_sources(${target} PRIVATE "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/config/location.cpp")
+  set_property(TARGET ${target} APPEND PROPERTY COMPILE_DEFINITIONS HASHGROVE_LIBRARY_FOLDER="${way}")
+  target_link_libraries(${target} PRIVATE hashgrove_runtime ${cpu_library})
+  # An OpenSSL outside the system's folders must be found after the installation too.
+  set_target_properties(${target} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+endfunction()
+
+# Early, because it takes longest to compile, and Ninja keeps this order.
+if(HASHGROVE_COMMAND)
+  find_package(CLI11 2.1 REQUIRED)
+  hashgrove_sources(sources provider/cli provider/cli/bench)
+  add_executable(hashgrove_command ${sources})
+  set_target_properties(hashgrove_command PROPERTIES OUTPUT_NAME hashgrove)
+  target_link_libraries(hashgrove_command PRIVATE hashgrove_api hashgrove_service CLI11::CLI11)
+  hashgrove_link_runtime(hashgrove_command "${HASHGROVE_BIN}" hashgrove_cpu)
+  hashgrove_place(hashgrove_command "${HASHGROVE_BIN}" runtime)
+endif()
+
 hashgrove_sources(sources provider/api)
 add_library(hashgrove_api OBJECT ${sources})
 target_link_libraries(hashgrove_api PUBLIC hashgrove_runtime)
@@ -17,16 +38,6 @@ target_link_libraries(hashgrove_service PUBLIC hashgrove_runtime)
 hashgrove_sources(sources provider/openssl)
 add_library(hashgrove_openssl OBJECT ${sources})
 target_link_libraries(hashgrove_openssl PUBLIC hashgrove_runtime)
-
-# Links the runtime into a binary that lies in `folder`, and tells it the way to the libraries.
-function(hashgrove_link_runtime target folder cpu_library)
-  file(RELATIVE_PATH way "/prefix/${folder}" "/prefix/${HASHGROVE_LIB}")
-  target_sources(${target} PRIVATE "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/config/location.cpp")
-  set_property(TARGET ${target} APPEND PROPERTY COMPILE_DEFINITIONS HASHGROVE_LIBRARY_FOLDER="${way}")
-  target_link_libraries(${target} PRIVATE hashgrove_runtime ${cpu_library})
-  # An OpenSSL outside the system's folders must be found after the installation too.
-  set_target_properties(${target} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
-endfunction()
 
 add_library(hashgrove_provider MODULE)
 set_target_properties(hashgrove_provider PROPERTIES PREFIX "" OUTPUT_NAME hashgrove)
@@ -57,15 +68,5 @@ target_include_directories(hashgrove INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTA
 hashgrove_link_runtime(hashgrove "${HASHGROVE_LIB}" hashgrove_cpu)
 hashgrove_export(hashgrove "hashgrove_*")
 hashgrove_place(hashgrove "${HASHGROVE_LIB}" runtime EXPORT hashgrove)
-
-if(HASHGROVE_COMMAND)
-  find_package(CLI11 2.1 REQUIRED)
-  hashgrove_sources(sources provider/cli provider/cli/bench)
-  add_executable(hashgrove_command ${sources})
-  set_target_properties(hashgrove_command PROPERTIES OUTPUT_NAME hashgrove)
-  target_link_libraries(hashgrove_command PRIVATE hashgrove_api hashgrove_service CLI11::CLI11)
-  hashgrove_link_runtime(hashgrove_command "${HASHGROVE_BIN}" hashgrove_cpu)
-  hashgrove_place(hashgrove_command "${HASHGROVE_BIN}" runtime)
-endif()
 
 add_subdirectory(nginx)
