@@ -2,7 +2,7 @@ set(CMAKE_UNITY_BUILD OFF)
 set(cuda_options -Xcompiler=-fvisibility=hidden,-fstack-protector-strong -Xfatbin=-compress-all)
 
 # One object for each suite, so that they compile in parallel.
-add_library(hashgrove_kernels STATIC device/hash_loop.cu)
+add_library(hashgrove_kernels STATIC device/hash_loop.cu device/suites.cu)
 target_compile_options(hashgrove_kernels PRIVATE ${cuda_options})
 target_include_directories(hashgrove_kernels SYSTEM PUBLIC ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
 foreach(suite RANGE 5)

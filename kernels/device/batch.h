@@ -116,6 +116,7 @@ struct SuiteKernels {
 
 template <uint32_t Suite>
 SuiteKernels suite_kernels();
+SuiteKernels kernels_for(const Params& params);
 
 // Runs `steps` dependent hashes in each thread.
 void launch_hash_loop(Family family, bool sha512, uint32_t blocks, uint32_t threads, uint32_t steps,

@@ -1,26 +1,12 @@
 #include "kernels/host/slot.h"
 
 #include <algorithm>
-#include <array>
 
 #include "cpu/core/contract/fault_injection.h"
 #include "cpu/core/contract/work.h"
 #include "cpu/core/hash/secret.h"
 
 namespace hashgrove::gpu {
-
-template <>
-SuiteKernels suite_kernels<0>();
-template <>
-SuiteKernels suite_kernels<1>();
-template <>
-SuiteKernels suite_kernels<2>();
-template <>
-SuiteKernels suite_kernels<3>();
-template <>
-SuiteKernels suite_kernels<4>();
-template <>
-SuiteKernels suite_kernels<5>();
 
 namespace {
 
@@ -37,12 +23,6 @@ constexpr uint32_t kMostReplayedJobs = 8;
 constexpr size_t kMostGraphs = 16;
 // After this many batches that found no room, the graphs make way for those in use by then.
 constexpr uint32_t kMissesBeforeRenewal = 4096;
-
-SuiteKernels kernels_for(const Params& params) {
-  constexpr std::array kSuites = {suite_kernels<0>, suite_kernels<1>, suite_kernels<2>,
-                                  suite_kernels<3>, suite_kernels<4>, suite_kernels<5>};
-  return kSuites[params.suite()]();
-}
 
 constexpr Batch describe(const Params& params, Operation operation) {
   Batch batch{};

@@ -150,33 +150,10 @@ void verify(const Batch& batch, uint32_t, cudaStream_t stream) {
   });
 }
 
-constexpr SuiteKernels kKernels{prepare, leave_to_assemble, leave_to_assemble, assemble, verify};
-
 }  // namespace
 
-template <>
-SuiteKernels suite_kernels<0>() {
-  return kKernels;
-}
-template <>
-SuiteKernels suite_kernels<1>() {
-  return kKernels;
-}
-template <>
-SuiteKernels suite_kernels<2>() {
-  return kKernels;
-}
-template <>
-SuiteKernels suite_kernels<3>() {
-  return kKernels;
-}
-template <>
-SuiteKernels suite_kernels<4>() {
-  return kKernels;
-}
-template <>
-SuiteKernels suite_kernels<5>() {
-  return kKernels;
+SuiteKernels kernels_for(const Params&) {
+  return {prepare, leave_to_assemble, leave_to_assemble, assemble, verify};
 }
 
 void launch_hash_loop(Family, bool, uint32_t, uint32_t, uint32_t, uint32_t*) {}
