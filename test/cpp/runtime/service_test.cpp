@@ -107,8 +107,10 @@ TEST_F(Service, ALargeLoadSpreadsOverSeveralConnections) {
   const RunningService service;
   Runtime client(RunningService::client_settings({{"backend", "service"}}), nullptr);
   const Case keys[] = {cases_[0], random_cases(cpu_, set("SHAKE-128f"), 1, 1, 2)[0]};
-  std::vector<Case> mixed(quick() ? 400 : 3000, keys[0]);
-  for (size_t i = 0; i < mixed.size(); ++i) mixed[i] = keys[i / 200 % 2];
+  const size_t count = quick() ? 400 : 3000;
+  std::vector<Case> mixed;
+  mixed.reserve(count);
+  for (size_t i = 0; i < count; ++i) mixed.push_back(keys[i / 200 % 2]);
   expect_same(run_all(client, mixed, Operation::keygen), mixed);
   EXPECT_GT(RunningService::status()["clients"], 2);
 }
