@@ -31,6 +31,12 @@ endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # The rounds order their sums for a short critical path, which reassociation would undo.
   target_compile_options(hashgrove_lanes PRIVATE -fno-tree-reassoc)
+  # Room for HG_LATE_INLINE. The search for vectors is slow, and the rounds have none to find.
+  target_compile_options(hashgrove_lanes PRIVATE -fno-tree-slp-vectorize)
+  if(NOT HASHGROVE_SANITIZE)
+    target_compile_options(hashgrove_lanes PRIVATE --param=max-inline-insns-single=50000
+      --param=large-function-insns=500000 --param=large-unit-insns=5000000 --param=large-stack-frame=100000)
+  endif()
 endif()
 
 # A function, because the tests build a second copy with their hooks.

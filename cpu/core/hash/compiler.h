@@ -19,4 +19,12 @@
 #define HG_NO_UNROLL _Pragma("GCC unroll 1")
 #endif
 
+// For whole rounds. GCC optimises a forced function anew inside each layer of its callers, which
+// doubles the time to compile. The kernels' build raises its limits, so it inlines these once.
+#if defined(__CUDACC__) || defined(__clang__)
+#define HG_LATE_INLINE HG_INLINE
+#else
+#define HG_LATE_INLINE inline
+#endif
+
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "Hashgrove needs a little-endian target");

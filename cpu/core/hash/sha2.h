@@ -199,8 +199,8 @@ class Sha2 {
   }
 
   template <int First, int... Offset>
-  static HG_INLINE void run_each(Word (&work)[8], Word (&block)[16],
-                                 std::integer_sequence<int, Offset...>) {
+  static HG_LATE_INLINE void run_each(Word (&work)[8], Word (&block)[16],
+                                      std::integer_sequence<int, Offset...>) {
     (round<First + Offset>(work, block, constant<kSha512Rounds[First + Offset]>()), ...);
   }
 
