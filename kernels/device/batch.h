@@ -24,7 +24,7 @@ struct StagedJob {
   uint32_t built_layers;  // how many trees to build, from the bottom; the rest are cached
   // By depth below the top: where a cached tree lies, or where to copy a built one. May be null.
   uint32_t* cache[kMaxCachedLayers];
-  const uint8_t* body;  // to verify: in pinned memory, at any alignment
+  const uint8_t* body;  // to verify, at any alignment: in pinned memory, or among Batch::fetched
   Crown crown;
   uint32_t crown_layer;  // among the built ones
 
@@ -74,7 +74,7 @@ struct Batch {
 
   // On the card. Each has a stretch for each job, of the length given below.
   DeviceJob* jobs;
-  uint8_t* fetched;      // a copy of the bus lines that hold a body to verify
+  uint8_t* fetched;      // room for the bus lines that hold a body to verify
   uint32_t* trace;       // every value along the chains of each layer's signing leaf: secret
   uint32_t* fors_body;   // the FORS part of the signature
   uint32_t* chain_ends;  // by layer, chain, word and leaf

@@ -18,6 +18,7 @@ class Verifier {
 
   struct Shared {
     Node messages[kJobs];
+    const uint8_t* bodies[kJobs];                    // on the card
     uint32_t values[S::kChains * S::kWords][kJobs];  // FORS roots, or chain ends
     uint16_t order[S::kChains * kJobs];
     uint32_t digit_counts[kChainValues];
@@ -60,23 +61,25 @@ class Verifier {
 
   HG_INLINE const DeviceJob& job(uint32_t member) const { return batch_.jobs[first_ + member]; }
 
-  HG_INLINE uint32_t misalignment(uint32_t member) const {
-    return reinterpret_cast<uintptr_t>(job(member).staged.body) % kBusLine;
-  }
-  HG_INLINE uint8_t* fetched(uint32_t member) const {
-    return batch_.fetched + (first_ + member) * batch_.fetched_bytes();
+  HG_INLINE bool is_on_card(const uint8_t* body) const {
+    return reinterpret_cast<uintptr_t>(body) - reinterpret_cast<uintptr_t>(batch_.fetched) <
+           batch_.count * batch_.fetched_bytes();
   }
 
-  // A warp takes a body, in whole lines, and asks for several at once, since each takes
-  // microseconds. Other blocks hash meanwhile.
+  // A warp takes a body that the host has not sent, in whole lines, and asks for several at once,
+  // since each takes microseconds. Other blocks hash meanwhile.
   HG_INLINE void fetch_bodies() const {
     constexpr uint32_t kInFlight = 4;
     constexpr uint32_t kLinePieces = kBusLine / sizeof(uint4);
     HG_NO_UNROLL
     for (uint32_t member = threadIdx.x / 32; member < count_; member += kVerifyThreads / 32) {
-      const uint32_t skipped = misalignment(member);
-      const auto* from = reinterpret_cast<const uint4*>(job(member).staged.body - skipped);
-      auto* to = reinterpret_cast<uint4*>(fetched(member));
+      const uint8_t* body = job(member).staged.body;
+      const uint32_t skipped = reinterpret_cast<uintptr_t>(body) % kBusLine;
+      uint8_t* room = batch_.fetched + (first_ + member) * batch_.fetched_bytes();
+      if (threadIdx.x % 32 == 0) shared_.bodies[member] = is_on_card(body) ? body : room + skipped;
+      if (is_on_card(body)) continue;
+      const auto* from = reinterpret_cast<const uint4*>(body - skipped);
+      auto* to = reinterpret_cast<uint4*>(room);
       const uint32_t end =
           divide_up(skipped + params_.body_nodes() * params_.n, kBusLine) * kLinePieces;
       HG_NO_UNROLL
@@ -96,10 +99,11 @@ class Verifier {
 
   // One permutation both aligns a word and puts it in the hash's byte order.
   HG_INLINE Node body(uint32_t member, uint32_t index) const {
-    const uint32_t skipped = misalignment(member);
-    const uint32_t* words =
-        reinterpret_cast<const uint32_t*>(fetched(member)) + skipped / 4 + index * S::kWords;
-    const uint32_t order = (S::kShake ? 0x3210 : 0x0123) + skipped % 4 * 0x1111;
+    const uint8_t* start = shared_.bodies[member];
+    __builtin_assume(__isGlobal(start));
+    const uint32_t skipped = reinterpret_cast<uintptr_t>(start) % 4;
+    const uint32_t* words = reinterpret_cast<const uint32_t*>(start - skipped) + index * S::kWords;
+    const uint32_t order = (S::kShake ? 0x3210 : 0x0123) + skipped * 0x1111;
     Node node;
     HG_UNROLL
     for (int i = 0; i < S::kWords; ++i) node.word[i] = __byte_perm(words[i], words[i + 1], order);

@@ -18,6 +18,8 @@ constexpr size_t kBatchBytes = kScratchBytes - Slot::kSpareBytes - 8 * kAlignmen
 constexpr double kSpinWork = 128e3;
 // Verification keeps every slot busy, and that many spinning threads starve those that feed them.
 constexpr size_t kMostSpunVerifications = 32;
+// Fewer bodies are not worth a call to the copy engine.
+constexpr size_t kFewestSent = 8;
 constexpr uint32_t kMostReplayedJobs = 8;
 // Each graph holds memory in the driver, and a busy server comes upon new shapes for minutes.
 constexpr size_t kMostGraphs = 16;
@@ -82,7 +84,7 @@ Slot::Slot(const GpuInfo& device, LaunchShape shape)
       shape_(shape),
       staged_(allocate_pinned(kMaxJobs * sizeof(StagedJob))),
       results_(allocate_pinned(kMaxJobs * sizeof(JobResult))),
-      bodies_(allocate_pinned(kBodyBytes)),
+      bodies_(allocate_pinned(kBodyBytes + 2 * kBusLine)),  // see send_neighbours()
       scratch_(allocate_device(kScratchBytes)),
       stream_(create_stream()),
       spin_event_(create_event(cudaEventDisableTiming)),
@@ -138,9 +140,26 @@ void Slot::run(const Params& params, Operation operation, size_t count, bool urg
   wipe(staged_.get(), count * sizeof(StagedJob));
 }
 
+// Bodies that lie side by side go by the copy engine, so that no block waits for the bus. Buffers
+// are further apart than the gap that is allowed here, so a copy never spans two.
+void Slot::send_neighbours(const Batch& batch) {
+  const size_t size = batch.params.body_bytes();
+  const auto address = [&](size_t i) { return reinterpret_cast<uintptr_t>(staged(i).body); };
+  for (size_t first = 0, end = 1; first < batch.count; first = end++) {
+    while (end < batch.count && address(end) - address(end - 1) - size <= kBusLine) ++end;
+    if (end - first < kFewestSent) continue;
+    const uint8_t* from = staged(first).body;
+    uint8_t* to = batch.fetched + first * batch.fetched_bytes();
+    check(cudaMemcpyAsync(to, from, staged(end - 1).body + size - from, cudaMemcpyHostToDevice,
+                          stream_.get()));
+    for (size_t i = first; i < end; ++i) staged(i).body = to + (staged(i).body - from);
+  }
+}
+
 void Slot::launch_verification(Batch& batch) {
   const SuiteKernels kernels = kernels_for(batch.params);
   batch.fetched = scratch_.get() + aligned(batch.count * sizeof(DeviceJob));
+  send_neighbours(batch);
   kernels.prepare(batch, stream_.get());
   const uint32_t blocks = std::max(1U, device_.multiprocessors / shape_.verify_spread);
   kernels.verify(
@@ -211,7 +230,7 @@ void Slot::replay(const Batch& batch) {
       launch_stages(batch);
       return;
     }
-    graphs_.clear();
+    forget_graphs();
   }
   GraphExec& recorded = graphs_[key];
   if (!recorded) recorded = record_graph(stream_.get(), [&] { launch_stages(batch); });

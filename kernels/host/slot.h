@@ -46,9 +46,12 @@ class Slot {
   // Runs the first `count` staged jobs, waits for them, and wipes their secrets.
   void run(const Params& params, Operation operation, size_t count, bool urgent = false);
 
+  void forget_graphs() { graphs_.clear(); }
+
  private:
   using GraphKey = std::array<uint32_t, 9>;
 
+  void send_neighbours(const Batch& batch);
   void launch_verification(Batch& batch);
   size_t launch_building(Batch& batch);
   void launch_stages(const Batch& batch);

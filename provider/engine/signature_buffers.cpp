@@ -7,6 +7,14 @@
 #include "provider/base/error.h"
 
 namespace hashgrove {
+namespace {
+
+size_t page_bytes() { return static_cast<size_t>(sysconf(_SC_PAGESIZE)); }
+
+// A spare page follows each buffer, so that the GPU never takes the next one for more of it.
+size_t mapped_bytes(size_t buffer_bytes) { return buffer_bytes + page_bytes(); }
+
+}  // namespace
 
 SignatureBuffers::~SignatureBuffers() {
   for (const Buffer& buffer : buffers_) unmap(buffer);
@@ -19,13 +27,13 @@ uint8_t* SignatureBuffers::allocate(size_t size) {
   if (buffers_.size() == kMaxBuffers)
     throw Error(Reason::invalid_parameter, "an engine has at most 64 buffers");
   buffers_.reserve(kMaxBuffers);
-  const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
-  size = (size + page - 1) / page * page;
-  void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  size = (size + page_bytes() - 1) / page_bytes() * page_bytes();
+  const size_t mapped = mapped_bytes(size);
+  void* start = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED) throw std::bad_alloc();
   // After a fork, a write could move a page from under the card, which would read the old one.
-  if (madvise(start, size, MADV_DONTFORK) != 0) {
-    munmap(start, size);
+  if (madvise(start, mapped, MADV_DONTFORK) != 0) {
+    munmap(start, mapped);
     throw std::bad_alloc();
   }
   madvise(start, size, MADV_HUGEPAGE);
@@ -56,7 +64,7 @@ std::vector<Bytes> SignatureBuffers::pinned() {
 
 void SignatureBuffers::unmap(const Buffer& buffer) noexcept {
   if (buffer.state == State::pinned) gpu_.unpin(buffer.pages);
-  munmap(buffer.pages.data(), buffer.pages.size());
+  munmap(buffer.pages.data(), mapped_bytes(buffer.pages.size()));
 }
 
 bool lies_within(std::span<const Bytes> buffers, Bytes bytes) {

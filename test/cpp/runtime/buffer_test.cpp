@@ -35,10 +35,21 @@ class Buffers : public OnStandIn {
   }
 
   // `count` signatures at every alignment, the last against the buffer's end, and one from outside.
-  // The second round rewrites them, so that a stale copy would show.
-  void expect_each_result(const Params& params, size_t count) {
+  void expect_each_result(const Params& params, size_t count, size_t gap = 1) {
+    const size_t size = params.signature_bytes();
+    const size_t length = (count * (size + gap) / 4096 + 1) * 4096;
+    uint8_t* buffer = allocate(length);
+    std::vector<uint8_t*> places(count, buffer + length - size);
+    for (size_t i = 0; i + 1 < count; ++i) places[i] = buffer + i * (size + gap);
+    expect_results_at(params, places);
+    EXPECT_EQ(hashgrove_buffer_free(engine_.get(), buffer), HASHGROVE_OK);
+  }
+
+  // The second round rewrites the signatures, so that a stale copy would show.
+  void expect_results_at(const Params& params, std::span<uint8_t*> places) {
     const auto id = static_cast<hashgrove_set>(set_index(params));
     const size_t size = params.signature_bytes();
+    const size_t count = places.size();
     Blob key(params.private_key_bytes());
     Blob sound(size);
     hashgrove_keygen_item keygen{nullptr, key.data(), HASHGROVE_OK};
@@ -46,14 +57,12 @@ class Buffers : public OnStandIn {
     ASSERT_EQ(hashgrove_keygen(engine_.get(), id, &keygen, 1), HASHGROVE_OK);
     ASSERT_EQ(hashgrove_sign(engine_.get(), id, 0, &signing, 1), HASHGROVE_OK);
 
-    const size_t length = (count * (size + 1) / 4096 + 1) * 4096;
-    uint8_t* buffer = allocate(length);
     std::vector items(count + 1, hashgrove_verify_item{&key[key.size() / 2], nullptr, 0, nullptr, 0,
                                                        sound.data(), size, HASHGROVE_OK});
     std::mt19937_64 random(1);
     for (size_t round = 0; round < 2; ++round) {
       for (size_t i = 0; i < count; ++i) {
-        uint8_t* place = i + 1 < count ? buffer + i * (size + 1) : buffer + length - size;
+        uint8_t* place = places[i];
         std::ranges::copy(sound, place);
         const size_t damaged[] = {params.n, size - 1, random() % size};
         if (i % 2 == round) place[damaged[i % 3]] ^= 1;
@@ -66,7 +75,21 @@ class Buffers : public OnStandIn {
             << params.name << ", item " << i << ": " << hashgrove_last_error();
       }
     }
-    EXPECT_EQ(hashgrove_buffer_free(engine_.get(), buffer), HASHGROVE_OK);
+  }
+
+  // Full buffers, in the order of their addresses, with a few signatures out of turn.
+  void expect_results_across_buffers() {
+    constexpr size_t kBuffers = 4, kEach = 64;
+    const Params& params = set("SHA2-128f");
+    std::vector<uint8_t*> places;
+    for (size_t i = 0; i < kBuffers * kEach; ++i) {
+      places.push_back(i % kEach == 0 ? allocate(kEach * params.signature_bytes())
+                                      : places.back() + params.signature_bytes());
+    }
+    std::ranges::sort(places);
+    std::swap(places[10], places[100]);
+    std::rotate(&places[0], &places[5], &places[200]);
+    expect_results_at(params, places);
   }
 
   Owned<hashgrove_engine, hashgrove_close> engine_;
@@ -92,13 +115,22 @@ TEST_F(Buffers, OnlyWhatLiesInAPinnedOneIsReadInPlace) {
   EXPECT_FALSE(lies_within(middle, Bytes(bytes).subspan(3, 4)));
 }
 
+TEST_F(Buffers, NeighboursAndStragglersShareABatch) {
+  open({"backend", "cuda", "cuda_module", module().c_str()});
+  expect_results_across_buffers();
+  EXPECT_EQ(verified_in_place(), 512U);
+}
+
 TEST_F(Buffers, TheGpuFindsEachInvalidSignatureAtEveryAlignment) {
   if (gpu_problem() != nullptr) GTEST_SKIP() << "no GPU: " << gpu_problem();
   const size_t count = quick() ? 9 : 1031;
   for (const char* devices : {"0", "0,0"}) {
     open({"backend", "cuda", "devices", devices});
-    for (const Params& params : kSets) expect_each_result(params, count);
-    EXPECT_EQ(verified_in_place(), 2 * count * kSetCount);
+    for (const Params& params : kSets) {
+      for (const size_t gap : {1, 129}) expect_each_result(params, count, gap);
+    }
+    EXPECT_EQ(verified_in_place(), 4 * count * kSetCount);
+    expect_results_across_buffers();
   }
   // Closing the engine frees one that is still pinned.
   allocate(1);

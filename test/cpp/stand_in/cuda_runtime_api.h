@@ -18,10 +18,10 @@ enum cudaError_t {
 };
 
 // The stand-in has no use for their values.
-inline constexpr unsigned cudaHostAllocMapped = 0, cudaHostRegisterPortable = 0,
-                          cudaHostRegisterMapped = 0, cudaStreamNonBlocking = 0,
-                          cudaEventDisableTiming = 0, cudaEventBlockingSync = 0,
-                          cudaStreamCaptureModeRelaxed = 0,
+inline constexpr unsigned cudaHostAllocMapped = 0, cudaMemcpyHostToDevice = 0,
+                          cudaHostRegisterPortable = 0, cudaHostRegisterMapped = 0,
+                          cudaStreamNonBlocking = 0, cudaEventDisableTiming = 0,
+                          cudaEventBlockingSync = 0, cudaStreamCaptureModeRelaxed = 0,
                           cudaGraphInstantiateFlagUseNodePriority = 0,
                           cudaDevAttrCanUseHostPointerForRegisteredMem = 0;
 
@@ -49,6 +49,8 @@ cudaError_t cudaHostAlloc(void** memory, size_t bytes, unsigned flags);
 cudaError_t cudaFreeHost(void* memory);
 cudaError_t cudaHostRegister(void* memory, size_t bytes, unsigned flags);
 cudaError_t cudaHostUnregister(void* memory);
+cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, unsigned kind,
+                            cudaStream_t stream);
 cudaError_t cudaMemset(void* memory, int value, size_t bytes);
 cudaError_t cudaMemsetAsync(void* memory, int value, size_t bytes, cudaStream_t stream);
 

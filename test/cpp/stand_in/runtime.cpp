@@ -131,6 +131,15 @@ cudaError_t cudaFreeHost(void* memory) {
 cudaError_t cudaHostRegister(void*, size_t, unsigned) { return on_current_card(machine.can_pin); }
 cudaError_t cudaHostUnregister(void*) { return on_current_card(); }
 
+cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, unsigned,
+                            cudaStream_t stream) {
+  hashgrove::stand_in::launch(stream, [=](Card&) {
+    std::memcpy(to, from, bytes);
+    return cudaSuccess;
+  });
+  return cudaSuccess;
+}
+
 // Only the benchmark's hash loop uses it, and the stand-in has no rate to report.
 cudaError_t cudaMemset(void*, int, size_t) { return cudaErrorUnknown; }
 
