@@ -63,11 +63,14 @@ Status collect(Slot& slot, size_t index, Job& job) {
 bool gives_known_answer(Slot& slot, uint32_t suite, ToyShape shape) {
   CardCache cache(Slot::kSpareBytes,
                   [&](size_t) { return std::shared_ptr<void>(slot.spare(), [](void*) {}); });
-  return gives_known_answer(known_answer(suite, shape), cache.index(), [&](Job& job) {
+  const auto run = [&](Job& job) {
     Job* const one[] = {&job};
     compute(slot, cache, one);
     return collect(slot, 0, job);
-  });
+  };
+  const bool passed = gives_known_answer(known_answer(suite, shape), cache.index(), run);
+  slot.forget_graphs();  // or the toys' would leave no room for real jobs'
+  return passed;
 }
 
 }  // namespace hashgrove::gpu

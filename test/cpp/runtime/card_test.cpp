@@ -99,6 +99,9 @@ TEST_F(Cards, ServeManyThreadsWhileTheCacheComesAndGoes) {
 TEST_F(Cards, KeepFewGraphsHoweverManyShapesOfBatchThereAre) {
   machine_.cards[0].memory = kRoomForOneSlot;
   Runtime runtime(stand_in_settings("cuda"), nullptr);
+  const auto lone = random_cases(cpu_, set("SHA2-128f"), 1, 1, 0);
+  expect_same(run_all(runtime, lone, Operation::keygen), lone);
+  EXPECT_EQ(machine_.graphs, 1) << "the self-test leaves none";
   for (const char* name : {"SHA2-128f", "SHA2-192f", "SHAKE-128f", "SHAKE-192f"}) {
     for (size_t count = 1; count <= 8; ++count) {
       const auto cases = random_cases(cpu_, set(name), count, 1, count);
