@@ -21,6 +21,7 @@ struct Piece {
   const TreeSecret* secret;  // on the card, where it can be wiped
   NodeRange nodes;
   uint32_t* out;
+  uint32_t threads_in_block;
 
   HG_SHARED constexpr uint32_t warp_levels() const { return nodes.level < 5 ? nodes.level : 5; }
   HG_SHARED constexpr uint32_t threads() const { return nodes.count << warp_levels(); }

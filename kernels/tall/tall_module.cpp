@@ -68,7 +68,7 @@ class Card {
                           streams_[0].get()));
     check(cudaStreamSynchronize(streams_[0].get()));
 
-    Piece piece{tree.known, reinterpret_cast<const TreeSecret*>(secret_.get()), job.nodes(), {}};
+    Piece piece{tree.known, reinterpret_cast<const TreeSecret*>(secret_.get()), job.nodes()};
     const size_t streams = streams_for(tree.kind);
     const uint32_t most =
         std::min(kSlotNodes, multiprocessors_ * block_threads(tree.kind) >> piece.warp_levels());
@@ -83,6 +83,8 @@ class Card {
       const size_t slot = launched % kSlots;
       cudaStream_t stream = streams_[launched++ % streams].get();
       piece.out = reinterpret_cast<uint32_t*>(output(slot));
+      // The last piece is spread over all the multiprocessors too.
+      piece.threads_in_block = ((piece.threads() - 1) / (32 * multiprocessors_) + 1) * 32;
       slots_[slot].nodes = piece.nodes;
       const auto launch =
           tree.family == Family::sha2 ? launch_piece<Family::sha2> : launch_piece<Family::shake>;

@@ -75,7 +75,7 @@ __global__ void __launch_bounds__(kMaxBlockThreads, 2)
 
 template <>
 void launch_piece<kFamily>(const Tree& tree, const Piece& piece, cudaStream_t stream) {
-  const uint32_t threads = block_threads(tree.kind);
+  const uint32_t threads = piece.threads_in_block;
   const uint32_t blocks = (piece.threads() + threads - 1) / threads;
   visit_shape<Hash>(tree, [&](auto shape) {
     build_nodes<decltype(shape)><<<blocks, threads, 0, stream>>>(piece);

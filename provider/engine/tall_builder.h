@@ -26,8 +26,8 @@ class TallBuilder {
   // The tree's CPU kernel, which has passed its self-test.
   tall::CpuTree on_cpu(const tall::Tree& tree);
 
-  // Returns who did it, or throws Error. `report` is called on this thread some ten times a second,
-  // and may throw to end the work.
+  // Returns who did it, or throws Error. `report` is called on this thread as soon as a card has
+  // the work, and some ten times a second. It may throw to end the work.
   using Report = std::function<void(double done)>;
   Place build(const tall::Tree& tree, tall::NodeRange nodes, uint8_t* out, const Report& report);
 

@@ -61,6 +61,7 @@ std::vector<const char*> on_cuda_threads(size_t count, tall::TreeJob& job,
     job.abandon();
   }
   try {
+    report(0);
     for (const auto& thread : threads) {
       while (thread.first.wait_for(100ms) != std::future_status::ready) report(job.share_done());
     }

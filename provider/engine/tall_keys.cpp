@@ -94,14 +94,21 @@ class Work {
 
   tall::CpuTree on_cpu(const tall::Tree& tree) { return builder_.on_cpu(tree); }
 
-  // Returns compute(build_nodes). With fault_check, it does that twice.
+  // Returns compute(build_nodes). With fault_check, it does that twice. `chore` is done once,
+  // within the first build, where a card would otherwise leave this thread waiting.
   template <class Compute>
-  auto checked(const Compute& compute) {
+  auto checked(const Compute& compute, std::function<void()> chore = nullptr) {
+    const auto do_chore = [&] {
+      if (chore) std::exchange(chore, nullptr)();
+    };
     const double passes = runtime_.settings().fault_check ? 2 : 1;
     const auto pass = [&](double before) {
       return compute([&](const tall::Tree& tree, tall::NodeRange nodes, uint8_t* out) {
-        place_ = builder_.build(tree, nodes, out,
-                                [&](double done) { report((before + done) / passes); });
+        place_ = builder_.build(tree, nodes, out, [&](double done) {
+          do_chore();
+          report((before + done) / passes);
+        });
+        do_chore();
       });
     };
     report(0);
@@ -162,18 +169,18 @@ class Signer {
 
     tall::SlhDsa slh_dsa(hasher_, set_, key_.public_key.first(n), task.input.digest);
     const Output body = signature_.subspan(n);
-    find_path(slh_dsa.leaf());
     const Wiped<tall::Tree> forest = tall::fors_trees(set_, key_.seed, slh_dsa.leaf());
     const tall::CpuTree cpu = work_.on_cpu(forest);
     std::vector<uint32_t> leaves(set_.fors_trees);
     for (uint32_t tree = 0; tree < set_.fors_trees; ++tree) leaves[tree] = slh_dsa.fors_leaf(tree);
-    // A wrong path here would give a signature that verifies, and spend the one-time key twice.
-    work_.checked([&](const tall::BuildNodes& build) {
+    const auto fors_paths = [&](const tall::BuildNodes& build) {
       tall::find_fors_paths(cpu, leaves, build, [&](uint32_t tree) {
         return slh_dsa.fors_part(body, tree).subspan(n);
       });
       return std::vector(body.begin(), body.end());
-    });
+    };
+    // A wrong FORS path would give a signature that verifies, and spend the one-time key twice.
+    work_.checked(fors_paths, [&] { find_path(slh_dsa.leaf()); });
     slh_dsa.sign(key_.seed.first(n), body);
     check_root(slh_dsa.root_from_body(body));
   }
