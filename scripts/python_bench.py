@@ -112,6 +112,16 @@ def messages(count: int, seconds: float) -> None:
     for label, work in works.items():
         first, own = rate(work, count, 0), rate(work, count, seconds)
         print(f"{own:,.0f} through {label}: {own / base:.0%}; its first call {first / base:.0%}")
+        before = resource.getrusage(resource.RUSAGE_THREAD)
+        results = work()
+        after = resource.getrusage(resource.RUSAGE_THREAD)
+        del results
+        user, kernel = after.ru_utime - before.ru_utime, after.ru_stime - before.ru_stime
+        print(
+            f"  on Python's thread, for each: {user / count * 1e6:.1f} us,"
+            f" {kernel / count * 1e6:.1f} us in the kernel, and"
+            f" {(after.ru_minflt - before.ru_minflt) / count:.1f} page faults"
+        )
     if not all(key.public_key().verify_many(key.sign_many(texts[:100]), texts[:100])):
         raise SystemExit("a signature does not verify")
 
