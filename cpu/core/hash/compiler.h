@@ -19,8 +19,9 @@
 #define HG_NO_UNROLL _Pragma("GCC unroll 1")
 #endif
 
-// For whole rounds. GCC optimises a forced function anew inside each layer of its callers, which
-// doubles the time to compile. The kernels' build raises its limits, so it inlines these once.
+// For SHA-2. GCC optimises a forced function anew inside each layer of its callers, which doubles
+// the time to compile. The kernels' build raises its limits, so it inlines the rounds once.
+// Keccak would lose 2 to 4% with AVX-512.
 #if defined(__CUDACC__) || defined(__clang__)
 #define HG_LATE_INLINE HG_INLINE
 #else

@@ -31,7 +31,7 @@ class Keccak {
 
   // The first and last rounds stand outside the loop, where constant inputs fold and unused
   // outputs drop. Unrolling further overflows the instruction caches.
-  static HG_LATE_INLINE void permute(Word (&state)[25]) {
+  static HG_INLINE void permute(Word (&state)[25]) {
     Word other[25];
     round(state, other, 0);
     HG_NO_UNROLL
