@@ -81,10 +81,10 @@ class Buffers : public OnStandIn {
   void expect_results_across_buffers() {
     constexpr size_t kBuffers = 4, kEach = 64;
     const Params& params = set("SHA2-128f");
-    std::vector<uint8_t*> places;
-    for (size_t i = 0; i < kBuffers * kEach; ++i) {
-      places.push_back(i % kEach == 0 ? allocate(kEach * params.signature_bytes())
-                                      : places.back() + params.signature_bytes());
+    std::vector<uint8_t*> places(kBuffers * kEach);
+    for (size_t i = 0; i < places.size(); ++i) {
+      places[i] = i % kEach == 0 ? allocate(kEach * params.signature_bytes())
+                                 : places[i - 1] + params.signature_bytes();
     }
     std::ranges::sort(places);
     std::swap(places[10], places[100]);
