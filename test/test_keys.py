@@ -262,10 +262,11 @@ def test_a_store_and_references_of_version_1_open_whole(tool, tmp_path):
         prehash_name("SHAKE-128f"): (0, "ready", False),
         LMS: (3, "copied", False),
         XMSS: (0, "copied", False),
+        "SLH-DSA-SHA2-128-24": (1, "ready", False),  # without its nodes, which signing rebuilds
     }
     tool("key adopt --skip 2")
     assert tool.index("lms.ref") == 5
-    for name in ("pure", "prehash", "lms", "xmss"):
+    for name in ("pure", "prehash", "lms", "xmss", "draft"):
         tool.sign(f"{name}.ref")
         assert tool(f"key reference {name}.ref").stdout == (tmp_path / f"{name}.ref").read_text()
 
