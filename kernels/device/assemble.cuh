@@ -9,8 +9,8 @@ namespace {
 
 constexpr uint32_t kAssembleThreads = 256;
 static_assert(kMaxLayers <= kAssembleThreads &&
-                  kMaxCachedLayers * kMaxTreeHeight <= kAssembleThreads - 32,
-              "a thread for each layer, and one outside the first warp for each cached level");
+                  kMaxCachedLayers * kMaxTreeHeight <= kAssembleThreads,
+              "a thread for each layer, and for each cached level");
 
 template <class S>
 class Assembler {
@@ -23,34 +23,22 @@ class Assembler {
   HG_INLINE void finish_tree_job() const {
     if (threadIdx.x == 0) report(finish_tree(0));
     __syncthreads();
-    copy_to_cache(0, job_.staged.cache[0], threadIdx.x, blockDim.x);
+    copy_to_cache(0, job_.staged.cache[0]);
   }
 
-  // The first warp compresses the FORS roots while the others write all that does not wait for it.
+  // Nothing leaves the card if a cached path fails its check.
   HG_INLINE void finish_signature() const {
     __shared__ Node messages[kMaxLayers + 1];
     const uint32_t turned = turned_thread(kAssembleThreads);
     if (turned < params_.layers) messages[turned + 1] = finish_tree(turned);
+    if (turned == kAssembleThreads - 1)
+      messages[0] = *S::nodes(batch_.jobs[job_index_].fors_public_key);
     __syncthreads();
-    bool sound = true;
-    if (turned == 0) {
-      const uint32_t* roots = batch_.fors_roots + job_index_ * params_.fors_trees * S::kWords;
-      messages[0] =
-          S::hash_many(job_.key, job_.bottom.address(kForsRoots), roots, 1, params_.fors_trees);
-    } else if (turned >= 32) {
-      const uint32_t thread = turned - 32;
-      constexpr uint32_t kThreads = kAssembleThreads - 32;
-      sound = cached_level_is_sound(messages, kThreads - 1 - thread);
-      write_body(messages, 0, params_.wots_position(0), thread, kThreads);
-      write_body(messages, params_.path_position(0), params_.body_nodes(), thread, kThreads);
-      for (uint32_t layer = 0; layer < job_.staged.built_layers; ++layer) {
-        copy_to_cache(layer, cache_entry(layer), thread, kThreads);
-      }
-    }
-    if (__syncthreads_and(sound) == 0) return;
+    if (__syncthreads_and(cached_level_is_sound(messages, turned)) == 0) return;
+    write_body(messages);
+    for (uint32_t layer = 0; layer < job_.staged.built_layers; ++layer)
+      copy_to_cache(layer, cache_entry(layer));
     if (turned == 0) report(messages[params_.layers]);
-    write_body(messages, params_.wots_position(0), params_.path_position(0), turned,
-               kAssembleThreads);
   }
 
  private:
@@ -107,12 +95,11 @@ class Assembler {
     *S::nodes(batch_.results[job_index_].root) = S::wire(root);
   }
 
-  HG_INLINE void copy_to_cache(uint32_t layer, uint32_t* entry, uint32_t thread,
-                               uint32_t threads) const {
+  HG_INLINE void copy_to_cache(uint32_t layer, uint32_t* entry) const {
     if (entry == nullptr || job_.staged.builds_limb(layer)) return;
     const uint32_t lowest = job_.staged.lowest_cached_height(layer);
     const Node* nodes = built_tree<S>(batch_, job_index_, layer) + params_.node_position(lowest, 0);
-    for (uint32_t i = thread; i < params_.nodes_from(lowest); i += threads)
+    for (uint32_t i = threadIdx.x; i < params_.nodes_from(lowest); i += blockDim.x)
       S::nodes(entry)[i] = nodes[i];
   }
 
@@ -133,15 +120,14 @@ class Assembler {
   }
 
   // Neighbouring threads write neighbouring pieces, so that the bus carries whole lines.
-  HG_INLINE void write_body(const Node* messages, uint32_t first, uint32_t last, uint32_t thread,
-                            uint32_t threads) const {
+  HG_INLINE void write_body(const Node* messages) const {
     struct alignas(alignof(Node)) Piece {
       uint32_t word[alignof(Node) / 4];
     };
     constexpr uint32_t kPieces = sizeof(Node) / sizeof(Piece);
     auto* out =
         reinterpret_cast<Piece*>(S::nodes(batch_.bodies) + job_index_ * params_.body_nodes());
-    for (uint32_t i = first * kPieces + thread; i < last * kPieces; i += threads) {
+    for (uint32_t i = threadIdx.x; i < params_.body_nodes() * kPieces; i += kAssembleThreads) {
       Piece piece = reinterpret_cast<const Piece*>(&body_node(messages, i / kPieces))[i % kPieces];
       HG_UNROLL
       for (uint32_t& word : piece.word) word = wire_word(S::kFamily, word);

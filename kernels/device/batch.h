@@ -43,6 +43,8 @@ struct DeviceJob {
   StagedJob staged;
   KeyState key;
   Position bottom;
+  uint32_t fors_blocks_done;
+  alignas(16) uint32_t fors_public_key[kMaxWords];
 };
 
 struct alignas(16) JobResult {

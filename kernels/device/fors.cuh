@@ -1,5 +1,6 @@
 // FORS signing (FIPS 205, algorithms 14 to 16). A block takes a stretch of one job's leaves, over
-// as many trees as fit, and stops while its warps are still full. A second pass makes the roots.
+// as many trees as fit, and stops while its warps are still full. A second pass makes the roots,
+// and from them the public key.
 #pragma once
 
 #include "kernels/device/reduce.cuh"
@@ -59,9 +60,24 @@ class ForsBlock {
     const uint32_t count = min(kForsTopSpan, batch_.fors_middle_nodes() - first);
     for (uint32_t i = threadIdx.x; i < count; i += kBlockThreads) row.put(i, middle()[first + i]);
     reduce(row, kForsBottomLevels, first, count, batch_.params.fors_height - kForsBottomLevels);
+    __syncthreads();
+    if (turned_thread(kBlockThreads) == 0) compress_roots_if_last();
   }
 
  private:
+  // The job's last block to end does it, while the XMSS blocks beside it still have work. The
+  // fences publish this block's roots before the count, and show it the others' after.
+  HG_INLINE void compress_roots_if_last() const {
+    DeviceJob& job = batch_.jobs[job_index_];
+    __threadfence();
+    if (atomicAdd(&job.fors_blocks_done, 1) + 1 < fors_top_blocks(batch_)) return;
+    __threadfence();
+    const uint32_t trees = batch_.params.fors_trees;
+    *S::nodes(job.fors_public_key) =
+        S::hash_many(job.key, job.bottom.address(kForsRoots),
+                     batch_.fors_roots + job_index_ * trees * S::kWords, 1, trees);
+  }
+
   HG_INLINE Node* body(uint32_t tree) const {
     return S::nodes(batch_.fors_body) + job_index_ * batch_.fors_body_nodes() +
            batch_.params.fors_position(tree);

@@ -42,6 +42,7 @@ __global__ void __launch_bounds__(kWarpThreads) prepare_jobs(const __grid_consta
   set_up_key(S::kFamily, S::kSha512, reinterpret_cast<const uint32_t*>(staged.input.sk_seed),
              reinterpret_cast<const uint32_t*>(staged.input.pk_seed), key);
   job.key = key;
+  job.fors_blocks_done = 0;
   job.bottom = batch.has_digest ? bottom_position(batch.params, staged.input.digest)
                                 : Position{staged.tree, staged.layer, 0};
   auto* secret = reinterpret_cast<volatile uint32_t*>(staged.input.sk_seed);
