@@ -20,6 +20,8 @@ constexpr double kSpinWork = 128e3;
 constexpr size_t kMostSpunVerifications = 32;
 // Fewer bodies are not worth a call to the copy engine.
 constexpr size_t kFewestSent = 8;
+// One thread copies a batch's bodies, and a larger batch would leave a call's end to that one core.
+constexpr size_t kMostCopiedBodies = 800;
 constexpr uint32_t kMostReplayedJobs = 8;
 // Each graph holds memory in the driver, and a busy server comes upon new shapes for minutes.
 constexpr size_t kMostGraphs = 16;
@@ -93,10 +95,11 @@ Slot::Slot(const GpuInfo& device, LaunchShape shape)
 size_t Slot::batch_limit(const GpuInfo& device, LaunchShape shape, const Params& params,
                          Operation operation, bool pinned) {
   const double work = 1e3 * shape.batch_work * device.multiprocessors;
-  return std::min(
-      {kMaxJobs, static_cast<size_t>(work / job_cost(params, operation)) + 1,
-       kBatchBytes / scratch_bytes(params, operation),
-       operation == Operation::keygen || pinned ? kMaxJobs : kBodyBytes / params.body_bytes()});
+  const size_t limit =
+      std::min({kMaxJobs, static_cast<size_t>(work / job_cost(params, operation)) + 1,
+                kBatchBytes / scratch_bytes(params, operation)});
+  if (operation == Operation::keygen || pinned) return limit;
+  return std::min({limit, kMostCopiedBodies, kBodyBytes / params.body_bytes()});
 }
 
 bool Slot::is_brief(const GpuInfo& device, const Params& params, Operation operation,
