@@ -107,6 +107,11 @@ struct Batch {
   }
 };
 
+// The short stages go ahead of other batches' chains. Otherwise all the running batches would reach
+// them together, and leave the card half idle. Both go ahead of tall trees, which have the default.
+// CUDA clamps a priority to the card's range.
+enum LaunchPriority : int8_t { kLongStage = -1, kShortStage = -2 };
+
 // One suite's launchers, in the order in which a batch needs them.
 struct SuiteKernels {
   void (*prepare)(const Batch&, cudaStream_t);

@@ -87,14 +87,9 @@ __global__ void __launch_bounds__(kVerifyThreads, 2)
   Verifier<S>(batch, shared, first, min(jobs_per_block, batch.count - first)).run();
 }
 
-// The short stages go ahead of other batches' chains. Otherwise all the running batches would reach
-// them together, and leave the card half idle. Both go ahead of tall trees, which have the default.
-// CUDA clamps a priority to the card's range.
-enum Priority : int8_t { kBulk = -1, kUrgent = -2 };
-
 template <class... Arguments>
 void launch(void (*kernel)(Arguments...), uint32_t blocks, uint32_t threads, size_t padding,
-            Priority priority, cudaStream_t stream, Arguments... arguments) {
+            LaunchPriority priority, cudaStream_t stream, Arguments... arguments) {
   cudaLaunchAttribute attribute{};
   attribute.id = cudaLaunchAttributePriority;
   attribute.val.priority = priority;
@@ -103,7 +98,7 @@ void launch(void (*kernel)(Arguments...), uint32_t blocks, uint32_t threads, siz
 }
 
 void launch_prepare(const Batch& batch, cudaStream_t stream) {
-  launch(prepare_jobs, divide_up(batch.count, kWarpThreads), kWarpThreads, 0, kUrgent, stream,
+  launch(prepare_jobs, divide_up(batch.count, kWarpThreads), kWarpThreads, 0, kShortStage, stream,
          batch);
 }
 
@@ -123,24 +118,24 @@ size_t leaf_padding() {
 void launch_hash_leaves(const Batch& batch, cudaStream_t stream) {
   const uint32_t blocks = batch.count * fors_bottom_blocks(batch) +
                           divide_up(batch.count * chains_per_job(batch), kBlockThreads);
-  launch(hash_leaves, blocks, kBlockThreads, batch.urgent ? leaf_padding() : 0, kBulk, stream,
+  launch(hash_leaves, blocks, kBlockThreads, batch.urgent ? leaf_padding() : 0, kLongStage, stream,
          batch);
 }
 
 void launch_build_trees(const Batch& batch, cudaStream_t stream) {
   const uint32_t blocks =
       batch.count * fors_top_blocks(batch) + divide_up(batch_leaves(batch), kBlockThreads);
-  launch(build_trees, blocks, kBlockThreads, 0, kUrgent, stream, batch);
+  launch(build_trees, blocks, kBlockThreads, 0, kShortStage, stream, batch);
 }
 
 void launch_assemble(const Batch& batch, cudaStream_t stream) {
-  launch(assemble, batch.count, batch.signing ? kAssembleThreads : kWarpThreads, 0, kUrgent, stream,
-         batch);
+  launch(assemble, batch.count, batch.signing ? kAssembleThreads : kWarpThreads, 0, kShortStage,
+         stream, batch);
 }
 
 void launch_verify(const Batch& batch, uint32_t jobs_per_block, cudaStream_t stream) {
-  launch(verify, divide_up(batch.count, jobs_per_block), kVerifyThreads, 0, kBulk, stream, batch,
-         jobs_per_block);
+  launch(verify, divide_up(batch.count, jobs_per_block), kVerifyThreads, 0, kLongStage, stream,
+         batch, jobs_per_block);
 }
 
 }  // namespace

@@ -95,9 +95,9 @@ inline PinnedMemory allocate_pinned(size_t bytes) {
   return PinnedMemory(static_cast<uint8_t*>(memory));
 }
 
-inline Stream create_stream() {
+inline Stream create_stream(int priority = 0) {
   cudaStream_t stream = nullptr;
-  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+  check(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, priority));
   return Stream(stream);
 }
 

@@ -88,7 +88,7 @@ Slot::Slot(const GpuInfo& device, LaunchShape shape)
       results_(allocate_pinned(kMaxJobs * sizeof(JobResult))),
       bodies_(allocate_pinned(kBodyBytes + 2 * kBusLine)),  // see send_neighbours()
       scratch_(allocate_device(kScratchBytes)),
-      stream_(create_stream()),
+      stream_(create_stream(kShortStage)),  // or its wipes would wait for all other work
       spin_event_(create_event(cudaEventDisableTiming)),
       sleep_event_(create_event(cudaEventDisableTiming | cudaEventBlockingSync)) {}
 
