@@ -274,7 +274,7 @@ def test_a_long_run_of_ca_grows_only_by_its_certificates(system, count):
     system("req -new -newkey ED25519 -noenc -keyout b.key -subj /CN=b -out b.csr")
     command = "ca -config ca.cnf -batch -notext -out /dev/null -infiles"
     few, many = (peak_kib(system, *command.split(), *["b.csr"] * n) for n in (20, count))
-    assert many - few < 2048 + 24 * count, (few, many)
+    assert many - few < 1536 + 20 * count, (few, many)
 
 
 def instructions(openssl, words):

@@ -38,7 +38,7 @@ struct CacheLease {
 class CardCache {
  public:
   CardCache(size_t budget, TreeCache::Allocator allocate)
-      : index_(budget, std::move(allocate), kCrownHeight) {}
+      : index_(budget, std::move(allocate), {.crown_height = kCrownHeight, .fills_ahead = true}) {}
 
   TreeCache& index() { return index_; }
   BackendStats stats() const { return index_.stats(); }

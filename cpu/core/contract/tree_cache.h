@@ -87,16 +87,20 @@ struct CachedKey {
   }
 };
 
+struct CacheTraits {
+  // If set, a key's last layer may keep only its trees' crowns: the nodes from this height up.
+  uint32_t crown_height = 0;
+  bool fills_ahead = false;  // the owner builds missing trees while it is idle
+};
+
 class TreeCache {
  public:
   // Returns null when there is no memory.
   using Allocator = std::function<std::shared_ptr<void>(size_t bytes)>;
   static constexpr size_t kMaxKeys = 64;
 
-  // With a `crown_height`, a key's last layer may keep only its trees' crowns: the nodes from that
-  // height up.
-  TreeCache(size_t budget, Allocator allocate, uint32_t crown_height = 0)
-      : budget_(budget), allocate_(std::move(allocate)), crown_height_(crown_height) {}
+  TreeCache(size_t budget, Allocator allocate, CacheTraits traits = {})
+      : budget_(budget), allocate_(std::move(allocate)), traits_(traits) {}
 
   bool enabled() const { return budget_ != 0; }
 
@@ -165,7 +169,6 @@ class TreeCache {
   static constexpr uint64_t kIdleSignatures = 1 << 16;
   // With every place taken, a new key displaces one that has been idle for this long.
   static constexpr uint64_t kDisplaceAfter = 16 * kMaxKeys;
-  // A layer gets room once the key has made one signature for this many of its trees.
   static constexpr uint64_t kTreesPerUse = 64;
   static constexpr uint64_t kMostUsesBeforeRetry = 4096;
 
@@ -204,16 +207,24 @@ class TreeCache {
     return true;
   }
 
+  // A layer gets room once the key has made one signature for kTreesPerUse of its trees. Where only
+  // signatures fill it, each would touch a new page and seldom hit, so it waits until its hits
+  // would have saved that share of a signature.
+  bool has_earned(const Entry& entry, uint64_t trees) const {
+    return trees * (traits_.fills_ahead ? 1 : entry.params.layers) <= entry.uses * kTreesPerUse;
+  }
+
   void grow(Entry& entry) {
     const Params& params = entry.params;
     const size_t deepest = std::min(params.layers - 1, kMaxCachedLayers);
     for (size_t depth = entry.trees->layers.size(); depth < deepest; ++depth) {
       CachedLayer::Shape shape{uint64_t{1} << (depth * params.tree_height), 0};
-      if (shape.trees > entry.uses * kTreesPerUse || entry.uses < entry.retry_at) return;
+      if (!has_earned(entry, shape.trees) || entry.uses < entry.retry_at) return;
       if (depth != 0 && entry.trees->layers.back()->holds_crowns()) return;
       if (!make_room_for_layer(entry, shape.bytes(params))) {
-        shape.lowest_height = crown_height_;
-        if (crown_height_ >= params.tree_height || !make_room_for_layer(entry, shape.bytes(params)))
+        shape.lowest_height = traits_.crown_height;
+        if (shape.lowest_height >= params.tree_height ||
+            !make_room_for_layer(entry, shape.bytes(params)))
           return;
       }
       std::shared_ptr<void> memory = allocate_(shape.bytes(params));
@@ -240,7 +251,7 @@ class TreeCache {
 
   const size_t budget_;
   const Allocator allocate_;
-  const uint32_t crown_height_;
+  const CacheTraits traits_;
   mutable std::mutex mutex_;
   std::vector<Entry> entries_;
   std::array<uint64_t, 256> seen_once_{};

@@ -59,12 +59,11 @@ TEST_F(Gpu, TakesAHundredThousandJobs) {
   expect_cpu_bytes(gpu, random_cases(cpu_, set("SHA2-128f"), 20'011, 3, 2));
 }
 
-// In these sets several blocks make a job's FORS roots, and only verification would see a root
+// In the larger sets several blocks make a job's FORS roots, and only verification would see a root
 // that was hashed too early.
 TEST_F(Gpu, WaitsForEveryForsRootOnABusyCard) {
   Runtime gpu(settings_with({{"backend", "cuda"}}), nullptr);
   for (const Params& params : kSets) {
-    if (params.fors_trees << params.fors_height <= 1 << 14) continue;
     const size_t count = quick() ? 3 : params.tree_height > 4 ? 1500 : 6000;
     const auto signatures = run_all(gpu, random_cases(cpu_, params, count, 1, 4), Operation::sign);
     expect_same(run_all(cpu_, signatures, Operation::verify), signatures);

@@ -119,7 +119,7 @@ class FaultyCache : public testing::TestWithParam<std::string> {
   }
 
   void warm_until(const std::vector<Case>& job, uint64_t hits) {
-    for (int round = 0; round < 20; ++round) {
+    for (int round = 0; round < 80; ++round) {
       const uint64_t before = counter(runtime_, "cache-hits");
       run_all(runtime_, job, Operation::sign);
       if (counter(runtime_, "cache-hits") - before >= hits) return;

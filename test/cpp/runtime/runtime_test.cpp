@@ -104,7 +104,8 @@ TEST_F(Machine, AnAncestorGroupsQuotaLimitsTheThreads) {
 
 TEST(CachePolicy, SharesTheBudgetAmongKeys) {
   const Params& params = set("SHA2-128f");
-  TreeCache cache(size_t{10} << 20, [](size_t) { return std::make_shared<int>(); });
+  TreeCache cache(size_t{10} << 20, [](size_t) { return std::make_shared<int>(); },
+                  {.fills_ahead = true});
   const auto layers = [&](uint64_t key, uint64_t uses) {
     return cache.use(params, {key, key}, uses)->layers.size();
   };
@@ -116,10 +117,25 @@ TEST(CachePolicy, SharesTheBudgetAmongKeys) {
   EXPECT_EQ(layers(2, 100'000), 6U) << "idle keys give up their share";
 }
 
+TEST(CachePolicy, GivesRoomLaterWhereOnlySignaturesFillIt) {
+  const auto layers = [](const char* name, uint64_t uses, bool fills_ahead) {
+    TreeCache cache(16 << 20, [](size_t) { return std::make_shared<int>(); },
+                    {.fills_ahead = fills_ahead});
+    return cache.use(set(name), {1, 1}, uses)->layers.size();
+  };
+  EXPECT_EQ(layers("SHA2-128f", 512, true), 6U);
+  EXPECT_EQ(layers("SHA2-128f", 512, false), 4U);
+  EXPECT_EQ(layers("SHA2-128f", 11'263, false), 5U);
+  EXPECT_EQ(layers("SHA2-128f", 11'264, false), 6U);
+  EXPECT_EQ(layers("SHA2-128s", 8, true), 2U);
+  EXPECT_EQ(layers("SHA2-128s", 2, false), 1U);
+  EXPECT_EQ(layers("SHA2-128s", 56, false), 2U);
+}
+
 TEST(CachePolicy, KeepsCrownsOfALastLayerThatDoesNotFitWhole) {
   const auto lowest_heights = [](const char* name, size_t mib, uint32_t crown_height) {
-    TreeCache cache(
-        mib << 20, [](size_t) { return std::make_shared<int>(); }, crown_height);
+    TreeCache cache(mib << 20, [](size_t) { return std::make_shared<int>(); },
+                    {.crown_height = crown_height});
     const auto key = cache.use(set(name), {1, 1}, uint64_t{1} << 40);
     EXPECT_LE(cache.stats().cache_bytes, mib << 20);
     std::vector<int> heights;
