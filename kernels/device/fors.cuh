@@ -72,8 +72,10 @@ class ForsBlock {
     __threadfence();
     if (atomicAdd(&job.fors_blocks_done, 1) + 1 < fors_top_blocks(batch_)) return;
     __threadfence();
+    const uint32_t trees = batch_.params.fors_trees;
     *S::nodes(job.fors_public_key) =
-        S::hash_many(job.key, job.bottom.address(kForsRoots), roots(), 1, batch_.params.fors_trees);
+        S::hash_many(job.key, job.bottom.address(kForsRoots),
+                     batch_.fors_roots + job_index_ * trees * S::kWords, 1, trees);
   }
 
   HG_INLINE Node* body(uint32_t tree) const {
@@ -83,16 +85,13 @@ class ForsBlock {
   HG_INLINE Node* middle() const {
     return S::nodes(batch_.fors_nodes) + job_index_ * batch_.fors_middle_nodes();
   }
-  HG_INLINE uint32_t* roots() const {
-    return batch_.fors_roots + job_index_ * batch_.params.fors_trees * S::kWords;
-  }
 
   // Stores a node if the signature or a later pass needs it.
   HG_INLINE void keep(uint32_t height, uint32_t index, const Node& node) const {
     const uint32_t tree = index >> (batch_.params.fors_height - height);
     if (height == kForsBottomLevels) middle()[index] = node;
     if (height == batch_.params.fors_height) {
-      S::nodes(roots())[tree] = node;
+      S::nodes(batch_.fors_roots)[job_index_ * batch_.params.fors_trees + tree] = node;
     } else if ((index ^ 1) == opened_[tree] >> height) {
       body(tree)[1 + height] = node;
     }
