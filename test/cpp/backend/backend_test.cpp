@@ -109,13 +109,22 @@ TEST(Threads, ChangeNoByte) {
 
 TEST(CpuCache, ChangesNoByteColdOrWarm) {
   Runtime reference(settings_with({{"cache_mib", "0"}}), nullptr);
-  for (const char* name : {"SHA2-128f", "SHA2-256f", quick() ? "SHAKE-128f" : "SHA2-128s"}) {
+  // The layers of both keys together. Only one key's second layer of SHA2-128s fits.
+  for (const auto& [name, cached_layers] :
+       {std::pair("SHA2-128f", quick() ? 6U : 8U), std::pair("SHA2-256f", quick() ? 4U : 6U),
+        quick() ? std::pair("SHAKE-128f", 6U) : std::pair("SHA2-128s", 3U)}) {
     Runtime runtime(settings_with({{"threads", "4"}}), nullptr);
     const auto cases =
         random_cases(reference, set(name), set(name).tree_height > 4 ? 20 : 12, 2, 6);
     const auto expected = run_all(reference, cases, Operation::sign);
-    for (int pass = 0; pass < 3; ++pass)
+    // A key earns its deeper layers late, so go on until every signature of a pass reads them.
+    uint64_t hits_in_pass = 0;
+    for (int pass = 0; hits_in_pass < cached_layers * cases.size() / 2; ++pass) {
+      ASSERT_LT(pass, 40) << "the cache does not fill for " << name;
+      const uint64_t before = counter(runtime, "cache-hits");
       expect_same(run_all(runtime, cases, Operation::sign), expected);
+      hits_in_pass = counter(runtime, "cache-hits") - before;
+    }
     EXPECT_GT(counter(runtime, "cache-hits"), cases.size());
     EXPECT_LE(counter(runtime, "cache-bytes"), 16U << 20);
   }
