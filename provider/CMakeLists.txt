@@ -1,8 +1,9 @@
-hashgrove_sources(sources provider/base provider/config provider/keys provider/wire provider/engine)
+hashgrove_sources(sources provider/base provider/config provider/keys provider/store provider/wire
+                  provider/engine provider/signing)
 list(FILTER sources EXCLUDE REGEX "/location.cpp$")
 add_library(hashgrove_runtime STATIC ${sources})
 # The first sets a macro for OpenSSL's headers, and the tests replace the second.
-set_source_files_properties(keys/key_id.cpp engine/message.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(keys/key_id.cpp engine/job_preparer.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_compile_definitions(hashgrove_runtime PUBLIC HASHGROVE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(hashgrove_runtime PUBLIC OpenSSL::Crypto nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 
@@ -19,7 +20,7 @@ endfunction()
 # Early, because it takes longest to compile, and Ninja keeps this order.
 if(HASHGROVE_COMMAND)
   find_package(CLI11 2.1 REQUIRED)
-  hashgrove_sources(sources provider/cli provider/cli/bench)
+  hashgrove_sources(sources provider/cli provider/cli/*)
   add_executable(hashgrove_command ${sources})
   set_target_properties(hashgrove_command PROPERTIES OUTPUT_NAME hashgrove)
   target_link_libraries(hashgrove_command PRIVATE hashgrove_api hashgrove_service CLI11::CLI11)

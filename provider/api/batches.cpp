@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "provider/api/entry.h"
-#include "provider/api/item_list.h"
-#include "provider/engine/tall_keys.h"
+#include "provider/signing/item_list.h"
+#include "provider/signing/tall_keys.h"
 
 namespace hashgrove::api {
 namespace {

@@ -2,11 +2,11 @@
 #pragma once
 
 #include "cpu/threads/large_stack.h"
-#include "provider/api/attempt.h"
 #include "provider/api/hashgrove.h"
+#include "provider/base/attempt.h"
 #include "provider/base/no_cancellation.h"
-#include "provider/engine/runtime.h"
 #include "provider/keys/key_envelope.h"
+#include "provider/signing/runtime.h"
 
 struct hashgrove_engine {
   hashgrove::Runtime runtime;

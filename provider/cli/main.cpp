@@ -8,12 +8,12 @@
 
 #include "provider/base/error.h"
 #include "provider/cli/commands.h"
-#include "provider/cli/enable.h"
-#include "provider/cli/inputs.h"
-#include "provider/cli/key_commands.h"
+#include "provider/cli/common/inputs.h"
+#include "provider/cli/common/printable.h"
+#include "provider/cli/key/key_commands.h"
 #include "provider/cli/literal_words.h"
-#include "provider/cli/printable.h"
-#include "provider/cli/serve.h"
+#include "provider/cli/service/serve.h"
+#include "provider/cli/setup/enable.h"
 #include "provider/config/config_file.h"
 
 namespace hashgrove::cli {

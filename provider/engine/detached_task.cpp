@@ -2,7 +2,7 @@
 
 #include "cpu/core/contract/work.h"
 #include "provider/base/error.h"
-#include "provider/engine/runtime.h"
+#include "provider/base/forks.h"
 
 namespace hashgrove {
 namespace {

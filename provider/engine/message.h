@@ -1,53 +1,11 @@
-// Hashing the message, which leaves a job of fixed size (FIPS 205, sections 10.2 and 11).
+// What is signed: the input M' of FIPS 205's internal functions.
 #pragma once
 
-#include <openssl/evp.h>
-
-#include <atomic>
 #include <functional>
 
-#include "cpu/core/contract/job.h"
-#include "provider/base/algorithm.h"
-#include "provider/base/handles.h"
+#include "provider/engine/primitives.h"
 
 namespace hashgrove {
-
-// The hashes and randomness of one library context, fetched on first use.
-class Primitives {
- public:
-  explicit Primitives(OSSL_LIB_CTX* library) : library_(library) {}
-  Primitives(const Primitives&) = delete;
-  Primitives& operator=(const Primitives&) = delete;
-  ~Primitives();
-
-  const EVP_MD* hash(HashId id);
-  void random(std::span<uint8_t> out) const;
-
- private:
-  friend class JobPreparer;
-
-  std::atomic<bool> tested_[kSuiteCount] = {};
-  OSSL_LIB_CTX* library_;
-  std::atomic<EVP_MD*> hashes_[4] = {};
-};
-
-// One hash computation after another.
-class Digest {
- public:
-  explicit Digest(Primitives& primitives);
-  Digest(const Digest& other);
-  Digest& operator=(const Digest&) = delete;
-
-  Digest& start(HashId id);
-  Digest& add(Bytes bytes);
-  // SHA-2 fills its own length of `out`, and SHAKE all of it. Returns what was filled.
-  Bytes finish(std::span<uint8_t> out);
-
- private:
-  Primitives& primitives_;
-  Owned<EVP_MD_CTX, EVP_MD_CTX_free> context_;
-  HashId id_ = HashId::sha256;
-};
 
 inline constexpr size_t kMaxContextBytes = 255;
 void check_context(size_t size);
@@ -95,30 +53,5 @@ class Message {
 };
 
 constexpr size_t prehash_bytes(const Params& params) { return params.n == 16 ? 32 : 64; }
-
-// Fills in jobs, on one thread. Keys and signatures have the lengths of their set.
-class JobPreparer {
- public:
-  JobPreparer(Primitives& primitives, bool masking)
-      : primitives_(primitives), digest_(primitives), masking_(masking) {}
-
-  static void keygen(Job& job, const Params& params, const uint8_t* seed);
-  // Writes R to the signature's start. Signing is deterministic if `entropy` is null.
-  void sign(Job& job, const Params& params, const uint8_t* private_key, const uint8_t* entropy,
-            const Message& message, uint8_t* signature);
-  void verify(Job& job, const Params& params, const uint8_t* public_key, const Message& message,
-              const uint8_t* signature);
-
- private:
-  void self_test(const Params& params);
-  void prepare_signing(Job& job, const Params& params, const uint8_t* private_key,
-                       const uint8_t* entropy, const Message& message, uint8_t* signature);
-  void start_digest(const Params& params, const uint8_t* randomizer, const uint8_t* public_key);
-  void finish_digest(Job& job, const uint8_t* randomizer);
-
-  Primitives& primitives_;
-  Digest digest_;
-  bool masking_;
-};
 
 }  // namespace hashgrove

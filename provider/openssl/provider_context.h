@@ -5,7 +5,7 @@
 #include <openssl/core_dispatch.h>
 
 #include "provider/base/no_cancellation.h"
-#include "provider/engine/runtime.h"
+#include "provider/signing/runtime.h"
 
 namespace hashgrove::provider {
 

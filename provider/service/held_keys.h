@@ -1,9 +1,9 @@
 // The service's side of its key store: who may sign, and the record of who did.
 #pragma once
 
-#include "provider/engine/runtime.h"
 #include "provider/service/audit_log.h"
 #include "provider/service/metrics.h"
+#include "provider/signing/runtime.h"
 
 namespace hashgrove::service {
 

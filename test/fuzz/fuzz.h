@@ -3,7 +3,7 @@
 
 #include <cstdlib>
 
-#include "provider/engine/runtime.h"
+#include "provider/signing/runtime.h"
 
 namespace hashgrove::fuzz {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "provider/keys/records.h"
+#include "provider/store/records.h"
 #include "test/fuzz/fuzz.h"
 
 namespace hashgrove::fuzz {

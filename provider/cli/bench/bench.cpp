@@ -10,10 +10,10 @@
 #include "cpu/tall/tree_setup.h"
 #include "provider/cli/bench/workload.h"
 #include "provider/cli/commands.h"
-#include "provider/cli/private_library.h"
-#include "provider/cli/progress.h"
+#include "provider/cli/common/private_library.h"
+#include "provider/cli/common/progress.h"
 #include "provider/config/config_file.h"
-#include "provider/engine/runtime.h"
+#include "provider/signing/runtime.h"
 
 namespace hashgrove::cli {
 namespace {

@@ -11,7 +11,7 @@
 
 #include "provider/base/error.h"
 #include "provider/cli/bench/workload.h"
-#include "provider/cli/private_library.h"
+#include "provider/cli/common/private_library.h"
 
 namespace hashgrove::cli {
 namespace {

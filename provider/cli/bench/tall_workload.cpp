@@ -8,7 +8,7 @@
 #include "provider/base/algorithm.h"
 #include "provider/base/error.h"
 #include "provider/cli/bench/workload.h"
-#include "provider/cli/private_library.h"
+#include "provider/cli/common/private_library.h"
 
 namespace hashgrove::cli {
 namespace {

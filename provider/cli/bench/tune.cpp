@@ -6,10 +6,10 @@
 #include "cpu/threads/machine.h"
 #include "provider/cli/bench/workload.h"
 #include "provider/cli/commands.h"
-#include "provider/cli/files.h"
-#include "provider/cli/progress.h"
+#include "provider/cli/common/files.h"
+#include "provider/cli/common/progress.h"
 #include "provider/config/config_file.h"
-#include "provider/engine/runtime.h"
+#include "provider/signing/runtime.h"
 
 namespace hashgrove::cli {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <random>
 
-#include "provider/engine/runtime.h"
+#include "provider/signing/runtime.h"
 
 namespace hashgrove::test {
 

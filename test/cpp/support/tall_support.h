@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cpu/tall/tree_setup.h"
-#include "provider/engine/tall_keys.h"
+#include "provider/signing/tall_keys.h"
 #include "test/cpp/support/fips205.h"
 #include "test/cpp/support/support.h"
 

@@ -1,0 +1,142 @@
+#include "provider/cli/common/files.h"
+
+#include <fcntl.h>
+
+#include <filesystem>
+#include <random>
+
+#include "provider/base/error.h"
+#include "provider/cli/common/interruption.h"
+
+namespace hashgrove::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kReadBytes = 128 << 10;
+
+size_t read_some(int file, std::span<uint8_t> out) {
+  while (true) {
+    const ssize_t count = read(file, out.data(), out.size());
+    if (count >= 0) return count;
+    if (errno != EINTR) throw_system_error("reading");
+  }
+}
+
+void write_all(int file, Bytes bytes, const std::string& name) {
+  while (!bytes.empty()) {
+    const ssize_t count = write(file, bytes.data(), bytes.size());
+    if (count < 0 && errno != EINTR) throw_system_error("writing " + name);
+    if (count > 0) bytes = bytes.subspan(count);
+  }
+}
+
+// A new file beside where it is wanted, removed again unless it has been renamed.
+class TemporaryFile {
+ public:
+  TemporaryFile(const fs::path& folder, mode_t mode, const std::string& purpose)
+      : path_(folder / (".hashgrove-" + std::to_string(getpid()) + "-" +
+                        std::to_string(std::random_device()()))),
+        file_(open(path_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode)) {
+    if (!file_) throw_system_error("writing " + purpose);
+  }
+  TemporaryFile(const TemporaryFile&) = delete;
+  TemporaryFile& operator=(const TemporaryFile&) = delete;
+  ~TemporaryFile() { unlink(path_.c_str()); }
+
+  const fs::path& path() const { return path_; }
+  Descriptor& file() { return file_; }
+
+ private:
+  Uninterrupted while_it_has_this_name_;
+  fs::path path_;
+  Descriptor file_;
+};
+
+}  // namespace
+
+Descriptor open_for_reading(const std::string& path) {
+  Descriptor file(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) throw_system_error("opening " + path);
+  return file;
+}
+
+SecretBytes read_small_file(const std::string& path, size_t limit) {
+  const Descriptor file = open_for_reading(path);
+  SecretBytes contents;
+  contents.resize(limit + 1);
+  size_t size = 0;
+  while (const size_t count = read_some(file.get(), std::span(contents).subspan(size)))
+    size += count;
+  contents.resize(size);
+  return contents;
+}
+
+bool is_stream(const std::string& path) {
+  std::error_code absent;
+  return path == "-" || path == "/dev/stdout" || path == "/dev/stderr" ||
+         path.starts_with("/dev/fd/") || path.starts_with("/proc/self/fd/") ||
+         fs::is_other(fs::status(path, absent));
+}
+
+void check_writable(const std::string& path) {
+  if (is_stream(path)) return;
+  if (std::error_code absent; path.empty() || fs::is_directory(path, absent)) {
+    errno = path.empty() ? ENOENT : EISDIR;
+  } else if (access((fs::path(path).parent_path() / ".").c_str(), W_OK) == 0) {
+    return;
+  }
+  throw_system_error("writing " + path);
+}
+
+void write_atomically(const std::string& path, Bytes contents) {
+  if (path == "-") return write_all(STDOUT_FILENO, contents, "standard output");
+  if (is_stream(path)) {
+    const Descriptor device(open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
+    if (!device) throw_system_error("writing " + path);
+    return write_all(device.get(), contents, path);
+  }
+  TemporaryFile temporary(fs::path(path).parent_path(), 0666, path);
+  write_all(temporary.file().get(), contents, path);
+  if (fsync(temporary.file().get()) != 0 || rename(temporary.path().c_str(), path.c_str()) != 0) {
+    throw_system_error("writing " + path);
+  }
+}
+
+InputFile::InputFile(const std::string& path, bool twice)
+    : file_(open_for_reading(path)), start_(lseek(file_.get(), 0, SEEK_CUR)) {
+  if (twice && start_ < 0) spool();
+  if (fstat(file_.get(), &opened_) != 0) throw_system_error("reading");
+  errno = EISDIR;
+  if (S_ISDIR(opened_.st_mode)) throw_system_error("reading");
+}
+
+void InputFile::read(const Message::Sink& sink) {
+  if (start_ >= 0 && lseek(file_.get(), start_, SEEK_SET) < 0) throw_system_error("rewinding");
+  const auto buffer = std::make_unique_for_overwrite<uint8_t[]>(kReadBytes);
+  while (const size_t count = read_some(file_.get(), {buffer.get(), kReadBytes}))
+    sink({buffer.get(), count});
+}
+
+void InputFile::check_unchanged() const {
+  struct stat now {};
+  if (fstat(file_.get(), &now) != 0) throw_system_error("reading");
+  if (S_ISREG(now.st_mode) &&
+      (now.st_size != opened_.st_size || now.st_mtim.tv_sec != opened_.st_mtim.tv_sec ||
+       now.st_mtim.tv_nsec != opened_.st_mtim.tv_nsec)) {
+    throw Error(Reason::message_changed);
+  }
+}
+
+// /tmp is often memory, so /var/tmp is the default.
+void InputFile::spool() {
+  const char* chosen = secure_getenv("TMPDIR");
+  const std::string folder = chosen != nullptr && *chosen != '\0' ? chosen : "/var/tmp";
+  const std::string purpose = "a temporary copy in " + folder;
+  Descriptor copy = std::move(TemporaryFile(folder, 0600, purpose).file());
+  read([&](Bytes bytes) { write_all(copy.get(), bytes, purpose); });
+  file_ = std::move(copy);
+  start_ = 0;
+}
+
+}  // namespace hashgrove::cli

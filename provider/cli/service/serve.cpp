@@ -1,0 +1,153 @@
+// hashgrove serve.
+
+#include "provider/cli/service/serve.h"
+
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/time.h>
+
+#include <iostream>
+#include <thread>
+
+#include "provider/base/algorithm.h"
+#include "provider/base/events.h"
+#include "provider/cli/service/prometheus.h"
+#include "provider/cli/service/systemd.h"
+#include "provider/config/config_file.h"
+
+namespace hashgrove::cli {
+namespace {
+
+// Clients' keys pass through this process, so neither a core dump nor a debugger may read it.
+void forbid_dumps() {
+  const rlimit none{0, 0};
+  if (prctl(PR_SET_DUMPABLE, 0) != 0 || setrlimit(RLIMIT_CORE, &none) != 0)
+    throw_system_error("forbidding dumps");
+}
+
+// Each client takes two, and the usual soft limit is 1,024.
+void allow_more_descriptors() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+Descriptor catch_stop_signals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int number : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&signals, number);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  Descriptor descriptor(signalfd(-1, &signals, SFD_CLOEXEC));
+  if (!descriptor) throw_system_error("catching signals");
+  return descriptor;
+}
+
+// A job that has begun, or CUDA's start, may take longer than a stop should.
+void limit_the_shutdown() {
+  std::signal(SIGALRM, [](int) { _exit(0); });
+  const itimerval limit{{}, {0, 600'000}};
+  setitimer(ITIMER_REAL, &limit, nullptr);
+}
+
+// In one write, since any thread may log.
+int log_line(int /*priority*/, const char* line) {
+  std::fprintf(stderr, "%s\n", line);
+  return 1;
+}
+
+std::function<bool(uid_t)> admission(const ServeOptions& options) {
+  std::vector<uid_t> users(options.users.size());
+  std::ranges::transform(options.users, users.begin(), find_user);
+  return [users, optional = options.optional_users](uid_t user) {
+    const auto is_named = [&](const std::string& name) {
+      try {
+        return find_user(name) == user;
+      } catch (const Error&) {
+        return false;
+      }
+    };
+    return std::ranges::count(users, user) != 0 || std::ranges::any_of(optional, is_named);
+  };
+}
+
+// Clients are served on the CPU while a GPU starts, unless the settings insist on one.
+void start_gpu(const Settings& settings, Engine& engine) {
+  if (settings.backend == Place::cuda) {
+    Task probe;
+    probe.params = find_set("SHAKE-128f");
+    probe.operation = Operation::keygen;
+    engine.run(probe);
+    throw_if_failed(probe);
+  } else if (!settings.backend && !settings.masking) {
+    engine.gpu().start();
+  }
+}
+
+void log_gpu_once_known(const std::stop_token& stop, Engine* engine) {
+  std::string state;
+  while ((state = engine->gpu().describe()) == "starting") {
+    if (stop.stop_requested()) return;
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+  if (state == "idle") state = "the settings ask for the CPU";
+  const char* outcome = state.starts_with("ready") ? "the GPU is " : "signing without a GPU: ";
+  log_line(0, ("hashgrove: " + (outcome + state)).c_str());
+}
+
+std::shared_ptr<void> expose_metrics(const std::string& address, service::Server& server) {
+  if (address.empty()) return nullptr;
+  // A port alone would mean every address.
+  const bool has_host = address.find(':', 1) != std::string::npos;
+  std::shared_ptr<void> exposure =
+      has_host ? load_prometheus().expose(address, [&server] { return server.status(); }) : nullptr;
+  if (!exposure) {
+    throw Error(Reason::invalid_setting,
+                "--metrics " + address + ": expected this machine's ADDRESS:PORT, and a free one");
+  }
+  return exposure;
+}
+
+}  // namespace
+
+std::string service_socket(const std::string& option) {
+  std::string socket = option.empty() ? load_settings().service : option;
+  if (socket.empty())
+    throw Error(Reason::invalid_setting,
+                "name the socket with --socket, or in the 'service' setting");
+  return socket;
+}
+
+int run_serve(const ServeOptions& options) {
+  std::vector<service::Listener> listeners = inherited_listeners();
+  const bool inherited = !listeners.empty();
+  const std::string socket = inherited ? "systemd's sockets" : service_socket(options.socket);
+  forbid_dumps();
+  allow_more_descriptors();
+  const Descriptor stop = catch_stop_signals();
+  send_events_to(log_line);
+  service::Server::Options serving{.admits = admission(options), .audit_path = options.audit};
+  feed_watchdog(serving);
+
+  // The service usually reads its clients' configuration, which points at the service itself.
+  Settings settings = load_settings({{"service", inherited ? "@systemd" : socket}});
+  settings.service.clear();
+  if (settings.backend == Place::service) settings.backend.reset();
+  Runtime runtime(settings, nullptr);
+  start_gpu(settings, runtime.engine());
+
+  if (!inherited)
+    listeners.emplace_back(socket, !options.users.empty() || !options.optional_users.empty());
+  service::Server server(runtime, std::move(listeners), std::move(serving));
+  const std::shared_ptr<void> metrics = expose_metrics(options.metrics, server);
+  std::cerr << "hashgrove: serving on " << socket << '\n';
+  const std::jthread gpu_log(log_gpu_once_known, &runtime.engine());
+  announce_ready();
+  server.run(stop.get());
+  limit_the_shutdown();
+  runtime.holder().keys().write_counts();
+  return 0;
+}
+
+}  // namespace hashgrove::cli

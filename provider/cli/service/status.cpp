@@ -1,0 +1,40 @@
+// hashgrove status.
+
+#include <iomanip>
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "provider/cli/commands.h"
+#include "provider/cli/service/prometheus.h"
+#include "provider/cli/service/serve.h"
+#include "provider/wire/conversation.h"
+
+namespace hashgrove::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+}  // namespace
+
+int run_status(const std::string& socket, StatusFormat format) {
+  // No key is sent, so the service may run as anyone.
+  const Json status = Json::parse(query_service_status(service_socket(socket), std::nullopt));
+  if (format == StatusFormat::json) {
+    std::cout << status.dump(2) << '\n';
+  } else if (format == StatusFormat::prometheus) {
+    std::cout << load_prometheus().render(status.dump());
+  } else {
+    for (const auto& [name, value] : status.items()) {
+      if (value.is_array()) continue;
+      std::cout << std::left << std::setw(20) << name
+                << (value.is_string() ? value.get<std::string>() : value.dump()) << '\n';
+    }
+    for (const Json& held : status.value("held_keys", Json::array())) {
+      std::cout << "key " << held.value("key", "") << " signed " << held["signatures"] << " for "
+                << held["user"] << '\n';
+    }
+  }
+  return 0;
+}
+
+}  // namespace hashgrove::cli

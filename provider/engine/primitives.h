@@ -1,0 +1,50 @@
+// libcrypto's hashes and randomness.
+#pragma once
+
+#include <openssl/evp.h>
+
+#include <atomic>
+
+#include "provider/base/algorithm.h"
+#include "provider/base/handles.h"
+
+namespace hashgrove {
+
+// The hashes and randomness of one library context, fetched on first use.
+class Primitives {
+ public:
+  explicit Primitives(OSSL_LIB_CTX* library) : library_(library) {}
+  Primitives(const Primitives&) = delete;
+  Primitives& operator=(const Primitives&) = delete;
+  ~Primitives();
+
+  const EVP_MD* hash(HashId id);
+  void random(std::span<uint8_t> out) const;
+
+ private:
+  friend class JobPreparer;
+
+  std::atomic<bool> tested_[kSuiteCount] = {};
+  OSSL_LIB_CTX* library_;
+  std::atomic<EVP_MD*> hashes_[4] = {};
+};
+
+// One hash computation after another.
+class Digest {
+ public:
+  explicit Digest(Primitives& primitives);
+  Digest(const Digest& other);
+  Digest& operator=(const Digest&) = delete;
+
+  Digest& start(HashId id);
+  Digest& add(Bytes bytes);
+  // SHA-2 fills its own length of `out`, and SHAKE all of it. Returns what was filled.
+  Bytes finish(std::span<uint8_t> out);
+
+ private:
+  Primitives& primitives_;
+  Owned<EVP_MD_CTX, EVP_MD_CTX_free> context_;
+  HashId id_ = HashId::sha256;
+};
+
+}  // namespace hashgrove

@@ -1,0 +1,41 @@
+// All that a front end needs: the settings, libcrypto's primitives, and this process's engine.
+#pragma once
+
+#include "provider/engine/engine.h"
+#include "provider/engine/job_preparer.h"
+#include "provider/signing/holder.h"
+
+namespace hashgrove {
+
+class Runtime {
+ public:
+  Runtime(Settings settings, OSSL_LIB_CTX* library);
+  Runtime(const Runtime&) = delete;
+  Runtime& operator=(const Runtime&) = delete;
+  ~Runtime();
+
+  const Settings& settings() const { return settings_; }
+  Primitives& primitives() { return primitives_; }
+  JobPreparer preparer() { return {primitives_, settings_.masking}; }
+
+  Holder& holder() { return holder_; }
+
+  // Made on first use, and again in a forked child.
+  Engine& engine();
+
+ private:
+  struct Incarnation {
+    uint64_t forks;
+    Engine engine;
+    // A child has none of its parent's threads, and their locks may be held, so that engine is
+    // left as it is.
+    Incarnation* abandoned;
+  };
+
+  const Settings settings_;
+  Primitives primitives_;
+  std::atomic<Incarnation*> current_{nullptr};
+  Holder holder_{*this};
+};
+
+}  // namespace hashgrove

@@ -1,0 +1,67 @@
+// The key store of docs/keys.md. It keeps nothing in memory: each call opens the folder, and any
+// number of threads and processes may make calls at once. Each change is atomic and durable.
+#pragma once
+
+#include <chrono>
+
+#include "provider/store/records.h"
+
+namespace hashgrove {
+
+// A signer may trust a key that it has read for this long. A change waits as long before it
+// returns, and is then in force everywhere.
+inline constexpr std::chrono::milliseconds kKeyLease{20};
+
+// The folder for a `keys` setting, as an absolute path. Empty if there is no default for this user.
+std::string key_store_folder(const std::string& setting);
+
+struct ListedKey {
+  KeyId id{};
+  std::optional<KeyRecord> record;  // without its secret; empty if it is damaged
+  std::vector<uid_t> signers;
+  std::optional<uint64_t> signatures;  // empty if the count is damaged
+  bool needs_adopting = false;
+  std::string problem;
+};
+
+class KeyStore {
+ public:
+  explicit KeyStore(std::string folder) : folder_(std::move(folder)) {}
+
+  const std::string& folder() const { return folder_; }
+  // Throws if add() is sure to, for a caller about to spend hours on a key. It makes nothing.
+  void check_writable() const;
+
+  // A key that is there keeps its count and its users, and gains the record's. A tall key that
+  // was deleted goes on from its old count.
+  void add(KeyRecord record, Bytes nodes = {}) const;
+  void set_allowed(const KeyId& id, const std::vector<uid_t>& users, bool allowed) const;
+  void remove(const KeyId& id) const;
+  std::vector<KeyId> ids() const;
+  std::vector<ListedKey> list() const;
+
+  struct Loaded {
+    KeyRecord record;
+    uid_t owner;
+  };
+  Loaded load(const KeyId& id) const;
+
+  // Counts one signature of a tall key on disk, and returns the count before it. No two calls get
+  // the same. Throws if the key is spent, or if it is stateful and its count is a copy.
+  uint64_t take_index(const KeyRecord& key) const;
+  // Counts signatures of a FIPS 205 key, without a sync. False if another is doing so and `wait`
+  // is not set.
+  bool add_signatures(const KeyId& id, uint64_t count, bool wait) const;
+  // Makes a copied count this store's own. It becomes `skip` more than it was, and at least
+  // `least`, without which a damaged count is refused. Returns the count.
+  uint64_t adopt(const KeyId& id, uint64_t skip, std::optional<uint64_t> least) const;
+
+  // Closed if they cannot be had.
+  Descriptor open_nodes(const KeyId& id) const;
+  void replace_nodes(const KeyId& id, Bytes nodes) const;
+
+ private:
+  std::string folder_;
+};
+
+}  // namespace hashgrove
