@@ -2,6 +2,10 @@
 
 #include <openssl/rand.h>
 
+#include <algorithm>
+#include <array>
+
+#include "cpu/core/hash/secret.h"
 #include "provider/base/error.h"
 
 namespace hashgrove {
@@ -28,33 +32,62 @@ void Primitives::random(std::span<uint8_t> out) const {
   if (RAND_priv_bytes_ex(library_, out.data(), out.size(), 0) != 1) throw Error(Reason::no_entropy);
 }
 
-Digest::Digest(Primitives& primitives) : primitives_(primitives), context_(EVP_MD_CTX_new()) {
-  if (!context_) throw std::bad_alloc();
+Digest::Context Digest::new_context() {
+  Context context(EVP_MD_CTX_new());
+  if (!context) throw std::bad_alloc();
+  return context;
 }
 
-Digest::Digest(const Digest& other) : Digest(other.primitives_) {
+Digest::Digest(Primitives& primitives, bool twice)
+    : primitives_(primitives), context_(new_context()), twin_(twice ? new_context() : nullptr) {}
+
+Digest::Digest(const Digest& other) : Digest(other.primitives_, other.twin_ != nullptr) {
   id_ = other.id_;
   require(EVP_MD_CTX_copy_ex(context_.get(), other.context_.get()), "copying a digest");
+  if (twin_) require(EVP_MD_CTX_copy_ex(twin_.get(), other.twin_.get()), "copying a digest");
 }
 
 Digest& Digest::start(HashId id) {
   id_ = id;
-  require(EVP_DigestInit_ex(context_.get(), primitives_.hash(id), nullptr), "starting a digest");
+  const EVP_MD* hash = primitives_.hash(id);
+  require(EVP_DigestInit_ex(context_.get(), hash, nullptr), "starting a digest");
+  if (twin_) require(EVP_DigestInit_ex(twin_.get(), hash, nullptr), "starting a digest");
   return *this;
 }
 
 Digest& Digest::add(Bytes bytes) {
-  require(EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size()), "hashing");
+  // The twin follows closely enough to find its input in the processor's cache.
+  constexpr size_t kStride = 1 << 17;
+  while (!bytes.empty()) {
+    const size_t size = std::min(bytes.size(), kStride);
+    require(EVP_DigestUpdate(context_.get(), bytes.data(), size), "hashing");
+    if (twin_) require(EVP_DigestUpdate(twin_.get(), bytes.data(), size), "hashing");
+    bytes = bytes.subspan(size);
+  }
   return *this;
 }
 
 Bytes Digest::finish(std::span<uint8_t> out) {
+  const Bytes result = finish(context_, out);
+  if (!twin_) return result;
+  Wiped<std::array<uint8_t, EVP_MAX_MD_SIZE>> room{};
+  const Bytes again = finish(twin_, std::span(room).first(std::min(result.size(), room.size())));
+  int difference = CRYPTO_memcmp(again.data(), out.data(), again.size());
+  declassify(&difference, sizeof difference);
+  if (difference != 0 || again.size() != result.size()) {
+    wipe(out.data(), result.size());
+    throw Error(Reason::fault_detected, "two hashes of the message differ");
+  }
+  return result;
+}
+
+Bytes Digest::finish(const Context& context, std::span<uint8_t> out) const {
   if (id_ == HashId::shake128 || id_ == HashId::shake256) {
-    require(EVP_DigestFinalXOF(context_.get(), out.data(), out.size()), "finishing a digest");
+    require(EVP_DigestFinalXOF(context.get(), out.data(), out.size()), "finishing a digest");
     return out;
   }
   unsigned size = 0;
-  require(EVP_DigestFinal_ex(context_.get(), out.data(), &size), "finishing a digest");
+  require(EVP_DigestFinal_ex(context.get(), out.data(), &size), "finishing a digest");
   return out.first(size);
 }
 

@@ -29,21 +29,28 @@ class Primitives {
   std::atomic<EVP_MD*> hashes_[4] = {};
 };
 
-// One hash computation after another.
+// One hash computation after another. With `twice`, each is made twice from one reading of its
+// input, and finish() throws fault_detected if the two differ.
 class Digest {
  public:
-  explicit Digest(Primitives& primitives);
+  explicit Digest(Primitives& primitives, bool twice = false);
   Digest(const Digest& other);
   Digest& operator=(const Digest&) = delete;
 
   Digest& start(HashId id);
   Digest& add(Bytes bytes);
-  // SHA-2 fills its own length of `out`, and SHAKE all of it. Returns what was filled.
+  // SHA-2 fills its own length of `out`, and SHAKE all of it, up to 64 bytes. Returns what was
+  // filled.
   Bytes finish(std::span<uint8_t> out);
 
  private:
+  using Context = Owned<EVP_MD_CTX, EVP_MD_CTX_free>;
+  static Context new_context();
+  Bytes finish(const Context& context, std::span<uint8_t> out) const;
+
   Primitives& primitives_;
-  Owned<EVP_MD_CTX, EVP_MD_CTX_free> context_;
+  Context context_;
+  Context twin_;  // null unless twice
   HashId id_ = HashId::sha256;
 };
 
