@@ -159,6 +159,21 @@ def test_one_bad_builder_fails_alone_and_is_named(ca):
             assert result.subject == name(str(i))
 
 
+def test_a_builder_counts_as_it_was_when_it_was_drawn(ca):
+    def builders():
+        revoked, extensions = [], []
+        crl = x509.CertificateRevocationListBuilder(ca.name, NOW, LATER, extensions, revoked)
+        for i in range(1, 41):
+            revoked[:] = [x509.RevokedCertificateBuilder(i, NOW).build()]
+            extensions[:] = [x509.Extension(x509.CRLNumber.oid, False, x509.CRLNumber(i))]
+            yield crl
+
+    crls = hashgrove.x509.sign_many(builders(), ca.key, ca.certificate)
+    numbers = [(crl[0].serial_number, crl.extensions[0].value.crl_number) for crl in crls]
+    assert numbers == [(i, i) for i in range(1, 41)]
+    assert hashgrove.x509.verify_many(iter(crls), ca.certificate) == [True] * 40
+
+
 def test_a_wrong_key_or_issuer_raises(ca):
     other, namesake = Authority(subject="Other"), Authority()
     leaf = hashgrove.x509.sign(ca.leaf("leaf"), ca.key)

@@ -4,7 +4,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, Generic, TypeVar
 
 from hashgrove import _library
@@ -111,6 +111,7 @@ def run(
 ) -> Iterator[Output | ItemError]:
     """Yields a result for each input, in order and in bounded memory.
 
+    Each input is packed before the next is drawn, because a generator may refill one buffer.
     It raises instead if the key or the back end fails all of the first piece.
     """
     inputs = iter(inputs)
@@ -119,7 +120,8 @@ def run(
     size, index = _FIRST_ITEMS, 0
     try:
         while True:
-            while len(pieces) < depth and (taken := list(islice(inputs, size))):
+            while len(pieces) < depth and (first := list(islice(inputs, 1))):
+                taken = chain(first, islice(inputs, size - 1))
                 pieces.append(_Piece(taken, pack, item_type, function))
             if not pieces:
                 return

@@ -1,6 +1,7 @@
 """Private and public keys. One class of each serves every algorithm."""
 
 import ctypes
+import mmap
 from collections.abc import Callable, Iterable, Iterator, Sized
 from typing import Self
 
@@ -26,7 +27,7 @@ _PROGRESS_SECONDS = 0.2
 
 
 def _bytes(value: object, what: str) -> bytes:
-    """Copies what another thread could change while the GIL is released."""
+    """Copies what its owner could change before the library has read it."""
     if isinstance(value, bytes):
         return value
     if isinstance(value, Exception):  # an earlier step's failure stays this item's
@@ -37,6 +38,13 @@ def _bytes(value: object, what: str) -> bytes:
         raise TypeError(f"{what} must be bytes-like, not {type(value).__name__}") from None
 
 
+def _as_drawn(value: object, what: str) -> bytes | Exception:
+    try:
+        return _bytes(value, what)
+    except Exception as error:
+        return error
+
+
 def _context(context: Buffer | None) -> bytes:
     context = b"" if context is None else _bytes(context, "the context")
     if len(context) > _MAX_CONTEXT_BYTES:
@@ -45,7 +53,7 @@ def _context(context: Buffer | None) -> bytes:
 
 
 def _many(items: object, what: str) -> None:
-    if isinstance(items, str | Buffer):
+    if isinstance(items, str | Buffer | mmap.mmap):
         raise TypeError(
             f"the {what} must be a list or another iterable, not {type(items).__name__}"
         )
@@ -152,7 +160,9 @@ class PublicKey(_Key, X448PublicKey):
         sizes = [len(each) for each in (signatures, messages) if isinstance(each, Sized)]
         if len(set(sizes)) > 1:
             raise InvalidArgument(f"there are {sizes[0]} signatures for {sizes[1]} messages")
-        return list(self._verify_each(zip(signatures, messages, strict=True), context, prehashed))
+        # Drawing a message may overwrite its signature.
+        copies = (_as_drawn(signature, "a signature") for signature in signatures)
+        return list(self._verify_each(zip(copies, messages, strict=True), context, prehashed))
 
     def _verify_each(
         self,

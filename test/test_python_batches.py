@@ -1,0 +1,67 @@
+"""What the Python package's batches take from their inputs, and when."""
+
+import array
+import mmap
+
+import pytest
+
+from python_package import FAST, SMALL_LMS, hashgrove, own_engine
+
+__all__ = ["own_engine"]
+BUFFERS = {
+    "bytearray": bytearray,
+    "memoryview": lambda size: memoryview(bytearray(size)).toreadonly(),
+    "array": lambda size: array.array("I", bytes(size)),
+    "mmap": lambda size: mmap.mmap(-1, size),
+}
+RECORDS = [b"record %05d" % i for i in range(40)]
+
+
+@pytest.fixture
+def key():
+    return hashgrove.generate_private_key(FAST)
+
+
+def refilling(buffer, contents):
+    for content in contents:
+        memoryview(getattr(buffer, "obj", buffer)).cast("B")[:] = content
+        yield buffer
+
+
+@pytest.mark.parametrize("kind", BUFFERS)
+def test_an_item_counts_as_it_was_when_it_was_drawn(key, kind):
+    def records():
+        return refilling(BUFFERS[kind](len(RECORDS[0])), RECORDS)
+
+    verify_many = key.public_key().verify_many
+    signatures = key.sign_many(records())
+    assert verify_many(signatures, RECORDS) == [True] * 40
+    for i in (0, 31, 39):
+        assert verify_many([signatures[i]] * 40, records()) == [j == i for j in range(40)]
+    refilled = refilling(BUFFERS[kind](key.signature_size), signatures)
+    assert verify_many(refilled, [RECORDS[31]] * 40) == [j == 31 for j in range(40)]
+
+
+def test_signatures_and_messages_may_share_a_buffer(key):
+    messages = [bytes([i]) * key.signature_size for i in range(3)]
+    signatures, buffer = key.sign_many(messages), bytearray(key.signature_size)
+    both = refilling(buffer, signatures), refilling(buffer, messages)
+    assert key.public_key().verify_many(*both) == [True] * 3
+
+
+def test_a_stateful_key_signs_each_item_as_it_was_drawn():
+    key = hashgrove.generate_private_key(SMALL_LMS)
+    signatures = list(key.sign_each(refilling(bytearray(12), RECORDS[:5])))
+    assert key.public_key().verify_many(signatures, RECORDS[:5]) == [True] * 5
+
+
+def test_the_context_counts_as_it_was_at_the_call(key):
+    context = bytearray(b"first")
+    each = key.sign_each(RECORDS[:2], context)
+    context[:] = b"later"
+    assert key.public_key().verify_many(each, RECORDS[:2], b"first") == [True] * 2
+
+
+def test_a_mapped_file_is_not_taken_for_a_list_of_its_bytes(key):
+    with pytest.raises(TypeError, match="iterable, not mmap"):
+        key.sign_many(mmap.mmap(-1, 3))
