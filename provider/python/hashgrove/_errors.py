@@ -1,5 +1,7 @@
 """The package's exceptions."""
 
+import pickle
+
 
 class Error(Exception):
     """The base of them all. A bad signature is cryptography's InvalidSignature instead."""
@@ -63,3 +65,12 @@ class ItemError(Error):
 
     def __bool__(self) -> bool:
         return False
+
+    def __reduce__(self) -> tuple[object, ...]:
+        # A cause that cannot make the journey, as some of cryptography's, would break a whole pool.
+        cause = self.cause
+        try:
+            pickle.loads(pickle.dumps(cause))
+        except Exception:
+            cause = Error(str(cause))
+        return type(self), (self.index, cause), {**vars(self), "cause": cause}

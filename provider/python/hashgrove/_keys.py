@@ -128,6 +128,9 @@ class PublicKey(_Key, X448PublicKey):
     def __hash__(self) -> int:
         return hash(self.public_bytes_raw())
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return load_der_public_key, (self._save(_library.PUBLIC, _library.DER),)
+
     def verify(
         self,
         signature: Buffer,
@@ -227,6 +230,14 @@ class PrivateKey(_Key):
     @property
     def is_held(self) -> bool:
         return bool(_library.key_is_held(self._handle))
+
+    def __reduce__(self) -> tuple[object, ...]:
+        if not self.is_held:
+            raise TypeError(
+                "a private key is not pickled, because that would copy its secret: use a held key,"
+                " or load the key in each process"
+            )
+        return load_der_private_key, (self._save(_library.PRIVATE, _library.DER),)
 
     def public_key(self) -> PublicKey:
         return load_der_public_key(self._save(_library.PUBLIC, _library.DER))

@@ -108,14 +108,19 @@ def c_string(text: str) -> bytes:
     return os.fsencode(text)
 
 
+class _Handle(c_void_p):
+    def __reduce__(self) -> str:
+        raise TypeError("a pointer cannot be pickled or copied")
+
+
 # A call keeps its arguments alive, so these are never freed under it. Each holds its own function,
 # because the module's names may go first at exit.
-class KeyHandle(c_void_p):
+class KeyHandle(_Handle):
     def __del__(self, free: Any = _key_free) -> None:
         free(self)
 
 
-class EngineHandle(c_void_p):
+class EngineHandle(_Handle):
     def __del__(self, close: Any = _close) -> None:
         close(self)
 
