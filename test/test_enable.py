@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from conftest import OpenSsl, need
+from daemons import need_root
 from lab import HASHGROVE, run
 
 LEGACY = """openssl_conf = start
@@ -119,7 +120,7 @@ def test_a_module_that_has_gone_leaves_openssl_working(system):
     ("text", "options", "cause"),
     [
         (LEGACY + "[unclosed\n", [], "error on line 19"),
-        (LEGACY.replace("?fips=no", "fips=yes"), [], "would not work"),
+        (LEGACY.replace("?fips=no", "provider=default"), [], "would not work"),
         (LEGACY.replace("default = first", "fips = first"), [], "FIPS"),
         (LEGACY + "[hashgrove_sect]\nthreds = 2\n", [], "unknown name 'threds'"),
         (LEGACY, ["--set", "threads=0"], "threads = '0'"),
@@ -132,6 +133,81 @@ def test_a_result_that_would_not_work_replaces_nothing(system, text, options, ca
     assert (result.returncode, system.config.read_text()) == (2, text)
     assert cause in result.stderr
     assert list(system.folder.iterdir()) == [system.config]
+
+
+QUERY = "default_properties = ?fips=no"
+NGINX_IN_FIPS_MODE = (
+    f"nginx = own\n{LEGACY}[own]\nalg_section = strict\n[strict]\nfips_mode = yes\n"
+)
+FIPS_MODES = {
+    "fips_mode": LEGACY.replace(QUERY, "fips_mode = yes"),
+    "after a query": LEGACY.replace(QUERY, f"{QUERY}\nfips_mode = true"),
+    "a query": LEGACY.replace("?fips=no", "?a=b, FIPS = yes"),
+    "included": LEGACY + ".include included.cnf\n",
+    "a second module": LEGACY + "[start]\nalg_section.2 = more\n[more]\nfips_mode = yes\n",
+    "a missing provider": LEGACY.replace(QUERY, "fips_mode = yes").replace("legacy =", "gone ="),
+    "nginx's own": NGINX_IN_FIPS_MODE,
+}
+
+
+@pytest.mark.parametrize("release", ["system", "3.5"])
+@pytest.mark.parametrize("way", FIPS_MODES)
+def test_fips_mode_is_never_turned_off(release, way, tmp_path):
+    openssl = OpenSsl(release, tmp_path)
+    openssl.env["OPENSSL_CONF_INCLUDE"] = str(tmp_path)
+    (tmp_path / "included.cnf").write_text("[algorithms]\nfips_mode = yes\n")
+    openssl.config.write_text(FIPS_MODES[way])
+    for options in ([], ["--only", "nginx"]):
+        result = hashgrove(openssl, "enable", *options, check=False)
+        assert (result.returncode, openssl.config.read_text()) == (2, FIPS_MODES[way])
+        assert "in FIPS mode. Hashgrove is not a validated module" in result.stderr
+
+
+def test_enable_tells_if_its_earlier_lines_undo_fips_mode(system):
+    system.config.write_text(LEGACY)
+    hashgrove(system, "enable")
+    system.config.write_text(system.config.read_text().replace(QUERY + "\n", "fips_mode = yes\n"))
+    assert "run `hashgrove disable`" in hashgrove(system, "enable", check=False).stderr
+    hashgrove(system, "disable")
+    assert system.config.read_text() == FIPS_MODES["fips_mode"]
+
+
+@pytest.mark.parametrize(("flag", "status"), [(0, 0), (1, 2)])
+def test_the_kernels_fips_flag_counts(system, flag, status):
+    need_root()
+    system.config.write_text(LEGACY)
+    script = (
+        "mount -t tmpfs none /proc/sys; mkdir /proc/sys/crypto\n"
+        f'echo {flag} > /proc/sys/crypto/fips_enabled; "$0" enable'
+    )
+    result = run("unshare", "--mount", "sh", "-ec", script, HASHGROVE, env=system.env, check=False)
+    assert result.returncode == status, result.stderr
+    assert ("the kernel is in FIPS mode" in result.stderr) == bool(flag)
+    assert (system.config.read_text() == LEGACY) == bool(flag)
+
+
+@pytest.mark.parametrize("options", [[], ["--only", "nginx"]])
+@pytest.mark.parametrize(
+    ("module", "query"),
+    [
+        ("alg_section", "?fips=yes,provider!=legacy"),
+        ("alg_section", "-fips, ?vendor.provider=\\'a b\\'"),
+        ("alg_section.1", "provider!=legacy"),
+        ("alg", "provider!=legacy"),
+    ],
+)
+def test_the_query_in_force_is_kept_whole(options, module, query, tmp_path):
+    openssl = OpenSsl("3.5", tmp_path)
+    text = LEGACY.replace("alg_section", module).replace("?fips=no", query)
+    openssl.config.write_text(text)
+    hashgrove(openssl, "enable", *options)
+    added = openssl.config.read_text().removeprefix(text)
+    ours = "" if "legacy" in query else ",?provider=hashgrove"
+    last = re.findall(r'^default_properties = "?(.*?)"?  #', added, re.MULTILINE)[-1]
+    assert last == query.replace("\\", "") + ours + ",?hashgrove.preferred=yes"
+    assert (
+        openssl("mac -digest MD4 -macopt key:a HMAC", input="", check=False).returncode == 0
+    ) == bool(ours)
 
 
 def test_runs_at_once_take_turns(system):

@@ -7,6 +7,7 @@
 
 #include <cstring>
 #include <filesystem>
+#include <functional>
 #include <iostream>
 
 #include "provider/base/error.h"
@@ -14,6 +15,7 @@
 #include "provider/cli/common/files.h"
 #include "provider/cli/common/private_library.h"
 #include "provider/cli/setup/enable_edit.h"
+#include "provider/cli/setup/fips_mode.h"
 #include "provider/cli/setup/probe.h"
 
 namespace hashgrove::cli {
@@ -89,21 +91,55 @@ std::string variable_for(std::string setting) {
   return "HASHGROVE_" + setting;
 }
 
-// In a child, since a process loads one configuration. The service need not be running yet.
-bool signs_through_us(const std::string& path) {
+// A process loads one configuration, so each question about one is put in a child.
+bool holds_in_child(const std::function<bool()>& question) {
   std::cout.flush();
   const pid_t child = fork();
   if (child == 0) {
+    try {
+      _exit(question() ? 0 : 1);
+    } catch (const std::exception& error) {
+      std::cerr << "hashgrove: " << error.what() << '\n';
+      _exit(kExitError);
+    }
+  }
+  int status = 0;
+  if (child < 0 || waitpid(child, &status, 0) != child)
+    throw_system_error("checking the configuration");
+  if (!WIFEXITED(status) || WEXITSTATUS(status) == kExitError)
+    throw Error(Reason::system_failed, "the configuration could not be checked");
+  return status == 0;
+}
+
+// Our property query would replace the one that holds OpenSSL to its FIPS provider.
+void refuse_fips_mode(const SystemConfig& config, const std::string& only) {
+  constexpr const char* kAdvice = "Hashgrove is not a validated module, so it is not enabled";
+  if (kernel_is_in_fips_mode())
+    throw Error(Reason::refused, std::string("the kernel is in FIPS mode. ") + kAdvice);
+  const std::string text = without_hashgrove(config.text());
+  for (const std::string program : {"", "nginx"}) {
+    if (!only.empty() && program != only) continue;
+    if (holds_in_child([&] { return !turns_fips_mode_on(text, program); })) continue;
+    throw Error(Reason::refused,
+                config.path() + " puts " + (program.empty() ? "OpenSSL" : program) +
+                    " in FIPS mode. " +
+                    (text == config.text()
+                         ? kAdvice
+                         : "The lines of an earlier `hashgrove enable` may turn that mode off: "
+                           "run `hashgrove disable`"));
+  }
+}
+
+// The service need not be running yet.
+bool signs_through_us(const std::string& path) {
+  return holds_in_child([&] {
     for (const char* setting : Settings::names()) unsetenv(variable_for(setting).c_str());
     setenv("OPENSSL_CONF", path.c_str(), 1);
     setenv("HASHGROVE_BACKEND", "cpu", 1);
     const Verdict verdict = probe(ConfigFile::read());
     if (!verdict.problem.empty()) std::cerr << "hashgrove: " << verdict.problem << '\n';
-    _exit(verdict.problem.empty() ? 0 : 1);
-  }
-  int status = 0;
-  if (child < 0 || waitpid(child, &status, 0) != child) throw_system_error("checking the result");
-  return status == 0;
+    return verdict.problem.empty();
+  });
 }
 
 // nginx reads the configuration under its own name from 1.25.2.
@@ -136,6 +172,7 @@ int run_enable(const EnableOptions& options) {
   Settings().set_all(settings);
 
   SystemConfig config;
+  refuse_fips_mode(config, options.only);
   const std::string text =
       with_hashgrove(config.text(), options.only, provider_module_path(), settings);
   const bool changed = text != config.text();

@@ -3,6 +3,7 @@
 #include <openssl/conf.h>
 
 #include <algorithm>
+#include <sstream>
 
 #include "provider/base/algorithm.h"
 #include "provider/base/error.h"
@@ -18,6 +19,8 @@ using Text = const std::string&;
 constexpr std::string_view kMark = "  # by hashgrove enable";
 constexpr const char* kAllPrograms = "openssl_conf";
 constexpr const char* kTopLevel = "default";
+constexpr const char* kAlgorithmModule = "alg_section";
+constexpr const char* kQuery = "default_properties";
 constexpr const char* kSpace = " \t\r";
 
 // The last one is empty if the text ends with a line break.
@@ -61,6 +64,20 @@ std::string remove_our_lines(Text text) {
   return join_lines(kept);
 }
 
+// OpenSSL drops what follows the last dot, and takes the rest for the start of a module's name.
+bool names_algorithm_module(Text name) {
+  return std::string_view(kAlgorithmModule).starts_with(name.substr(0, name.rfind('.')));
+}
+
+bool has_clause_on(Text query, Text property) {
+  std::istringstream clauses(lowercase(query));
+  for (std::string clause; std::getline(clauses, clause, ',');) {
+    clause.erase(0, clause.find_first_not_of("?- \t"));
+    if (clause.substr(0, clause.find_first_of("=! \t")) == property) return true;
+  }
+  return false;
+}
+
 // A text as OpenSSL understands it, with what it includes.
 class Sections {
  public:
@@ -87,6 +104,16 @@ class Sections {
 
   std::string providers(Text program) const {
     return value(value(kTopLevel, program), "providers");
+  }
+
+  // Each query replaces the one before it, so this is the line of `init` that leads to the last.
+  std::string algorithm_module(Text init) const {
+    std::string last = kAlgorithmModule;
+    for (const auto& [name, section] : values(init)) {
+      if (names_algorithm_module(name) && find_value(values(section), kQuery) != nullptr)
+        last = name;
+    }
+    return last;
   }
 
   // The name and the section under which a provider is listed, or empty ones.
@@ -141,7 +168,7 @@ class Addition {
     set(kTopLevel, program, init);
     NamedValues parts;
     for (const auto& [name, section] : base_.values(from)) {
-      const bool changes = name == "providers" || name == "alg_section";
+      const bool changes = name == "providers" || names_algorithm_module(name);
       if (changes) parts.emplace_back(prefix + name, section);
       set(init, name, changes ? parts.back().first : section);
     }
@@ -187,15 +214,16 @@ std::string list_provider(Addition& addition, Text program, Text prefix) {
   }
 
   // A query can name one provider only, so the second clause holds where another has the first.
-  const std::string algorithms = addition.follow(init, "alg_section", prefix + "algorithm_sect");
-  const std::string given = base.value(algorithms, "default_properties");
+  const std::string algorithms =
+      addition.follow(init, base.algorithm_module(init), prefix + "algorithm_sect");
+  const std::string given = base.value(algorithms, kQuery);
   std::string query = given;
   for (const auto& [name, value] :
        NamedValues{{"provider", "hashgrove"}, {"hashgrove.preferred", "yes"}}) {
-    if (lowercase(given).find(name) == std::string::npos)
+    if (!has_clause_on(given, name))
       query.append(query.empty() ? "?" : ",?").append(name).append("=").append(value);
   }
-  if (query != given) addition.set(algorithms, "default_properties", query);
+  if (query != given) addition.set(algorithms, kQuery, query);
 
   std::string section = base.entry(providers, "hashgrove").second;
   if (section.empty()) addition.set(providers, "hashgrove", section = "hashgrove_sect");
