@@ -17,13 +17,12 @@ function(hashgrove_link_runtime target folder cpu_library)
   set_target_properties(${target} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 endfunction()
 
-# Early, because it takes longest to compile, and Ninja keeps this order.
+# Early, because it is slow to compile, and Ninja keeps this order.
 if(HASHGROVE_COMMAND)
-  find_package(CLI11 2.1 REQUIRED)
   hashgrove_sources(sources provider/cli provider/cli/*)
   add_executable(hashgrove_command ${sources})
   set_target_properties(hashgrove_command PROPERTIES OUTPUT_NAME hashgrove)
-  target_link_libraries(hashgrove_command PRIVATE hashgrove_api hashgrove_service CLI11::CLI11)
+  target_link_libraries(hashgrove_command PRIVATE hashgrove_api hashgrove_service)
   hashgrove_link_runtime(hashgrove_command "${HASHGROVE_BIN}" hashgrove_cpu)
   hashgrove_place(hashgrove_command "${HASHGROVE_BIN}" runtime)
 endif()
