@@ -13,7 +13,8 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding
 
 import hashgrove
-from hashgrove import _library
+from hashgrove import _items, _library
+from hashgrove._native import ffi, lib
 
 
 def name(text: str) -> x509.Name:
@@ -94,13 +95,13 @@ def messages(count: int, seconds: float) -> None:
     """The C API makes one call into memory that it has used before. Python makes new objects."""
     key = hashgrove.generate_private_key("SLH-DSA-SHA2-128f")
     texts = [os.urandom(32) for _ in range(count)]
-    outputs = [_library.unfilled_bytes(None, key.signature_size) for _ in texts]
-    items = (_library.SignItem * count)()
-    for i, (text, out) in enumerate(zip(texts, outputs, strict=True)):
-        items[i] = _library.SignItem(None, text, len(text), None, 0, out)
+    packer = _items.Packer(None, key.signature_size)
+    rows = [packer.request(text)[0] for text in texts]
+    items = ffi.new("hashgrove_sign_item[]", rows)
 
     def in_c() -> list[bool]:
-        return [_library.key_sign(_library.engine(), key._handle, 0, items, count, None) == 0]
+        result = lib.hashgrove_key_sign(_library.engine(), key._handle, 0, items, count, ffi.NULL)
+        return [result == lib.HASHGROVE_OK]
 
     rate(in_c, count, 2 * seconds)  # starts the GPU and fills its cache
     base = rate(in_c, count, seconds)

@@ -47,7 +47,7 @@ install_openssl() {
 }
 
 install_python_tools() {
-  install_packages python3-venv
+  install_packages python3-venv python3-dev
   cmp -s test/requirements.txt "$tools/venv/requirements.txt" && return 0
   /usr/bin/python3 -m venv "$tools/venv"
   "$tools/venv/bin/pip" install -q -r test/requirements.txt

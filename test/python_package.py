@@ -1,8 +1,9 @@
-"""The Python package as a wheel lays it out, made of links to the sources and the build."""
+"""The Python package as a wheel lays it out: its binding, and links to the sources and build."""
 
 import importlib
 import os
 import sys
+import sysconfig
 import tempfile
 from pathlib import Path
 
@@ -16,6 +17,13 @@ SITE = Path(_site.name)
 (SITE / "hashgrove/lib").symlink_to(BUILD / "lib")
 for source in (ROOT / "provider/python/hashgrove").glob("*.py"):
     (SITE / "hashgrove" / source.name).symlink_to(source)
+run(sys.executable, ROOT / "provider/python/write_binding.py", SITE / "_native.c")
+run(
+    *("cc", "-shared", "-fPIC", "-Wall", "-Werror", "_native.c", "-o", "hashgrove/_native.so"),
+    *("-I", sysconfig.get_path("include"), "-I", ROOT / "provider/api"),
+    *("-L", BUILD / "lib", "-lhashgrove", "-Wl,-rpath,$ORIGIN/lib"),
+    cwd=SITE,
+)
 sys.path.insert(0, str(SITE))
 hashgrove = importlib.import_module("hashgrove")
 

@@ -2,6 +2,7 @@
 
 import array
 import mmap
+import tracemalloc
 
 import pytest
 
@@ -65,3 +66,31 @@ def test_the_context_counts_as_it_was_at_the_call(key):
 def test_a_mapped_file_is_not_taken_for_a_list_of_its_bytes(key):
     with pytest.raises(TypeError, match="iterable, not mmap"):
         key.sign_many(mmap.mmap(-1, 3))
+
+
+@pytest.fixture
+def peak_mib():
+    tracemalloc.start()
+    yield lambda: tracemalloc.get_traced_memory()[1] >> 20
+    tracemalloc.stop()
+
+
+@pytest.mark.parametrize(("mib", "count"), [(3, 64), (20, 12), (100, 3)])
+def test_long_messages_are_signed_in_bounded_memory(key, peak_mib, mib, count):
+    failures, good = [], 0
+    # Each is followed by a bad item, whose error the caller keeps.
+    for result in key.sign_each(None if i % 2 else bytes(mib << 20) for i in range(2 * count)):
+        good += bool(result)
+        failures += [] if result else [result]
+    assert (good, len(failures)) == (count, count)
+    assert peak_mib() <= 128 + mib
+
+
+def test_long_messages_and_signatures_are_verified_in_bounded_memory(key, peak_mib):
+    def long():
+        return (bytes(20 << 20) for _ in range(12))
+
+    signature = key.sign(next(long()))
+    assert key.public_key().verify_many([signature] * 12, long()) == [True] * 12
+    assert key.public_key().verify_many(long(), [b""] * 12) == [False] * 12
+    assert peak_mib() <= 148

@@ -58,7 +58,7 @@ def test_a_wheel(tmp_path, repository):
     python = Environment(tmp_path, CUDAARCHS=cards[1] if cards else "75")
     python.pip("wheel", "--no-deps", "--wheel-dir", tmp_path, repository)
     shutil.rmtree(repository)
-    python.pip("install", *tmp_path.glob("hashgrove-*-py3-none-linux_*.whl"))
+    python.pip("install", *tmp_path.glob("hashgrove-*-cp311-abi3-linux_*.whl"))
     module = "lib/hashgrove/hashgrove-cuda.so"
     assert python.has(module) == (BUILD / module).exists()
     check_the_example(python, tmp_path)
@@ -72,5 +72,5 @@ def test_a_git_url(tmp_path, repository):
     python = Environment(tmp_path, HASHGROVE_CUDA="OFF")
     python.pip("install", f"git+{repository.as_uri()}")
     shutil.rmtree(repository)
-    assert python.has("lib/libhashgrove.so") and not python.has("lib/hashgrove")
+    assert python.has("lib/libhashgrove.so.0") and not python.has("lib/hashgrove")
     check_the_example(python, tmp_path)

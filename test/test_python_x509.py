@@ -174,6 +174,16 @@ def test_a_builder_counts_as_it_was_when_it_was_drawn(ca):
     assert hashgrove.x509.verify_many(iter(crls), ca.certificate) == [True] * 40
 
 
+def test_large_objects_are_drawn_only_a_little_ahead(ca):
+    ballast = x509.UnrecognizedExtension(x509.ObjectIdentifier("2.999"), bytes(20 << 20))
+    large = ca.leaf("large").add_extension(ballast, False)
+    response = ca.response(ca.certificate).certificates([hashgrove.x509.sign(large, ca.key)])
+    for builder in (large, response):
+        builders = iter([builder] * 7)
+        assert next(hashgrove.x509.sign_each(builders, ca.key))
+        assert list(builders)
+
+
 def test_a_wrong_key_or_issuer_raises(ca):
     other, namesake = Authority(subject="Other"), Authority()
     leaf = hashgrove.x509.sign(ca.leaf("leaf"), ca.key)

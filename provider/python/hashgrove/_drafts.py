@@ -54,6 +54,7 @@ class Draft(NamedTuple):
     content: bytes
     load: Callable[[bytes], Any]  # makes the object from its Signed structure
     certificates: list[TLV] | None = None
+    bytes_beside: int = 0  # what it holds apart from the content
 
 
 class Signer:
@@ -149,7 +150,7 @@ class Signer:
             body.response = signed
             return ocsp.load_der_ocsp_response(encode_der(response))
 
-        return Draft(encode_der(fields), load, basic.certificates)
+        return Draft(encode_der(fields), load, basic.certificates, len(der))
 
     def _stand_in_for(self, responder: x509.Certificate) -> x509.Certificate:
         if responder not in self._responders:

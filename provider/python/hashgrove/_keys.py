@@ -1,9 +1,8 @@
 """Private and public keys. One class of each serves every algorithm."""
 
-import ctypes
 import mmap
 from collections.abc import Callable, Iterable, Iterator, Sized
-from typing import Self
+from typing import Any, Self
 
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.x448 import X448PublicKey
@@ -18,38 +17,10 @@ from cryptography.hazmat.primitives.serialization import (
 
 from hashgrove import _batches, _library
 from hashgrove._errors import InvalidArgument, ItemError
-from hashgrove._library import KeyHandle
+from hashgrove._items import Buffer, Packer, as_bytes, as_bytes_or_failure
+from hashgrove._native import ffi, lib
 
-Buffer = bytes | bytearray | memoryview
-
-_MAX_CONTEXT_BYTES = 255
 _PROGRESS_SECONDS = 0.2
-
-
-def _bytes(value: object, what: str) -> bytes:
-    """Copies what its owner could change before the library has read it."""
-    if isinstance(value, bytes):
-        return value
-    if isinstance(value, Exception):  # an earlier step's failure stays this item's
-        raise value.cause if isinstance(value, ItemError) else value
-    try:
-        return bytes(memoryview(value))  # type: ignore[arg-type]
-    except TypeError:
-        raise TypeError(f"{what} must be bytes-like, not {type(value).__name__}") from None
-
-
-def _as_drawn(value: object, what: str) -> bytes | Exception:
-    try:
-        return _bytes(value, what)
-    except Exception as error:
-        return error
-
-
-def _context(context: Buffer | None) -> bytes:
-    context = b"" if context is None else _bytes(context, "the context")
-    if len(context) > _MAX_CONTEXT_BYTES:
-        raise InvalidArgument(f"the context is longer than {_MAX_CONTEXT_BYTES} bytes")
-    return context
 
 
 def _many(items: object, what: str) -> None:
@@ -61,26 +32,26 @@ def _many(items: object, what: str) -> None:
 
 def _format(encoding: Encoding, structure: object, usual: object, raw: object) -> int:
     if structure == usual and encoding in (Encoding.PEM, Encoding.DER):
-        return _library.PEM if encoding == Encoding.PEM else _library.DER
+        return int(lib.HASHGROVE_PEM if encoding == Encoding.PEM else lib.HASHGROVE_DER)
     if structure == raw and encoding == Encoding.Raw:
-        return _library.RAW
+        return int(lib.HASHGROVE_RAW)
     raise InvalidArgument(f"a key is saved as {usual} in PEM or DER, or as {raw} in Encoding.Raw")
 
 
 class _Key:
-    def __init__(self, handle: KeyHandle) -> None:
-        if not isinstance(handle, KeyHandle):
+    def __init__(self, handle: Any) -> None:
+        if not isinstance(handle, ffi.CData):
             raise TypeError("keys come from generate_private_key() and the load_ functions")
         self._handle = handle
 
     @property
     def algorithm(self) -> str:
         """Such as "SLH-DSA-SHA2-128s" or "XMSS-SHA2_10_256"."""
-        return str(_library.key_algorithm(self._handle).decode())
+        return _library.text(lib.hashgrove_key_algorithm(self._handle))
 
     @property
     def signature_size(self) -> int:
-        return int(_library.key_signature_size(self._handle))
+        return int(lib.hashgrove_key_signature_size(self._handle))
 
     def __repr__(self) -> str:
         return f"<hashgrove.{type(self).__name__} {self.algorithm}>"
@@ -92,15 +63,13 @@ class _Key:
         return self
 
     def _save(self, part: int, file_format: int, password: bytes | None = None) -> bytes:
-        out = ctypes.create_string_buffer(_library.MAX_SAVED_KEY)
-        size = ctypes.c_size_t(len(out))
+        out = ffi.new("uint8_t[]", lib.HASHGROVE_MAX_SAVED_KEY)
+        size = ffi.new("size_t*", len(out))
         _library.check(
-            _library.key_save(
-                self._handle, part, file_format, password, len(password or b""), out, size
-            )
+            lib.hashgrove_key_save(self._handle, part, file_format, *_password(password), out, size)
         )
-        saved = ctypes.string_at(out, size.value)
-        ctypes.memset(out, 0, len(out))
+        saved = bytes(ffi.buffer(out, size[0]))
+        ffi.memmove(out, bytes(len(out)), len(out))
         return saved
 
 
@@ -110,14 +79,14 @@ class PublicKey(_Key, X448PublicKey):
     @classmethod
     def from_public_bytes(cls, data: Buffer, algorithm: str = "") -> "PublicKey":
         """Takes what public_bytes_raw() gives, which does not say its algorithm."""
-        return cls(_import(algorithm, _library.PUBLIC, data))
+        return cls(_import(algorithm, lib.HASHGROVE_PUBLIC, data))
 
     def public_bytes(self, encoding: Encoding, format: PublicFormat) -> bytes:
         file_format = _format(encoding, format, PublicFormat.SubjectPublicKeyInfo, PublicFormat.Raw)
-        return self._save(_library.PUBLIC, file_format)
+        return self._save(lib.HASHGROVE_PUBLIC, file_format)
 
     def public_bytes_raw(self) -> bytes:
-        return self._save(_library.PUBLIC, _library.RAW)
+        return self._save(lib.HASHGROVE_PUBLIC, lib.HASHGROVE_RAW)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, PublicKey):
@@ -129,7 +98,7 @@ class PublicKey(_Key, X448PublicKey):
         return hash(self.public_bytes_raw())
 
     def __reduce__(self) -> tuple[object, ...]:
-        return load_der_public_key, (self._save(_library.PUBLIC, _library.DER),)
+        return load_der_public_key, (self._save(lib.HASHGROVE_PUBLIC, lib.HASHGROVE_DER),)
 
     def verify(
         self,
@@ -140,12 +109,10 @@ class PublicKey(_Key, X448PublicKey):
         prehashed: bool = False,
     ) -> None:
         """Raises InvalidSignature unless the signature is valid."""
-        item = _library.VerifyItem(*_claim(signature, data, _context(context)))
-        flags = _flags(prehashed=prehashed)
-        result = _library.key_verify(
-            _library.engine(), self._handle, flags, ctypes.byref(item), 1, None
-        )
-        if result == _library.BAD_SIGNATURE:
+        fields, _, _ = Packer(context, self.signature_size).claim(signature, data)
+        item, flags = ffi.new("hashgrove_verify_item*", fields), _flags(prehashed=prehashed)
+        result = lib.hashgrove_key_verify(_library.engine(), self._handle, flags, item, 1, ffi.NULL)
+        if result == lib.HASHGROVE_BAD_SIGNATURE:
             raise InvalidSignature(_library.last_error())
         _library.check(result)
 
@@ -164,7 +131,7 @@ class PublicKey(_Key, X448PublicKey):
         if len(set(sizes)) > 1:
             raise InvalidArgument(f"there are {sizes[0]} signatures for {sizes[1]} messages")
         # Drawing a message may overwrite its signature.
-        copies = (_as_drawn(signature, "a signature") for signature in signatures)
+        copies = (as_bytes_or_failure(signature, "a signature") for signature in signatures)
         return list(self._verify_each(zip(copies, messages, strict=True), context, prehashed))
 
     def _verify_each(
@@ -173,20 +140,15 @@ class PublicKey(_Key, X448PublicKey):
         context: Buffer | None = None,
         prehashed: bool = False,
     ) -> Iterator[bool | ItemError]:
-        engine, flags, shared = _library.engine(), _flags(prehashed=prehashed), _context(context)
+        engine, flags = _library.engine(), _flags(prehashed=prehashed)
         return _batches.run(
             claims,
-            lambda claim: (_claim(*claim, shared), True),
-            _library.VerifyItem,
-            lambda items, watch: _library.key_verify(
+            Packer(context, self.signature_size).claim,
+            "hashgrove_verify_item",
+            lambda items, watch: lib.hashgrove_key_verify(
                 engine, self._handle, flags, items, len(items), watch
             ),
         )
-
-
-def _claim(signature: object, message: object, context: bytes) -> tuple[object, ...]:
-    signature, message = _bytes(signature, "a signature"), _bytes(message, "a message")
-    return None, message, len(message), context, len(context), signature, len(signature)
 
 
 class PrivateKey(_Key):
@@ -204,11 +166,10 @@ class PrivateKey(_Key):
 
         `progress` is called a few times a second with the share that is done.
         """
-        engine, name, handle = _library.engine(), _library.c_string(algorithm), KeyHandle()
+        engine, name = _library.engine(), _library.c_string(algorithm)
+        flags = lib.HASHGROVE_HELD * bool(held)
         call = _batches.Call(
-            lambda watch: _library.key_generate(
-                engine, name, _library.HELD * bool(held), watch, handle
-            )
+            lambda watch: _library.new_key(lib.hashgrove_key_generate, engine, name, flags, watch)
         )
         try:
             while not call.wait(_PROGRESS_SECONDS):
@@ -216,8 +177,7 @@ class PrivateKey(_Key):
                     progress(call.watch.done)
         finally:
             call.cancel()
-        if call.result != _library.OK:
-            raise _library.exception(call.result, call.error)
+        handle = call.result()
         if progress is not None:
             progress(1.0)
         return cls(handle)
@@ -225,11 +185,11 @@ class PrivateKey(_Key):
     @classmethod
     def from_private_bytes(cls, data: Buffer, algorithm: str) -> "PrivateKey":
         """Takes what private_bytes_raw() gives."""
-        return cls(_import(algorithm, _library.PRIVATE, data))
+        return cls(_import(algorithm, lib.HASHGROVE_PRIVATE, data))
 
     @property
     def is_held(self) -> bool:
-        return bool(_library.key_is_held(self._handle))
+        return bool(lib.hashgrove_key_is_held(self._handle))
 
     def __reduce__(self) -> tuple[object, ...]:
         if not self.is_held:
@@ -237,10 +197,10 @@ class PrivateKey(_Key):
                 "a private key is not pickled, because that would copy its secret: use a held key,"
                 " or load the key in each process"
             )
-        return load_der_private_key, (self._save(_library.PRIVATE, _library.DER),)
+        return load_der_private_key, (self._save(lib.HASHGROVE_PRIVATE, lib.HASHGROVE_DER),)
 
     def public_key(self) -> PublicKey:
-        return load_der_public_key(self._save(_library.PUBLIC, _library.DER))
+        return load_der_public_key(self._save(lib.HASHGROVE_PUBLIC, lib.HASHGROVE_DER))
 
     def private_bytes(
         self,
@@ -251,13 +211,13 @@ class PrivateKey(_Key):
         """For a held key this is its reference, which has no secret."""
         file_format = _format(encoding, format, PrivateFormat.PKCS8, PrivateFormat.Raw)
         if isinstance(encryption_algorithm, BestAvailableEncryption):
-            return self._save(_library.PRIVATE, file_format, encryption_algorithm.password)
+            return self._save(lib.HASHGROVE_PRIVATE, file_format, encryption_algorithm.password)
         if not isinstance(encryption_algorithm, NoEncryption):
             raise TypeError("the encryption must be BestAvailableEncryption or NoEncryption")
-        return self._save(_library.PRIVATE, file_format)
+        return self._save(lib.HASHGROVE_PRIVATE, file_format)
 
     def private_bytes_raw(self) -> bytes:
-        return self._save(_library.PRIVATE, _library.RAW)
+        return self._save(lib.HASHGROVE_PRIVATE, lib.HASHGROVE_RAW)
 
     def sign(
         self,
@@ -275,10 +235,11 @@ class PrivateKey(_Key):
             if isinstance(result, ItemError):
                 raise result.cause
             return result
-        fields, signature = _request(data, _context(context), self.signature_size)
-        item = ctypes.byref(_library.SignItem(*fields))
-        flags = _flags(deterministic, prehashed)
-        _library.check(_library.key_sign(_library.engine(), self._handle, flags, item, 1, None))
+        fields, signature, _ = Packer(context, self.signature_size).request(data)
+        item, flags = ffi.new("hashgrove_sign_item*", fields), _flags(deterministic, prehashed)
+        _library.check(
+            lib.hashgrove_key_sign(_library.engine(), self._handle, flags, item, 1, ffi.NULL)
+        )
         return signature
 
     def sign_many(
@@ -304,13 +265,18 @@ class PrivateKey(_Key):
     ) -> Iterator[bytes | ItemError]:
         """As sign_many(), but it yields each result in turn, and reads only a little ahead."""
         _many(messages, "messages")
-        engine, flags = _library.engine(), _flags(deterministic, prehashed)
-        shared, size = _context(context), self.signature_size
+        return self._sign_each(zip(messages), context, _flags(deterministic, prehashed))
+
+    def _sign_each(
+        self, requests: Iterable[tuple[object, ...]], context: Buffer | None = None, flags: int = 0
+    ) -> Iterator[bytes | ItemError]:
+        """Each request has the arguments of Packer.request()."""
+        engine = _library.engine()
         return _batches.run(
-            messages,
-            lambda message: _request(message, shared, size),
-            _library.SignItem,
-            lambda items, watch: _library.key_sign(
+            requests,
+            Packer(context, self.signature_size).request,
+            "hashgrove_sign_item",
+            lambda items, watch: lib.hashgrove_key_sign(
                 engine, self._handle, flags, items, len(items), watch
             ),
             # A stateful key's last signatures go to the first messages.
@@ -319,36 +285,36 @@ class PrivateKey(_Key):
 
 
 def _flags(deterministic: bool = False, prehashed: bool = False) -> int:
-    return _library.DETERMINISTIC * bool(deterministic) | _library.DIGEST * bool(prehashed)
+    return (lib.HASHGROVE_DETERMINISTIC if deterministic else 0) | (
+        lib.HASHGROVE_DIGEST if prehashed else 0
+    )
 
 
-def _request(message: object, context: bytes, size: int) -> tuple[tuple[object, ...], bytes]:
-    message = _bytes(message, "a message")
-    signature = _library.unfilled_bytes(None, size)
-    return (None, message, len(message), context, len(context), signature), signature
+def _import(algorithm: str, part: int, data: Buffer) -> Any:
+    data, name = as_bytes(data, "the key"), _library.c_string(algorithm)
+    return _library.new_key(lib.hashgrove_key_import, name, part, data, len(data))
 
 
-def _import(algorithm: str, part: int, data: Buffer) -> KeyHandle:
-    data, handle = _bytes(data, "the key"), KeyHandle()
-    _library.check(_library.key_import(_library.c_string(algorithm), part, data, len(data), handle))
-    return handle
+def _load(part: int, data: Buffer, password: Buffer | None = None) -> Any:
+    data = as_bytes(data, "the key")
+    return _library.new_key(lib.hashgrove_key_load, part, data, len(data), *_password(password))
 
 
-def _load(part: int, data: Buffer, password: Buffer | None = None) -> KeyHandle:
-    data, handle = _bytes(data, "the key"), KeyHandle()
-    password = None if password is None else _bytes(password, "the password")
-    _library.check(_library.key_load(part, data, len(data), password, len(password or b""), handle))
-    return handle
+def _password(password: Buffer | None) -> tuple[object, int]:
+    if password is None:
+        return ffi.NULL, 0
+    password = as_bytes(password, "the password")
+    return password, len(password)
 
 
 def load_pem_private_key(data: Buffer, password: Buffer | None = None) -> PrivateKey:
     """Takes PKCS#8, encrypted or not, or a held key's reference."""
-    return PrivateKey(_load(_library.PRIVATE, data, password))
+    return PrivateKey(_load(lib.HASHGROVE_PRIVATE, data, password))
 
 
 def load_pem_public_key(data: Buffer) -> PublicKey:
     """Takes a public key, a certificate or a reference."""
-    return PublicKey(_load(_library.PUBLIC, data))
+    return PublicKey(_load(lib.HASHGROVE_PUBLIC, data))
 
 
 generate_private_key = PrivateKey.generate

@@ -61,19 +61,19 @@ def sign_each(
     signer = Signer(key.public_key(), issuer)
     drafts: deque[Draft] = deque()
 
-    def content(builder: object) -> bytes | Exception:
+    def request(builder: object) -> tuple[bytes | Exception, int]:
         try:
             drafts.append(signer.draft(builder))
         except Exception as error:
             drafts.append(Draft(b"", bytes))
-            return error
-        return drafts[-1].content
+            return error, 0
+        return drafts[-1].content, drafts[-1].bytes_beside
 
     def finish(signature: bytes | ItemError) -> Any:
         draft = drafts.popleft()
         return signature if isinstance(signature, ItemError) else signer.finish(draft, signature)
 
-    return (finish(signature) for signature in key.sign_each(map(content, builders)))
+    return (finish(signature) for signature in key._sign_each(map(request, builders)))
 
 
 @overload
