@@ -24,6 +24,8 @@ LATER = NOW + timedelta(days=1)
 
 
 def name(text):
+    if isinstance(text, x509.Name):
+        return text
     return x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, text)])
 
 

@@ -20,6 +20,8 @@ import hashgrove
 
 def read_request(path: Path) -> x509.CertificateSigningRequest:
     data = path.read_bytes()
+    if data.count(b"REQUEST-----") > 2:
+        raise ValueError("it holds several requests: give each a file of its own")
     request = (
         x509.load_pem_x509_csr(data) if b"-----BEGIN" in data else x509.load_der_x509_csr(data)
     )
@@ -65,20 +67,33 @@ def builders(
         .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
         .add_extension(authority_identifier(issuer), critical=False)
     )
+    owners: dict[str, Path] = {}
     for path in paths:
         try:
+            if (owner := owners.setdefault(path.stem, path)) != path:
+                raise ValueError(f"its certificate would replace that of {owner.name!r}")
             yield builder_for(read_request(path), template)
         except Exception as error:  # it comes back as this item's result
             yield error
+
+
+def find_requests(folder: Path) -> list[Path]:
+    paths = []
+    for path in sorted(folder.iterdir()):
+        if path.suffix.lower() == ".csr":
+            paths.append(path)
+        else:
+            print(f"{path.name!r}: skipped, because it is not named NAME.csr", file=sys.stderr)
+    if not paths:
+        raise ValueError(f"{folder} has no .csr file")
+    return paths
 
 
 def issue(options: argparse.Namespace) -> int:
     password = os.environb.get(b"CA_PASSWORD")
     key = hashgrove.load_pem_private_key(options.key.read_bytes(), password)
     issuer = x509.load_pem_x509_certificate(options.issuer.read_bytes())
-    paths = sorted(path for path in options.requests.iterdir() if path.suffix == ".csr")
-    if not paths:
-        raise ValueError(f"{options.requests} has no .csr file")
+    paths = find_requests(options.requests)
     results = hashgrove.x509.sign_each(builders(paths, issuer, options.days), key, issuer)
     options.out.mkdir(parents=True, exist_ok=True)
 

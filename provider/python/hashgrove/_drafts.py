@@ -16,24 +16,15 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from cryptography.x509 import ocsp
 
-from hashgrove import _structures
+from hashgrove import _names, _structures
 from hashgrove._errors import WrongIssuer, WrongKey
 from hashgrove._keys import PublicKey
+from hashgrove._subject_keys import key_info
 
 Issued = x509.Certificate | x509.CertificateRevocationList
 Extension = TypeVar("Extension")
 
 _STAND_IN = Ed25519PrivateKey.from_private_bytes(bytes(32))
-
-
-def key_info(holder: x509.Certificate | x509.CertificateSigningRequest) -> bytes:
-    """The SubjectPublicKeyInfo, which cryptography gives only for algorithms that it has."""
-    if isinstance(holder, x509.Certificate):
-        field = decode_der(_structures.TbsCertificate, holder.tbs_certificate_bytes).public_key
-    else:
-        tbs = holder.tbs_certrequest_bytes
-        field = decode_der(_structures.CertificationRequestInfo, tbs).public_key
-    return encode_der(field)
 
 
 def issued_fields(
@@ -70,7 +61,8 @@ class Signer:
         if certificate is not None:
             self._check_key(certificate, "issuer")
             self._subject = certificate.subject
-            self._subject_der = certificate.subject.public_bytes()
+            tbs = decode_der(_structures.TbsCertificate, certificate.tbs_certificate_bytes)
+            self._subject_field, self._subject_der = tbs.subject, encode_der(tbs.subject)
             self._identifier = _extension(certificate, x509.SubjectKeyIdentifier)
 
     @cached_property
@@ -82,8 +74,7 @@ class Signer:
         """Compares bytes first, because parsing costs more than a GPU's signature."""
         if self._subject is None:
             return
-        # The same name may have been encoded with other string types.
-        if encode_der(name) != self._subject_der and issued.issuer != self._subject:
+        if encode_der(name) != self._subject_der and not _names.match(issued.issuer, self._subject):
             named, own = issued.issuer.rfc4514_string(), self._subject.rfc4514_string()
             raise WrongIssuer(f"its issuer is {named!r}, not {own!r}")
         if self._identifier is not None and self._identifier.digest not in content:
@@ -127,6 +118,8 @@ class Signer:
         content, fields = issued_fields(issued)
         self.check_issuer(issued, content, fields.issuer)
         fields.algorithm = self.algorithm
+        if self._subject is not None:  # section 4.1.2.6 of RFC 5280: many verifiers compare bytes
+            fields.issuer = self._subject_field
         return Draft(encode_der(fields), load)
 
     def _response(self, builder: ocsp.OCSPResponseBuilder) -> Draft:

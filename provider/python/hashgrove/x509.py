@@ -2,17 +2,18 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from typing import Any, TypeVar, overload
+from typing import Any, TypeVar, cast, overload
 
 from cryptography import x509
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.asn1 import decode_der, encode_der
+from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric.types import CertificatePublicKeyTypes
 from cryptography.hazmat.primitives.serialization import Encoding
 from cryptography.x509 import ocsp
 
-from hashgrove import _structures
-from hashgrove._drafts import Draft, Issued, Signer, issued_fields, key_info
+from hashgrove import _structures, _subject_keys
+from hashgrove._drafts import Draft, Issued, Signer, issued_fields
 from hashgrove._errors import InvalidKey, ItemError, WrongIssuer, WrongKey
 from hashgrove._keys import PrivateKey, PublicKey, load_der_public_key
 
@@ -147,7 +148,7 @@ def verify_many(
         signer = Signer(issuer, None)
     elif isinstance(issuer, Certificate):
         try:
-            signer = Signer(load_der_public_key(key_info(issuer)), issuer)
+            signer = Signer(load_der_public_key(_subject_keys.key_info(issuer)), issuer)
         except InvalidKey as error:
             raise WrongIssuer(f"the issuer's certificate has no key of ours: {error}") from None
     else:
@@ -171,23 +172,30 @@ def verify(signed: SignedObject, issuer: Certificate | PublicKey) -> None:
 
 
 def verify_request(request: Request) -> None:
-    """Raises InvalidSignature unless the request's own key, of any kind, has signed it."""
-    key = public_key(request)
-    if isinstance(key, PublicKey):
-        try:
-            verify(request, key)
-        except WrongIssuer as error:
-            raise InvalidSignature(str(error)) from None
-    elif not request.is_signature_valid:
-        raise InvalidSignature("the request's key did not make this signature")
+    """Raises InvalidSignature, with the cause, unless the request's own key has signed it."""
+    try:
+        key = _subject_keys.load(request)
+        if isinstance(key, PublicKey):
+            return verify(request, key)
+        if request.is_signature_valid:
+            return None
+        # cryptography calls a signature invalid, too, if it will not check it.
+        digest = request.signature_hash_algorithm
+    except UnsupportedAlgorithm as error:
+        raise InvalidSignature(f"the request's signature cannot be checked: {error}") from None
+    except WrongIssuer as error:
+        raise InvalidSignature(str(error)) from None
+    except InvalidSignature:
+        digest = None
+    if isinstance(digest, hashes.SHA1 | hashes.MD5):
+        name = "SHA-1" if isinstance(digest, hashes.SHA1) else "MD5"
+        raise InvalidSignature(f"the request is signed with {name}, which is too weak: use SHA-256")
+    raise InvalidSignature("the request's key did not make this signature")
 
 
 def public_key(holder: Certificate | Request) -> CertificatePublicKeyTypes | PublicKey:
-    """The subject's key: cryptography's for the algorithms that it has, and otherwise ours."""
-    try:
-        return holder.public_key()
-    except UnsupportedAlgorithm:
-        return load_der_public_key(key_info(holder))
+    """The subject's key, of any kind. A builder writes it byte for byte as the holder has it."""
+    return cast("CertificatePublicKeyTypes | PublicKey", _subject_keys.verbatim(holder))
 
 
 def _claim(signed: object, signer: Signer) -> tuple[bytes, bytes]:
