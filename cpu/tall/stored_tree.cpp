@@ -8,12 +8,35 @@ namespace {
 
 constexpr uint32_t kLevelsApart = 4;
 
-// As high as leaves a signature about half a millisecond of work below it. At level 4, the tallest
-// tree takes 68 MiB. Stored trees depend on this choice.
+// Every stored tree depends on this table, so no row may ever change. Its levels leave a signature
+// about half a millisecond of work below them. All other sets start at level 4, where the tallest
+// tree takes 68 MiB.
+constexpr uint32_t kUsualLowestLevel = 4;
+constexpr struct {
+  TreeKind kind;
+  Family family;
+  uint32_t n, lg_w;
+  uint32_t level;
+} kLowestLevels[] = {
+    {TreeKind::wots, Family::sha2, 16, 2, 7},   // SLH-DSA-SHA2-128-24
+    {TreeKind::wots, Family::sha2, 24, 3, 6},   // SLH-DSA-SHA2-192-24
+    {TreeKind::wots, Family::sha2, 32, 2, 5},   // SLH-DSA-SHA2-256-24
+    {TreeKind::wots, Family::shake, 16, 2, 5},  // SLH-DSA-SHAKE-128-24
+    {TreeKind::lms, Family::sha2, 32, 1, 5},    // LMOTS_SHA256_N32_W1
+    {TreeKind::lms, Family::sha2, 32, 2, 6},    // LMOTS_SHA256_N32_W2
+    {TreeKind::lms, Family::sha2, 32, 4, 5},    // LMOTS_SHA256_N32_W4
+    {TreeKind::lms, Family::sha2, 24, 1, 6},    // LMOTS_SHA256_N24_W1
+    {TreeKind::lms, Family::sha2, 24, 2, 6},    // LMOTS_SHA256_N24_W2
+    {TreeKind::lms, Family::sha2, 24, 4, 5},    // LMOTS_SHA256_N24_W4
+};
+
 uint32_t lowest_level(const Tree& tree) {
-  constexpr double kMostCost = 40'000;
-  uint32_t level = 4;
-  while (level < kMaxBuiltLevel && tree_work(tree, 2U << level).cost() <= kMostCost) ++level;
+  uint32_t level = kUsualLowestLevel;
+  for (const auto& row : kLowestLevels) {
+    if (row.kind == tree.kind && row.family == tree.family && row.n == tree.n &&
+        1U << row.lg_w == tree.known.steps + 1)
+      level = row.level;
+  }
   return std::min(level, tree.known.height - 1);
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <future>
 
+#include "cpu/tall/stored_tree.h"
 #include "test/cpp/support/fips205.h"
 #include "test/cpp/support/records.h"
 #include "test/cpp/support/tall_support.h"
@@ -163,6 +164,28 @@ TEST_F(TallOnGpu, OtherJobsEndBesideALongOneWhichIsThenCancelled) {
   wanted = false;
   EXPECT_EQ(error.get(), "cancelled");
   EXPECT_LT(done, 1);
+}
+
+// The lowest level in each set's file, in the order of tall_sets(), as version 0.2.0 wrote them.
+TEST(StoredTree, KeepsTheReleasedLayoutOfEverySet) {
+  constexpr std::string_view kLevels =
+      "765544"                 // SP 800-230
+      "444444444444"           // XMSS
+      "44445654565456545654"   // LMS with SHA-256
+      "44446654665466546654"   // SHA-256/192
+      "44444444444444444444"   // SHAKE256
+      "44444444444444444444";  // SHAKE256/192
+  Runtime runtime(settings_with({}), nullptr);
+  const std::vector<TallSet> sets = tall_sets();
+  ASSERT_EQ(sets.size(), kLevels.size());
+  for (size_t i = 0; i < sets.size(); ++i) {
+    size_t bytes = 0;
+    for (uint32_t level = kLevels[i] - '0'; level < sets[i].height; level += 4)
+      bytes += size_t{sets[i].n} << (sets[i].height - level);
+    const tall::Tree tree = tall::key_tree(sets[i], Blob(sets[i].seed_bytes()));
+    const tall::CpuTree cpu = runtime.engine().tall().on_cpu(tree);
+    EXPECT_EQ(tall::StoredTree(cpu).bytes(), bytes) << sets[i].name();
+  }
 }
 
 TEST(TallVerification, GivesThePublishedVerdicts) {
