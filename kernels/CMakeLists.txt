@@ -27,5 +27,5 @@ function(hashgrove_cuda_module name)
 endfunction()
 
 hashgrove_cuda_module(hashgrove-cuda)
-hashgrove_export(hashgrove-cuda "hashgrove_gpu_module; hashgrove_tall_module")
+hashgrove_export(hashgrove-cuda hashgrove_gpu_module)
 hashgrove_place(hashgrove-cuda "${HASHGROVE_LIB}/hashgrove" cuda)

@@ -40,7 +40,7 @@ if(CMAKE_CROSSCOMPILING)
 endif()
 
 # The CUDA module's host code, on a stand-in for the device and the toolkit.
-hashgrove_sources(sources kernels/host test/cpp/stand_in)
+hashgrove_sources(sources kernels/host kernels/tall test/cpp/stand_in)
 add_library(stand-in-gpu MODULE ${sources})
 set_target_properties(stand-in-gpu PROPERTIES PREFIX "")
 target_include_directories(stand-in-gpu PRIVATE cpp/stand_in)

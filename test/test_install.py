@@ -57,7 +57,7 @@ def test_only_public_symbols_are_exported_and_binaries_are_hardened(installed):
     exports = {
         "hashgrove.so": {"OSSL_provider_init"},
         "libhashgrove.so": declared,
-        "hashgrove-cuda.so": {"hashgrove_gpu_module", "hashgrove_tall_module"},
+        "hashgrove-cuda.so": {"hashgrove_gpu_module"},
     }
     found = [path for path in installed.rglob("*.so") if path.name in exports]
     assert len(found) >= 2

@@ -54,8 +54,8 @@ constexpr TweakKernel kShakeTweak = run_tweak<Ops, Words, ShakeTweak<Ops, Words,
 
 // SHA-256 serves H and T only at the smallest node size, and SHA-512 only at the others.
 template <class Ops>
-constexpr HashUnit sha256_unit(const char* name) {
-  return {name,
+constexpr HashUnit sha256_unit(Instructions instructions) {
+  return {instructions,
           Ops::kWidth,
           {run_chains<Ops, 4, Sha256Chain>, run_chains<Ops, 6, Sha256Chain>,
            run_chains<Ops, 8, Sha256Chain>},
@@ -65,8 +65,8 @@ constexpr HashUnit sha256_unit(const char* name) {
 }
 
 template <class Ops, template <class, uint32_t> class Function = Sha2>
-constexpr HashUnit sha512_unit(const char* name) {
-  return {name,
+constexpr HashUnit sha512_unit(Instructions instructions) {
+  return {instructions,
           Ops::kWidth,
           {},
           {},
@@ -75,8 +75,8 @@ constexpr HashUnit sha512_unit(const char* name) {
 }
 
 template <class Ops>
-constexpr HashUnit keccak_unit(const char* name) {
-  return {name,
+constexpr HashUnit keccak_unit(Instructions instructions) {
+  return {instructions,
           Ops::kWidth,
           {run_chains<Ops, 4, ShakeChain>, run_chains<Ops, 6, ShakeChain>,
            run_chains<Ops, 8, ShakeChain>},
@@ -88,8 +88,9 @@ constexpr HashUnit keccak_unit(const char* name) {
 }
 
 template <class Ops32, class Ops64>
-constexpr HashUnits hash_units(const char* name) {
-  return {sha256_unit<Ops32>(name), sha512_unit<Ops64>(name), keccak_unit<Ops64>(name)};
+constexpr HashUnits hash_units(Instructions instructions) {
+  return {sha256_unit<Ops32>(instructions), sha512_unit<Ops64>(instructions),
+          keccak_unit<Ops64>(instructions)};
 }
 
 }  // namespace

@@ -42,9 +42,22 @@ using TweakKernel = void (*)(const LaneInput&, const Row* in, uint32_t nodes, Ro
 using LoneKernel = void (*)(const KeyState&, const Address&, const uint32_t* words, uint32_t count,
                             uint32_t* out);
 
+enum class Instructions : uint8_t {
+  portable,
+  bmi2,
+  avx2,
+  avx512,
+  sha_ni,
+  neon,
+  arm_sha2,
+  arm_sha3
+};
+inline constexpr const char* kInstructionNames[] = {"portable", "bmi2", "avx2",     "avx512",
+                                                    "sha-ni",   "neon", "arm-sha2", "arm-sha3"};
+
 // One hash function on one instruction set. Arrays are indexed by node size: 16, 24 and 32 bytes.
 struct HashUnit {
-  const char* name;
+  Instructions instructions;
   uint32_t width;  // lanes that cost the same as one
   ChainKernel chain[3];
   ChainKernel masked_chain[3];
@@ -53,6 +66,8 @@ struct HashUnit {
   LoneKernel lone = nullptr;  // only where it beats the serial unit
   // Writes the masks of one permutation, 32 words of 64 bits in each lane, for the self-test.
   void (*draw_masks)(MaskSource&, void* out) = nullptr;
+
+  const char* name() const { return kInstructionNames[static_cast<size_t>(instructions)]; }
 };
 
 struct HashUnits {

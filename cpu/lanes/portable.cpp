@@ -5,6 +5,6 @@
 namespace hashgrove::cpu {
 
 constinit const HashUnits kPortableUnits =
-    hash_units<LaneOps<uint32_t, 1>, LaneOps<uint64_t, 1>>("portable");
+    hash_units<LaneOps<uint32_t, 1>, LaneOps<uint64_t, 1>>(Instructions::portable);
 
 }  // namespace hashgrove::cpu

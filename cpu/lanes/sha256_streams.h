@@ -180,9 +180,9 @@ void run_stream_chains(const LaneInput& input, const ChainRun& run, uint32_t lan
 }
 
 template <class Unit, int Streams>
-constexpr HashUnit stream_unit(const char* name) {
+constexpr HashUnit stream_unit(Instructions instructions) {
   using Ops = LaneOps<uint32_t, Streams>;
-  return {name,
+  return {instructions,
           Streams,
           {run_stream_chains<Unit, Streams, 4>, run_stream_chains<Unit, Streams, 6>,
            run_stream_chains<Unit, Streams, 8>},

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "cpu/core/contract/fault_injection.h"
+#include "cpu/core/contract/threads.h"
 #include "cpu/core/hash/secret.h"
 #include "cpu/threads/large_stack.h"
 
@@ -27,18 +28,17 @@ TreeKernel* choose_kernel(const Tree& tree, const cpu::Isa& isa) {
   const cpu::UnitPair& units = !sha2                           ? isa.keccak
                                : 3 * work.sha512 > work.sha256 ? isa.sha512
                                                                : isa.sha256;
-  [[maybe_unused]] const std::string_view name = units.bulk->name;
+  using enum cpu::Instructions;
+  [[maybe_unused]] const cpu::Instructions chosen = units.bulk->instructions;
+  [[maybe_unused]] const cpu::Instructions for_sha256 = isa.sha256.bulk->instructions;
 #ifdef __x86_64__
-  if (name == "avx512") return sha2 ? avx512_sha2 : avx512_shake;
-  if (name == "avx2") return sha2 ? avx2_sha2 : avx2_shake;
-  if (sha2 && isa.sha256.bulk == &cpu::kShaNiUnit) return sha_ni_sha2;
+  if (chosen == avx512) return sha2 ? avx512_sha2 : avx512_shake;
+  if (chosen == avx2) return sha2 ? avx2_sha2 : avx2_shake;
+  if (sha2 && for_sha256 == sha_ni) return sha_ni_sha2;
 #elif defined(__aarch64__)
-  if (sha2) {
-    if (isa.sha256.bulk == &cpu::kArmSha256Unit) return arm_sha2;
-  } else if (name == "arm-sha3") {
-    return arm_shake;
-  }
-  if (name == "neon") return sha2 ? neon_sha2 : neon_shake;
+  if (sha2 && for_sha256 == arm_sha2) return tall::arm_sha2;
+  if (!sha2 && chosen == arm_sha3) return arm_shake;
+  if (chosen == neon) return sha2 ? neon_sha2 : neon_shake;
 #endif
   return sha2 ? portable_sha2 : portable_shake;
 }

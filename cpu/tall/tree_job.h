@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <atomic>
 
-#include "cpu/core/contract/gpu_module.h"
 #include "cpu/tall/tree.h"
 
 namespace hashgrove::tall {
@@ -79,17 +78,6 @@ class TreeJob {
   std::atomic<uint64_t> next_{0};
   std::atomic<uint32_t> done_{0};
   std::atomic<bool> abandoned_{false};
-};
-
-// What the CUDA module exports for tall trees. It is private, like GpuModule.
-struct TallGpuModule {
-  static constexpr uint32_t kVersion = 1;
-  static constexpr const char* kSymbol = "hashgrove_tall_module";
-
-  uint32_t version;
-  // Takes pieces until there are none, and returns null or a reason in static storage. It calls
-  // CUDA on the calling thread. Jobs on one card take turns.
-  const char* (*build)(const GpuInfo& device, TreeJob& job) noexcept;
 };
 
 }  // namespace hashgrove::tall

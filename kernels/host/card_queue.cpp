@@ -21,12 +21,13 @@ constexpr size_t kMostLentJobs = 2;  // a checked job's replicas
 
 bool always() noexcept { return true; }
 
-const char* test_each_suite(Slot& slot, StartCheckpoint proceed) {
+GpuProblem test_each_suite(Slot& slot, StartCheckpoint proceed) {
   for (uint32_t suite = 0; suite < kSuiteCount; ++suite) {
     if (!proceed()) return kGpuStopped;
-    if (!gives_known_answer(slot, suite, ToyShape::low)) return kSelfTestFailed;
+    if (!gives_known_answer(slot, suite, ToyShape::low))
+      return GpuProblem::lasting(kSelfTestFailed);
   }
-  return nullptr;
+  return {};
 }
 
 }  // namespace
@@ -34,6 +35,7 @@ const char* test_each_suite(Slot& slot, StartCheckpoint proceed) {
 CardQueue::CardQueue(const GpuInfo& device, const GpuOptions& options, Backend& others)
     : device_(device),
       shape_(options.shape),
+      health_(options.health[device.number]),
       on_lost_(options.on_card_lost),
       others_(others),
       cache_(options.cache_bytes / options.devices.size(),
@@ -43,11 +45,19 @@ CardQueue::CardQueue(const GpuInfo& device, const GpuOptions& options, Backend& 
 }
 
 template <class Body>
-const char* CardQueue::attempt(const Body& body) const noexcept {
-  return guarded([&]() -> const char* {
+GpuProblem CardQueue::attempt(const Body& body) const noexcept {
+  if (const GpuProblem lost = health_.problem()) return lost;
+  return guarded([&]() -> GpuProblem {
     check(cudaSetDevice(device_.number));
     return body();
   });
+}
+
+GpuProblem CardQueue::problem() const {
+  if (stopped_) return kGpuStopped;
+  if (const char* text = shortage_; text != nullptr && !health_.problem())
+    return {GpuProblem::Kind::shortage, text};
+  return health_.problem();
 }
 
 void CardQueue::open(StartCheckpoint proceed) noexcept {
@@ -56,14 +66,14 @@ void CardQueue::open(StartCheckpoint proceed) noexcept {
 }
 
 void CardQueue::reopen_if_due() noexcept {
-  if (!is_shortage(problem_)) return;
+  if (!problem().is_shortage()) return;
   const Lock lock(mutex_);
   if (slots_ == 0 && !reopening_ && next_slot_.is_over()) reopening_ = workers_.rouse();
 }
 
 void CardQueue::submit(Jobs jobs) noexcept {
   Lock lock(mutex_);
-  if (problem_ != nullptr) {
+  if (problem()) {
     lock.unlock();
     return others_.submit(jobs);
   }
@@ -87,11 +97,11 @@ void CardQueue::drop_cancelled() noexcept {
 
 void CardQueue::stop() noexcept {
   Lock lock(mutex_);
-  problem_ = kGpuStopped;
+  stopped_ = true;
   JobList waiting = take_waiting();
   workers_.stop(lock);
   borrowed_.wait();
-  waiting.fail_all(Status::unavailable, kGpuStopped);
+  waiting.fail_all(Status::unavailable, kGpuStopped.text);
   cache_.clear();
   lock.lock();
   std::vector<std::unique_ptr<Slot>> slots = std::move(free_slots_);
@@ -175,7 +185,7 @@ bool CardQueue::batch_ready() {
 
 bool CardQueue::may_fill() const {
   return cache_.wants_filling() && !filling_ && running_ == 0 && queue_.empty() &&
-         !free_slots_.empty() && problem_ == nullptr;
+         !free_slots_.empty();
 }
 
 // Only for its own jobs, which are all that is queued.
@@ -201,7 +211,7 @@ void CardQueue::rouse_and_unlock(Lock& lock) {
   JobList stranded;
   if (batch_ready() && !workers_.rouse()) stranded = take_waiting();
   lock.unlock();
-  stranded.fail_all(Status::overloaded, kNoRoomForGpu);
+  stranded.fail_all(Status::overloaded, kNoRoomForGpu.text);
 }
 
 // The first slot puts the card in service. One that is short of memory goes on with those it has.
@@ -209,14 +219,15 @@ void CardQueue::add_slot(Lock& lock, StartCheckpoint proceed) {
   const bool first = slots_++ == 0;
   lock.unlock();
   std::unique_ptr<Slot> slot;
-  const char* problem = attempt([&]() -> const char* {
+  const GpuProblem problem = attempt([&]() -> GpuProblem {
     auto made = std::make_unique<Slot>(device_, shape_);
-    const char* failure = first ? test_each_suite(*made, proceed) : nullptr;
-    if (failure == nullptr) slot = std::move(made);
+    const GpuProblem failure = first ? test_each_suite(*made, proceed) : GpuProblem{};
+    if (!failure) slot = std::move(made);
     return failure;
   });
+  if (first && problem.is_lasting()) health_.lose(problem.text);
   lock.lock();
-  if (first && !workers_.stopping()) problem_ = problem;
+  if (first) shortage_ = problem.text;
   if (slot) {
     free_slots_.push_back(std::move(slot));
     next_slot_.reset();
@@ -250,18 +261,18 @@ Clock::duration CardQueue::run_batch(Lock& lock, std::span<Job*> room) {
   rouse_and_unlock(lock);
   cancelled.fail_all(Status::cancelled);
 
-  const char* problem = attempt([&] { return test_and_compute(*slot, jobs); });
+  const GpuProblem problem = attempt([&] { return test_and_compute(*slot, jobs); });
   held_ -= jobs.size();
   const auto pinned_jobs = std::ranges::count_if(jobs, [](const Job* job) { return job->pinned; });
   lock.lock();
-  if (problem == nullptr) stats_.pinned_jobs += pinned_jobs;
+  if (!problem) stats_.pinned_jobs += pinned_jobs;
   --running_;
   rouse_and_unlock(lock);
 
-  if (problem == nullptr) {
+  if (!problem) {
     for (size_t i = 0; i < jobs.size(); ++i) jobs[i]->finish(collect(*slot, i, *jobs[i]));
-  } else if (is_shortage(problem)) {
-    for (Job* job : jobs) job->finish(Status::out_of_memory, problem);
+  } else if (problem.is_shortage()) {
+    for (Job* job : jobs) job->finish(Status::out_of_memory, problem.text);
   } else {
     leave_service(problem, jobs);
   }
@@ -276,29 +287,30 @@ Clock::duration CardQueue::run_batch(Lock& lock, std::span<Job*> room) {
 }
 
 // The test for the `s` sets is the longer one, so it waits for the first job that needs it.
-const char* CardQueue::test_and_compute(Slot& slot, Jobs jobs) {
+GpuProblem CardQueue::test_and_compute(Slot& slot, Jobs jobs) {
   const Params& params = *jobs[0]->params;
   std::atomic<bool>& tested = crowns_tested_[params.suite()];
   if (params.tree_height > kCrownHeight && jobs[0]->operation != Operation::verify && !tested) {
-    if (!gives_known_answer(slot, params.suite(), ToyShape::crowned)) return kSelfTestFailed;
+    if (!gives_known_answer(slot, params.suite(), ToyShape::crowned))
+      return GpuProblem::lasting(kSelfTestFailed);
     tested = true;
   }
   compute(slot, cache_, jobs);
-  return nullptr;
+  return {};
 }
 
 void CardQueue::fill_cache(Lock& lock) {
   std::unique_ptr<Slot> slot = take_slot();
   filling_ = true;
   lock.unlock();
-  const char* problem = attempt([&] {
+  const GpuProblem problem = attempt([&]() -> GpuProblem {
     cache_.fill_ahead(*slot, device_, shape_);
-    return nullptr;
+    return {};
   });
-  if (problem != nullptr) {
+  if (problem) {
     wipe(&slot->staged(0), Slot::kMaxJobs * sizeof(StagedJob));
     cache_.forget_seeds();
-    if (!is_shortage(problem)) leave_service(problem, {});
+    if (problem.is_lasting()) leave_service(problem, {});
   }
   cache_.forget_old_seeds();
   wipe_stack();
@@ -307,13 +319,12 @@ void CardQueue::fill_cache(Lock& lock) {
   filling_ = false;
 }
 
-void CardQueue::leave_service(const char* problem, Jobs failed) {
+void CardQueue::leave_service(GpuProblem problem, Jobs failed) {
   Lock lock(mutex_);
-  const bool was_in_service = problem_ == nullptr;
-  if (was_in_service) problem_ = problem;
+  const bool was_in_service = health_.lose(problem.text);
   JobList waiting = take_waiting();
   lock.unlock();
-  if (was_in_service) on_lost_(problem);
+  if (was_in_service) on_lost_(problem.text);
   cache_.clear();
   others_.submit(failed);
   hand_over(waiting, others_);

@@ -20,8 +20,8 @@ class CardQueue final : public Backend {
   void open(StartCheckpoint proceed) noexcept;
   // Has that done again, without waiting for it, if a shortage stopped it a while ago.
   void reopen_if_due() noexcept;
-  // Null while the card is in service.
-  const char* problem() const { return problem_; }
+  // Why the card is out of service.
+  GpuProblem problem() const;
 
   void submit(Jobs jobs) noexcept override;
   void drop_cancelled() noexcept override;
@@ -35,7 +35,7 @@ class CardQueue final : public Backend {
 
  private:
   template <class Body>
-  const char* attempt(const Body& body) const noexcept;
+  GpuProblem attempt(const Body& body) const noexcept;
   void work(Lock& lock) noexcept;
   size_t full_batch();
   size_t jobs_to_take();
@@ -47,19 +47,21 @@ class CardQueue final : public Backend {
   void add_slot(Lock& lock, StartCheckpoint proceed);
   std::unique_ptr<Slot> take_slot();
   Clock::duration run_batch(Lock& lock, std::span<Job*> room);
-  const char* test_and_compute(Slot& slot, Jobs jobs);
+  GpuProblem test_and_compute(Slot& slot, Jobs jobs);
   void fill_cache(Lock& lock);
-  void leave_service(const char* problem, Jobs failed);
+  void leave_service(GpuProblem problem, Jobs failed);
   JobList take_waiting();
 
   const GpuInfo device_;
   const LaunchShape shape_;
+  CardHealth& health_;
   void (*const on_lost_)(const char* reason) noexcept;
   Backend& others_;
   LayerMemory layer_memory_;
   CardCache cache_;
   std::atomic<bool> crowns_tested_[kSuiteCount] = {};
-  std::atomic<const char*> problem_{kGpuOutOfMemory};  // until it has a slot
+  std::atomic<const char*> shortage_{kGpuOutOfMemory.text};  // until it has a slot
+  std::atomic<bool> stopped_{false};
   std::atomic<size_t> held_{0};
   Latch borrowed_;  // submitters' threads that are running a batch
 

@@ -13,16 +13,16 @@ CardSet::CardSet(const GpuOptions& options)
     cards_.push_back(std::make_unique<CardQueue>(device, options, *this));
 }
 
-const char* CardSet::open(StartCheckpoint proceed) noexcept {
+GpuProblem CardSet::open(StartCheckpoint proceed) noexcept {
   for (const auto& card : cards_) {
     card->open(proceed);
     if (!proceed()) return kGpuStopped;
   }
-  if (idlest() == nullptr) return problem();
+  if (const GpuProblem of_all = problem()) return of_all;
   for (const auto& card : cards_) {
-    if (const char* reason = card->problem()) on_card_lost_(reason);
+    if (const GpuProblem of_one = card->problem()) on_card_lost_(of_one.text);
   }
-  return nullptr;
+  return {};
 }
 
 // Each run of jobs goes to the card with the least to do. The replicas of a checked job arrive
@@ -38,9 +38,10 @@ void CardSet::submit(Jobs jobs) noexcept {
     while (run < std::min(share, jobs.size()) && jobs[run]->replica == replica) ++run;
     card = idlest(replica > previous_replica ? card : nullptr);
     if (card == nullptr) {
-      const char* reason = problem();
-      const Status status = is_shortage(reason) ? Status::out_of_memory : Status::unavailable;
-      for (Job* job : jobs) job->finish(status, reason);
+      const GpuProblem reason = problem();
+      if (!reason) continue;  // a card has just been reopened
+      const Status status = reason.is_shortage() ? Status::out_of_memory : Status::unavailable;
+      for (Job* job : jobs) job->finish(status, reason.text);
       return;
     }
     card->submit(jobs.first(run));
@@ -73,8 +74,8 @@ BackendStats CardSet::stats() const noexcept {
   return total;
 }
 
-const char* CardSet::card_problem(size_t index) const noexcept {
-  return index < cards_.size() ? cards_[index]->problem() : nullptr;
+GpuProblem CardSet::card_problem(size_t index) const noexcept {
+  return index < cards_.size() ? cards_[index]->problem() : GpuProblem{};
 }
 
 // Of those in service. Null if there is none.
@@ -84,20 +85,20 @@ CardQueue* CardSet::idlest(const CardQueue* to_avoid) const {
   };
   CardQueue* best = nullptr;
   for (const auto& card : cards_) {
-    if (card->problem() != nullptr) continue;
+    if (card->problem()) continue;
     if (best == nullptr || rank(card.get()) < rank(best)) best = card.get();
   }
   return best;
 }
 
-// Why no card was in service. It is a shortage if any of them may yet come back.
-const char* CardSet::problem() const {
+GpuProblem CardSet::problem() const noexcept {
+  GpuProblem mildest;
   for (const auto& card : cards_) {
-    const char* reason = card->problem();
-    if (reason == nullptr) return kGpuOutOfMemory;  // it has just been reopened
-    if (is_shortage(reason)) return reason;
+    const GpuProblem own = card->problem();
+    if (!own) return {};
+    if (!mildest || own.is_shortage()) mildest = own;
   }
-  return cards_[0]->problem();
+  return mildest;
 }
 
 }  // namespace hashgrove::gpu

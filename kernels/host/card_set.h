@@ -12,8 +12,8 @@ class CardSet final : public GpuBackend {
   explicit CardSet(const GpuOptions& options);
   ~CardSet() override { stop(); }
 
-  // Null if at least one card is then in service.
-  const char* open(StartCheckpoint proceed) noexcept;
+  // It fails if no card is then in service.
+  GpuProblem open(StartCheckpoint proceed) noexcept;
 
   void submit(Jobs jobs) noexcept override;
   void drop_cancelled() noexcept override;
@@ -22,11 +22,11 @@ class CardSet final : public GpuBackend {
   bool pin(std::span<uint8_t> pages) noexcept override;
   void unpin(std::span<uint8_t> pages) noexcept override { pinned_.unpin(pages.data()); }
   BackendStats stats() const noexcept override;
-  const char* card_problem(size_t index) const noexcept override;
+  GpuProblem card_problem(size_t index) const noexcept override;
+  GpuProblem problem() const noexcept override;
 
  private:
   CardQueue* idlest(const CardQueue* to_avoid = nullptr) const;
-  const char* problem() const;
 
   void (*const on_card_lost_)(const char* reason) noexcept;
   std::vector<std::unique_ptr<CardQueue>> cards_;

@@ -14,21 +14,23 @@ class CudaError : public std::exception {
  public:
   explicit CudaError(cudaError_t code) : code_(code) {}
 
-  // In static storage.
-  const char* what() const noexcept override {
+  const char* what() const noexcept override { return problem().text; }
+
+  GpuProblem problem() const noexcept {
     switch (code_) {
       case cudaErrorInsufficientDriver:
-        return "no NVIDIA driver, or one too old for this build";
+        return GpuProblem::lasting("no NVIDIA driver, or one too old for this build");
       case cudaErrorNoDevice:
-        return "the NVIDIA driver finds no GPU";
+        return GpuProblem::lasting("the NVIDIA driver finds no GPU");
       case cudaErrorMemoryAllocation:
         return kGpuOutOfMemory;
       case cudaErrorDevicesUnavailable:
         return kGpuTaken;
       case cudaErrorNoKernelImageForDevice:
-        return "this build has no code for the GPU; see CMAKE_CUDA_ARCHITECTURES";
+        return GpuProblem::lasting(
+            "this build has no code for the GPU; see CMAKE_CUDA_ARCHITECTURES");
       default:
-        return cudaGetErrorString(code_);
+        return GpuProblem::lasting(cudaGetErrorString(code_));
     }
   }
 
@@ -42,13 +44,13 @@ inline void check(cudaError_t code) {
   throw CudaError(code);
 }
 
-// Returns what `body` does, which is a problem or null, or else the reason that it throws.
+// The problem that `body` returns or throws.
 template <class Body>
-const char* guarded(const Body& body) noexcept {
+GpuProblem guarded(const Body& body) noexcept {
   try {
     return body();
   } catch (const CudaError& error) {
-    return error.what();
+    return error.problem();
   } catch (const std::exception&) {
     return kNoRoomForGpu;
   }

@@ -3,24 +3,25 @@
 #include <cstdio>
 
 #include "kernels/host/card_set.h"
+#include "kernels/tall/tall_card.h"
 
 namespace hashgrove::gpu {
 namespace {
 
-const char* list(GpuInfo (&devices)[GpuModule::kMaxDevices], size_t& count,
-                 StartCheckpoint proceed) noexcept {
-  return guarded([&]() -> const char* {
+GpuProblem list(GpuInfo (&devices)[GpuModule::kMaxDevices], size_t& count,
+                StartCheckpoint proceed) noexcept {
+  return guarded([&]() -> GpuProblem {
     int found = 0;
     const cudaError_t result = cudaGetDeviceCount(&found);
     if (!proceed()) return kGpuStopped;
     check(result);
     count = 0;
-    const char* problem = nullptr;
+    GpuProblem problem;
     for (int number = 0; number < std::min<int>(found, GpuModule::kMaxDevices); ++number) {
       cudaDeviceProp properties{};
       if (const cudaError_t error = cudaGetDeviceProperties(&properties, number)) {
         cudaGetLastError();
-        problem = CudaError(error).what();
+        problem = CudaError(error).problem();
         continue;
       }
       GpuInfo& device = devices[count++];
@@ -32,22 +33,21 @@ const char* list(GpuInfo (&devices)[GpuModule::kMaxDevices], size_t& count,
                 properties.totalGlobalMem};
       std::snprintf(device.name, sizeof device.name, "%.95s", properties.name);
     }
-    return count == 0 ? problem : nullptr;
+    return count == 0 ? problem : GpuProblem{};
   });
 }
 
-const char* open(const GpuOptions& options, GpuBackend*& backend,
-                 StartCheckpoint proceed) noexcept {
-  return guarded([&]() -> const char* {
+GpuProblem open(const GpuOptions& options, GpuBackend*& backend, StartCheckpoint proceed) noexcept {
+  return guarded([&]() -> GpuProblem {
     auto cards = std::make_unique<CardSet>(options);
-    if (const char* problem = cards->open(proceed)) return problem;
+    if (const GpuProblem problem = cards->open(proceed)) return problem;
     backend = cards.release();
-    return nullptr;
+    return {};
   });
 }
 
-const char* hash_rate(const GpuInfo& device, Family family, bool sha512, double& rate) noexcept {
-  return guarded([&]() -> const char* {
+GpuProblem hash_rate(const GpuInfo& device, Family family, bool sha512, double& rate) noexcept {
+  return guarded([&]() -> GpuProblem {
     constexpr uint32_t kThreads = 128;
     constexpr uint32_t kSteps = 240;
     const uint32_t blocks = 96 * device.multiprocessors;
@@ -64,7 +64,7 @@ const char* hash_rate(const GpuInfo& device, Family family, bool sha512, double&
       const std::chrono::duration<double> time = Clock::now() - start;
       rate = std::max(rate, 1.0 * blocks * kThreads * kSteps / time.count());
     }
-    return nullptr;
+    return {};
   });
 }
 
@@ -73,4 +73,4 @@ const char* hash_rate(const GpuInfo& device, Family family, bool sha512, double&
 
 extern "C" [[gnu::visibility("default")]] const hashgrove::GpuModule hashgrove_gpu_module = {
     hashgrove::GpuModule::kVersion, hashgrove::gpu::list, hashgrove::gpu::open,
-    hashgrove::gpu::hash_rate};
+    hashgrove::gpu::hash_rate, hashgrove::tall::build_on_card};

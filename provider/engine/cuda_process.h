@@ -5,6 +5,7 @@
 #include <deque>
 #include <vector>
 
+#include "cpu/core/contract/gpu_health.h"
 #include "cpu/core/contract/job.h"
 #include "cpu/core/contract/workers.h"
 
@@ -12,6 +13,9 @@ namespace hashgrove {
 
 class CudaProcess {
  public:
+  static constexpr GpuProblem kForked =
+      GpuProblem::lasting("CUDA was started before this process forked");
+
   // False in a child of the process that first called this. Such a child must not call get().
   static bool claim();
   static CudaProcess& get();

@@ -214,8 +214,6 @@ void Engine::dispatch(Jobs tasks, Place place) noexcept {
 }
 
 void Engine::fall_back(Task& task) noexcept {
-  if (task.place == Place::cuda && task.status == Status::unavailable)
-    gpu_.take_out_of_service(task.reason);
   if (task.replica != 2) {
     ++counters_.fallbacks;
     if (task.place == Place::service) service_.count_fallbacks(1);

@@ -13,8 +13,6 @@
 namespace hashgrove {
 namespace {
 
-constexpr const char* kForked = "CUDA was started before this process forked";
-
 // The control device; the kernel module, for which CUDA makes that device; WSL's; and Jetson's.
 bool has_nvidia_driver() {
   constexpr const char* kSigns[] = {"/dev/nvidiactl", "/proc/driver/nvidia", "/dev/dxg",
@@ -37,25 +35,27 @@ void report_loss(const char* reason) noexcept { report_event(Event::gpu_lost, re
 }  // namespace
 
 GpuSurvey survey_gpus(const Settings& settings) {
-  const auto failure = [](const char* problem) { return GpuSurvey{nullptr, {}, problem}; };
+  const auto failure = [](const char* problem) {
+    return GpuSurvey{.problem = GpuProblem::lasting(problem)};
+  };
   const std::string path =
       settings.cuda_module.empty() ? find_installed(kCudaModule) : settings.cuda_module;
   if (path.empty()) return failure("the CUDA module is not installed; build with nvcc on the PATH");
-  if (!CudaProcess::claim()) return failure(kForked);
+  if (!CudaProcess::claim()) return {.problem = CudaProcess::kForked};
   void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
   if (library == nullptr) return failure(loader_problem());
   const auto* module = static_cast<const GpuModule*>(dlsym(library, GpuModule::kSymbol));
   if (module == nullptr || module->version != GpuModule::kVersion) {
     return failure("the CUDA module is from another release");
   }
-  if (!CudaProcess::checkpoint()) return failure(kGpuStopped);
+  if (!CudaProcess::checkpoint()) return {.problem = kGpuStopped};
 
   GpuInfo found[GpuModule::kMaxDevices];
   size_t count = 0;
-  if (const char* problem = module->list(found, count, CudaProcess::checkpoint))
-    return failure(problem);
+  if (const GpuProblem problem = module->list(found, count, CudaProcess::checkpoint))
+    return {.problem = problem};
   if (count == 0) return failure("the NVIDIA driver finds no GPU");
-  GpuSurvey survey{module, {}, nullptr};
+  GpuSurvey survey{module};
   if (settings.devices.empty()) survey.devices.assign(found, found + count);
   constexpr const char* kNotThere = "'devices' names a GPU that is not there";
   for (const int number : settings.devices) {
@@ -68,7 +68,7 @@ GpuSurvey survey_gpus(const Settings& settings) {
 }
 
 struct GpuLauncher::Outcome {
-  const char* problem = nullptr;
+  GpuProblem problem;
   Profile profile;
   std::unique_ptr<GpuBackend> backend;
 };
@@ -94,36 +94,37 @@ void GpuLauncher::start() noexcept {
   if (state_ != State::idle || !next_start_.is_over()) return;
   state_ = State::starting;
   lock.unlock();
-  if (const char* problem = request_start()) fail(problem);
+  if (const GpuProblem problem = request_start()) fail(problem);
 }
 
-const char* GpuLauncher::request_start() noexcept {
-  if (!may_exist_) return "no NVIDIA driver";
-  if (!CudaProcess::claim()) return kForked;
+GpuProblem GpuLauncher::request_start() noexcept {
+  if (!may_exist_) return GpuProblem::lasting("no NVIDIA driver");
+  if (!CudaProcess::claim()) return CudaProcess::kForked;
   try {
     if (!enrolled_) CudaProcess::get().enrol(this);
     enrolled_ = true;
     if (!CudaProcess::checkpoint()) return kGpuStopped;
     CudaProcess::get().start_later([link = link_, settings = settings_, threads = cpu_threads_] {
-      Outcome outcome = open(settings, threads);
+      Outcome outcome = open(settings, threads, link->health);
       const std::lock_guard lock(link->mutex);
       if (link->launcher != nullptr) link->launcher->settle(outcome);
     });
-    return nullptr;
+    return {};
   } catch (const std::exception&) {
     return kNoRoomForGpu;
   }
 }
 
-GpuLauncher::Outcome GpuLauncher::open(const Settings& settings, unsigned cpu_threads) noexcept {
+GpuLauncher::Outcome GpuLauncher::open(const Settings& settings, unsigned cpu_threads,
+                                       GpuHealth& health) noexcept {
   try {
     const GpuSurvey survey = survey_gpus(settings);
-    if (survey.problem != nullptr) return {survey.problem};
+    if (survey.problem) return {survey.problem};
     Profile profile = Profile::defaults(survey.devices, cpu_threads);
     load_profile(profile_path(settings), profile);
     GpuBackend* backend = nullptr;
-    const char* problem = survey.module->open(
-        {survey.devices, settings.gpu_cache_mib << 20, profile.shape, report_loss}, backend,
+    const GpuProblem problem = survey.module->open(
+        {survey.devices, settings.gpu_cache_mib << 20, profile.shape, health, report_loss}, backend,
         CudaProcess::checkpoint);
     return {problem, std::move(profile), std::unique_ptr<GpuBackend>(backend)};
   } catch (const std::exception&) {
@@ -132,47 +133,44 @@ GpuLauncher::Outcome GpuLauncher::open(const Settings& settings, unsigned cpu_th
 }
 
 void GpuLauncher::settle(Outcome& outcome) noexcept {
-  if (outcome.problem != nullptr) return fail(outcome.problem);
+  if (outcome.problem) return fail(outcome.problem);
   std::unique_lock lock(mutex_);
   if (state_ != State::starting) return;
   profile_ = std::move(outcome.profile);
   backend_ = std::move(outcome.backend);
-  state_ = State::ready;
+  state_ = State::started;
   JobList held = held_.take_all();
   lock.unlock();
   hand_over(held, *backend_);
 }
 
-void GpuLauncher::fail(const char* problem) noexcept {
+void GpuLauncher::fail(GpuProblem problem) noexcept {
   std::unique_lock lock(mutex_);
   if (state_ == State::failed) return;
-  const bool is_news = problem_.exchange(problem) != problem && state_ == State::starting;
-  state_ = is_shortage(problem) ? State::idle : State::failed;
+  const bool is_news = problem_.exchange(problem.text) != problem.text && state_ == State::starting;
+  state_ = problem.is_shortage() ? State::idle : State::failed;
   next_start_.lengthen();
   JobList held = held_.take_all();
   lock.unlock();
-  if (is_news && has_driver_ && std::string_view(problem) != kGpuStopped) report_loss(problem);
-  held.fail_all(Status::unavailable, problem);
+  if (is_news && has_driver_ && problem.kind != GpuProblem::Kind::stopped)
+    report_loss(problem.text);
+  held.fail_all(Status::unavailable, problem.text);
 }
 
 const char* GpuLauncher::describe() const {
   const State state = state_;
   if (state == State::starting) return "starting";
-  if (state == State::ready) return "ready";
-  const char* problem = problem_;
-  return problem != nullptr ? problem : "idle";
+  const char* problem = state == State::started ? backend_->problem().text : problem_.load();
+  if (problem != nullptr) return problem;
+  return state == State::started ? "ready" : "idle";
 }
 
 const char* GpuLauncher::card_problem(size_t index) const {
-  return ready() ? backend_->card_problem(index) : nullptr;
-}
-
-void GpuLauncher::take_out_of_service(const char* reason) noexcept {
-  if (!is_shortage(reason)) fail(reason != nullptr ? reason : "a launch failed");
+  return started() ? backend_->card_problem(index).text : nullptr;
 }
 
 void GpuLauncher::submit(Jobs jobs) noexcept {
-  if (!ready()) {
+  if (!started()) {
     start();
     std::unique_lock lock(mutex_);
     if (state_ == State::starting) {
@@ -181,12 +179,12 @@ void GpuLauncher::submit(Jobs jobs) noexcept {
       return refused.fail_all(Status::overloaded, JobQueue::kFullReason);
     }
   }
-  if (ready()) return backend_->submit(jobs);
+  if (started()) return backend_->submit(jobs);
   for (Job* job : jobs) job->finish(Status::unavailable, problem_);
 }
 
 void GpuLauncher::drop_cancelled() noexcept {
-  if (ready()) return backend_->drop_cancelled();
+  if (started()) return backend_->drop_cancelled();
   std::unique_lock lock(mutex_);
   JobList cancelled = held_.take_cancelled();
   lock.unlock();
@@ -202,11 +200,11 @@ void GpuLauncher::stop() noexcept {
 }
 
 void GpuLauncher::clear_cache() noexcept {
-  if (ready()) backend_->clear_cache();
+  if (started()) backend_->clear_cache();
 }
 
 BackendStats GpuLauncher::stats() const noexcept {
-  return ready() ? backend_->stats() : BackendStats{};
+  return started() ? backend_->stats() : BackendStats{};
 }
 
 }  // namespace hashgrove

@@ -13,7 +13,7 @@ namespace hashgrove {
 struct GpuSurvey {
   const GpuModule* module = nullptr;
   std::vector<GpuInfo> devices;  // those that the settings select
-  const char* problem = nullptr;
+  GpuProblem problem;
 };
 
 // Loads the module and lists the cards. It takes as long as the driver does to start, and it calls
@@ -27,17 +27,18 @@ class GpuLauncher final : public Backend {
 
   // Cheap enough to call for each job. A start that a shortage stopped is made again after a while.
   void start() noexcept;
-  bool ready() const { return state_ == State::ready; }
+  bool starting() const { return state_ == State::starting; }
+  // It has started, and not every card is lost.
+  bool ready() const { return started() && !backend_->problem().is_lasting(); }
   // False if nothing was found to start, which is known without opening a file.
   bool may_exist() const { return may_exist_; }
   // Only once ready.
   const Profile& profile() const { return profile_; }
   // "idle", "starting", "ready", or why the GPU is out of service.
   const char* describe() const;
-  // Once ready, why one of the survey's devices is out of service, or null.
+  // Once started, why one of the survey's devices is out of service, or null.
   const char* card_problem(size_t index) const;
-  // For good, unless the reason is a shortage.
-  void take_out_of_service(const char* reason) noexcept;
+  GpuHealth& health() const { return link_->health; }
 
   void submit(Jobs jobs) noexcept override;
   void drop_cancelled() noexcept override;
@@ -49,18 +50,20 @@ class GpuLauncher final : public Backend {
   BackendStats stats() const noexcept override;
 
  private:
-  enum class State : uint8_t { idle, starting, ready, failed };
+  enum class State : uint8_t { idle, starting, started, failed };
   struct Outcome;
   // How a start finds the launcher, which it may outlive.
   struct Link {
     std::mutex mutex;
     GpuLauncher* launcher;
+    GpuHealth health;
   };
 
-  static Outcome open(const Settings& settings, unsigned cpu_threads) noexcept;
-  const char* request_start() noexcept;
+  bool started() const { return state_ == State::started; }
+  static Outcome open(const Settings& settings, unsigned cpu_threads, GpuHealth& health) noexcept;
+  GpuProblem request_start() noexcept;
   void settle(Outcome& outcome) noexcept;
-  void fail(const char* problem) noexcept;
+  void fail(GpuProblem problem) noexcept;
 
   const Settings& settings_;
   const unsigned cpu_threads_;

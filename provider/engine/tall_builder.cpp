@@ -17,7 +17,7 @@ constexpr double kGpuLaunchSeconds = 1e-3;
 }  // namespace
 
 struct TallBuilder::State {
-  explicit State(const Settings& settings) : gpus(settings) {}
+  State(const Settings& settings, GpuHealth& health) : gpus(settings, health) {}
 
   TallGpus gpus;
   tall::SelfTests cpu_tests;
@@ -30,7 +30,7 @@ TallBuilder::TallBuilder(const Settings& settings, cpu::CpuBackend& cpu, const G
       cpu_(cpu),
       gpu_(gpu),
       counters_(counters),
-      state_(std::make_unique<State>(settings)) {}
+      state_(std::make_unique<State>(settings, gpu.health())) {}
 
 TallBuilder::~TallBuilder() = default;
 
@@ -45,9 +45,9 @@ tall::CpuTree TallBuilder::on_cpu(const tall::Tree& tree) {
 Place TallBuilder::build(const tall::Tree& tree, tall::NodeRange nodes, uint8_t* out,
                          const Report& report) {
   if (wants_gpu(tree, nodes)) {
-    const char* problem = state_->gpus.build(tree, nodes, out, report);
-    if (problem == nullptr) return Place::cuda;
-    if (settings_.backend) throw Error(Reason::backend_unavailable, problem);
+    const GpuProblem problem = state_->gpus.build(tree, nodes, out, report);
+    if (!problem) return Place::cuda;
+    if (settings_.backend) throw Error(Reason::backend_unavailable, problem.text);
     if (state_->gpus.found()) ++counters_.fallbacks;
     // After a shortage, the next try waits until it is worth a start again.
     state_->cost_so_far = 0;

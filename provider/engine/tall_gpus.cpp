@@ -1,10 +1,9 @@
 #include "provider/engine/tall_gpus.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <future>
 
+#include "provider/base/events.h"
 #include "provider/engine/cuda_process.h"
 #include "provider/engine/gpu_launcher.h"
 
@@ -35,10 +34,10 @@ class CudaUse final : public Backend {
 
 // Runs body(0) to body(count - 1) on threads of our own, and returns their problems. Any failure
 // abandons the job, which ends them soon.
-std::vector<const char*> on_cuda_threads(size_t count, tall::TreeJob& job,
-                                         const std::function<void(double)>& report,
-                                         const std::function<const char*(size_t)>& body) {
-  std::vector<const char*> problems(count, kNoRoomForGpu);
+std::vector<GpuProblem> on_cuda_threads(size_t count, tall::TreeJob& job,
+                                        const std::function<void(double)>& report,
+                                        const std::function<GpuProblem(size_t)>& body) {
+  std::vector<GpuProblem> problems(count, kNoRoomForGpu);
   std::vector<std::promise<void>> ends(count);
   const auto run = [&](size_t i) {
     try {
@@ -47,7 +46,7 @@ std::vector<const char*> on_cuda_threads(size_t count, tall::TreeJob& job,
     } catch (const std::exception&) {
       problems[i] = kNoRoomForGpu;
     }
-    if (problems[i] != nullptr) job.abandon();
+    if (problems[i]) job.abandon();
     ends[i].set_value();
   };
   std::vector<std::pair<std::future<void>, Thread>> threads;
@@ -73,78 +72,72 @@ std::vector<const char*> on_cuda_threads(size_t count, tall::TreeJob& job,
   return problems;
 }
 
-// From the library that has the other module.
-const tall::TallGpuModule* tall_module_beside(const GpuModule* module) {
-  Dl_info info{};
-  void* library =
-      dladdr(module, &info) == 0 ? nullptr : dlopen(info.dli_fname, RTLD_NOW | RTLD_NOLOAD);
-  if (library == nullptr) return nullptr;
-  const auto* found =
-      static_cast<const tall::TallGpuModule*>(dlsym(library, tall::TallGpuModule::kSymbol));
-  return found != nullptr && found->version == tall::TallGpuModule::kVersion ? found : nullptr;
-}
-
 }  // namespace
 
-const char* TallGpus::build(const tall::Tree& tree, tall::NodeRange nodes, uint8_t* out,
-                            const std::function<void(double)>& report) {
-  if (!CudaProcess::claim()) problem_ = "CUDA was started before this process forked";
-  if (lost()) return problem_;
-  const char* problem = nullptr;
+GpuProblem TallGpus::lost() const {
+  if (!found_ || never_found_ != nullptr) return GpuProblem::lasting(never_found_);
+  const auto is_lost = [](const Card& card) { return card.health.problem().is_lasting(); };
+  return std::ranges::all_of(cards_, is_lost) ? cards_[0].health.problem() : GpuProblem{};
+}
+
+GpuProblem TallGpus::build(const tall::Tree& tree, tall::NodeRange nodes, uint8_t* out,
+                           const std::function<void(double)>& report) {
+  if (!CudaProcess::claim()) never_found_ = CudaProcess::kForked.text;
+  if (const GpuProblem problem = lost()) return problem;
   if (!found_) {
     tall::TreeJob none(tree, nodes, out);
-    problem = on_cuda_threads(1, none, report, [this](size_t) { return find(); })[0];
-    if (problem != nullptr && !is_shortage(problem)) problem_ = problem;
-    if (problem != nullptr) return problem;
+    const GpuProblem problem =
+        on_cuda_threads(1, none, report, [this](size_t) { return find(); })[0];
+    if (problem.is_lasting()) never_found_ = problem.text;
+    if (problem) return problem;
   }
 
   std::vector<Card*> cards;
   cards.reserve(cards_.size());
   for (Card& card : cards_) cards.push_back(&card);
+  GpuProblem problem;
   while (true) {
     std::erase_if(cards,
-                  [](const Card* card) { return card == nullptr || card->problem != nullptr; });
-    if (cards.empty()) break;
+                  [](const Card* card) { return card == nullptr || card->health.problem(); });
+    if (cards.empty()) return problem ? problem : lost();
     tall::TreeJob job(tree, nodes, out);
-    const std::vector<const char*> problems = on_cuda_threads(
+    const std::vector<GpuProblem> problems = on_cuda_threads(
         cards.size(), job, report, [&](size_t i) { return build_on(*cards[i], job); });
-    problem = nullptr;
+    problem = {};
     for (size_t i = 0; i < cards.size(); ++i) {
-      if (problems[i] == nullptr) continue;
+      if (!problems[i]) continue;
       problem = problems[i];
-      if (!is_shortage(problem)) cards[i]->problem = problem;
+      if (problem.is_lasting() && cards[i]->health.lose(problem.text))
+        report_event(Event::gpu_lost, problem.text);
       cards[i] = nullptr;
     }
-    if (problem == nullptr) return job.complete() ? nullptr : kGpuStopped;
+    if (!problem) return job.complete() ? GpuProblem{} : kGpuStopped;
   }
-  if (std::all_of(cards_.begin(), cards_.end(),
-                  [](const Card& card) { return card.problem != nullptr; })) {
-    problem_ = cards_[0].problem.load();
-  }
-  return problem != nullptr ? problem : problem_.load();
 }
 
-const char* TallGpus::find() {
+GpuProblem TallGpus::find() {
   const std::lock_guard lock(finding_);
-  if (found_) return nullptr;
+  if (found_) return {};
   const GpuSurvey survey = survey_gpus(settings_);
-  if (survey.problem != nullptr) return survey.problem;
-  module_ = tall_module_beside(survey.module);
-  if (module_ == nullptr) return "the CUDA module is from another release";
+  if (survey.problem) return survey.problem;
+  module_ = survey.module;
   cards_.clear();
-  for (const GpuInfo& device : survey.devices) cards_.emplace_back(device);
+  for (const GpuInfo& device : survey.devices) cards_.emplace_back(device, health_[device.number]);
   found_ = true;
-  return nullptr;
+  return {};
 }
 
-const char* TallGpus::build_on(Card& card, tall::TreeJob& job) {
-  const char* problem = nullptr;
+GpuProblem TallGpus::build_on(Card& card, tall::TreeJob& job) {
+  GpuProblem problem;
   const bool passed = card.tests.pass(job.tree(), [&](tall::TreeJob& test) {
-    problem = module_->build(card.device, test);
+    problem = module_->build_tall(card.device, test);
     if (!CudaProcess::checkpoint()) problem = kGpuStopped;
   });
-  if (problem != nullptr) return problem;
-  return passed ? module_->build(card.device, job) : tall::kSelfTestFailed;
+  if (problem) return problem;
+  if (!passed) return GpuProblem::lasting(tall::kSelfTestFailed);
+  problem = module_->build_tall(card.device, job);
+  // Other work may have shown meanwhile that the card is not to be trusted.
+  return problem ? problem : card.health.problem();
 }
 
 }  // namespace hashgrove

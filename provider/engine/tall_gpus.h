@@ -4,6 +4,7 @@
 #include <deque>
 #include <mutex>
 
+#include "cpu/core/contract/gpu_module.h"
 #include "cpu/tall/self_test.h"
 #include "provider/config/settings.h"
 
@@ -11,33 +12,34 @@ namespace hashgrove {
 
 class TallGpus {
  public:
-  explicit TallGpus(const Settings& settings) : settings_(settings) {}
+  TallGpus(const Settings& settings, GpuHealth& health) : settings_(settings), health_(health) {}
 
-  // Null, or why no card could do it. If one fails the others start again, so nothing of its making
+  // Returns why no card could do it. If one fails the others start again, so nothing of its making
   // is kept. `report` is as TallBuilder's.
-  const char* build(const tall::Tree& tree, tall::NodeRange nodes, uint8_t* out,
-                    const std::function<void(double)>& report);
+  GpuProblem build(const tall::Tree& tree, tall::NodeRange nodes, uint8_t* out,
+                   const std::function<void(double)>& report);
 
   bool found() const { return found_; }
-  // For good.
-  bool lost() const { return problem_ != nullptr; }
+  // Why there will never be a card to build on.
+  GpuProblem lost() const;
 
  private:
   struct Card {
-    explicit Card(const GpuInfo& found) : device(found) {}
+    Card(const GpuInfo& found, CardHealth& record) : device(found), health(record) {}
     const GpuInfo device;
+    CardHealth& health;
     tall::SelfTests tests;
-    std::atomic<const char*> problem{nullptr};  // a lasting one
   };
 
-  const char* find();
-  const char* build_on(Card& card, tall::TreeJob& job);
+  GpuProblem find();
+  GpuProblem build_on(Card& card, tall::TreeJob& job);
 
   const Settings& settings_;
+  GpuHealth& health_;
   std::mutex finding_;
   std::atomic<bool> found_{false};
-  std::atomic<const char*> problem_{nullptr};
-  const tall::TallGpuModule* module_ = nullptr;
+  std::atomic<const char*> never_found_{nullptr};  // why
+  const GpuModule* module_ = nullptr;
   std::deque<Card> cards_;
 };
 

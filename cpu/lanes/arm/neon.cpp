@@ -5,6 +5,6 @@
 
 namespace hashgrove::cpu {
 
-constinit const HashUnits kNeonUnits = hash_units<NeonOps32, NeonOps64>("neon");
+constinit const HashUnits kNeonUnits = hash_units<NeonOps32, NeonOps64>(Instructions::neon);
 
 }  // namespace hashgrove::cpu

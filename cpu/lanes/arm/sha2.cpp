@@ -4,7 +4,7 @@
 
 namespace hashgrove::cpu {
 
-constinit const HashUnit kArmSha256Unit = stream_unit<ArmSha2, 4>("arm-sha2");
-constinit const HashUnit kArmSha256SerialUnit = stream_unit<ArmSha2, 1>("arm-sha2");
+constinit const HashUnit kArmSha256Unit = stream_unit<ArmSha2, 4>(Instructions::arm_sha2);
+constinit const HashUnit kArmSha256SerialUnit = stream_unit<ArmSha2, 1>(Instructions::arm_sha2);
 
 }  // namespace hashgrove::cpu

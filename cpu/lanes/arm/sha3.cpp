@@ -65,7 +65,8 @@ struct Sha512Streams {
 
 }  // namespace
 
-constinit const HashUnit kArmSha512Unit = sha512_unit<Sha3Ops, Sha512Streams>("arm-sha3");
-constinit const HashUnit kArmKeccakUnit = keccak_unit<Sha3Ops>("arm-sha3");
+constinit const HashUnit kArmSha512Unit =
+    sha512_unit<Sha3Ops, Sha512Streams>(Instructions::arm_sha3);
+constinit const HashUnit kArmKeccakUnit = keccak_unit<Sha3Ops>(Instructions::arm_sha3);
 
 }  // namespace hashgrove::cpu

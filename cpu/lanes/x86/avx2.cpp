@@ -5,6 +5,7 @@
 
 namespace hashgrove::cpu {
 
-constinit const HashUnits kAvx2Units = vector_units<LaneOps<uint32_t, 8>, Avx2Ops64>("avx2");
+constinit const HashUnits kAvx2Units =
+    vector_units<LaneOps<uint32_t, 8>, Avx2Ops64>(Instructions::avx2);
 
 }  // namespace hashgrove::cpu

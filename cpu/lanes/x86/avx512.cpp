@@ -6,6 +6,6 @@
 namespace hashgrove::cpu {
 
 constinit const HashUnits kAvx512Units =
-    vector_units<Avx512Ops<uint32_t>, Avx512Ops<uint64_t>>("avx512");
+    vector_units<Avx512Ops<uint32_t>, Avx512Ops<uint64_t>>(Instructions::avx512);
 
 }  // namespace hashgrove::cpu

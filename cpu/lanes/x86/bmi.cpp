@@ -5,6 +5,6 @@
 namespace hashgrove::cpu {
 
 constinit const HashUnits kBmiUnits =
-    hash_units<LaneOps<uint32_t, 1>, LaneOps<uint64_t, 1>>("bmi2");
+    hash_units<LaneOps<uint32_t, 1>, LaneOps<uint64_t, 1>>(Instructions::bmi2);
 
 }  // namespace hashgrove::cpu

@@ -54,8 +54,8 @@ void hash_lone_sha512(const KeyState& key, const Address& address, const uint32_
 }
 
 template <class Ops32, class Ops64>
-constexpr HashUnits vector_units(const char* name) {
-  HashUnits units = hash_units<Ops32, Ops64>(name);
+constexpr HashUnits vector_units(Instructions instructions) {
+  HashUnits units = hash_units<Ops32, Ops64>(instructions);
   units.sha512.lone = hash_lone_sha512<Ops64>;
   return units;
 }

@@ -4,7 +4,7 @@
 
 namespace hashgrove::cpu {
 
-constinit const HashUnit kShaNiUnit = stream_unit<ShaNi, 2>("sha-ni");
-constinit const HashUnit kShaNiSerialUnit = stream_unit<ShaNi, 1>("sha-ni");
+constinit const HashUnit kShaNiUnit = stream_unit<ShaNi, 2>(Instructions::sha_ni);
+constinit const HashUnit kShaNiSerialUnit = stream_unit<ShaNi, 1>(Instructions::sha_ni);
 
 }  // namespace hashgrove::cpu

@@ -75,8 +75,8 @@ HashRates gpu_rates(const GpuSurvey& survey) {
       continue;
     const auto add = [&](double& total, Family family, bool sha512) {
       double rate = 0;
-      if (const char* problem = survey.module->hash_rate(*gpu, family, sha512, rate))
-        throw Error(Reason::backend_unavailable, problem);
+      if (const GpuProblem problem = survey.module->hash_rate(*gpu, family, sha512, rate))
+        throw Error(Reason::backend_unavailable, problem.text);
       total += rate;
     };
     add(rates.sha256, Family::sha2, false);
@@ -222,13 +222,13 @@ class Bench {
       const cpu::Isa& isa = engine_.cpu().isa();
       const unsigned threads = engine_.cpu().pool().threads();
       add("cpu",
-          std::to_string(threads) + " x " + isa.sha256.bulk->name + "/" + isa.keccak.bulk->name,
+          std::to_string(threads) + " x " + isa.sha256.bulk->name() + "/" + isa.keccak.bulk->name(),
           cpu_rates(engine_.cpu(), 50ms));
     }
     if (all || wanted("cuda")) {
       const GpuSurvey gpus = survey_gpus(settings_);
-      if (gpus.problem == nullptr) add("cuda", gpus.devices[0].name, gpu_rates(gpus));
-      if (gpus.problem != nullptr && !all) throw Error(Reason::backend_unavailable, gpus.problem);
+      if (!gpus.problem) add("cuda", gpus.devices[0].name, gpu_rates(gpus));
+      if (gpus.problem && !all) throw Error(Reason::backend_unavailable, gpus.problem.text);
     }
     if (wanted("service") || (all && !settings_.service.empty())) backends.emplace_back("service");
     return backends;

@@ -116,8 +116,8 @@ int run_tune(const std::string& output) {
   if (path.empty())
     throw Error(Reason::invalid_parameter, "there is no home folder; give --output");
   const GpuSurvey survey = survey_gpus(settings);
-  if (survey.problem != nullptr) {
-    std::cout << "Nothing to tune, and nothing saved: " << survey.problem
+  if (survey.problem) {
+    std::cout << "Nothing to tune, and nothing saved: " << survey.problem.text
               << ". The CPU needs no profile.\n";
     return 0;
   }

@@ -86,13 +86,15 @@ void start_gpu(const Settings& settings, Engine& engine) {
 }
 
 void log_gpu_once_known(const std::stop_token& stop, Engine* engine) {
-  std::string state;
-  while ((state = engine->gpu().describe()) == "starting") {
+  const GpuLauncher& gpu = engine->gpu();
+  while (gpu.starting()) {
     if (stop.stop_requested()) return;
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
   }
-  if (state == "idle") state = "the settings ask for the CPU";
-  const char* outcome = state.starts_with("ready") ? "the GPU is " : "signing without a GPU: ";
+  const Settings& settings = engine->settings();
+  const bool cpu_only = settings.masking || (settings.backend && settings.backend != Place::cuda);
+  const std::string state = cpu_only ? "the settings ask for the CPU" : gpu.describe();
+  const char* outcome = gpu.ready() ? "the GPU is " : "signing without a GPU: ";
   log_line(0, ("hashgrove: " + (outcome + state)).c_str());
 }
 

@@ -42,7 +42,7 @@ void show_cpu(Engine& engine) {
   std::string names;
   for (const std::string_view name : cpu::supported_isas()) names += std::string(name) + " ";
   const auto describe = [](const cpu::UnitPair& units) {
-    return std::string(units.bulk->name) + " (serial steps: " + units.serial->name + ")";
+    return std::string(units.bulk->name()) + " (serial steps: " + units.serial->name() + ")";
   };
   std::cout << "CPU\n";
   row("available", names);
@@ -58,8 +58,8 @@ void show_gpus(const Settings& settings, Engine& engine) {
   std::cout << "GPU\n";
   const GpuSurvey survey = survey_gpus(settings);
   Profile profile;
-  if (survey.problem != nullptr) {
-    row("none", survey.problem);
+  if (survey.problem) {
+    row("none", survey.problem.text);
   } else {
     for (const GpuInfo& gpu : survey.devices) {
       row("device " + std::to_string(gpu.number),

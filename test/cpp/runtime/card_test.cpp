@@ -137,7 +137,7 @@ TEST_F(Cards, WithNoThreadTheCpuTakesOverAndNoHostThreadCallsCuda) {
 
       Runtime later(stand_in_settings("auto"), nullptr);
       start_and_settle(later);
-      EXPECT_STREQ(later.engine().gpu().describe(), kNoRoomForGpu);
+      EXPECT_STREQ(later.engine().gpu().describe(), kNoRoomForGpu.text);
     }
     // Past the sanitizers' last checks, which need a thread and mind one that has retired.
     syscall(SYS_exit_group, HasFailure() || machine_.misplaced_calls != 0 ? 1 : 0);
@@ -261,7 +261,7 @@ TEST_F(Cards, AFullOneStartsOnceItHasRoom) {
   Runtime runtime(stand_in_settings("auto"), nullptr);
   GpuLauncher& gpu = runtime.engine().gpu();
   start_and_settle(runtime);
-  EXPECT_STREQ(gpu.describe(), kGpuOutOfMemory);
+  EXPECT_STREQ(gpu.describe(), kGpuOutOfMemory.text);
   machine_.cards[0].memory = kRoomForOneSlot;
   EXPECT_TRUE(eventually([&] {
     gpu.start();
@@ -276,7 +276,7 @@ TEST_F(Cards, AFullOneJoinsTheOthersOnceItHasRoom) {
   machine_.cards[0].memory = 1 << 20;
   Runtime runtime(stand_in_settings("cuda"), nullptr);
   expect_signs(runtime);
-  EXPECT_STREQ(runtime.engine().gpu().card_problem(0), kGpuOutOfMemory);
+  EXPECT_STREQ(runtime.engine().gpu().card_problem(0), kGpuOutOfMemory.text);
   machine_.cards[0].memory = kRoomForOneSlot;
   EXPECT_TRUE(eventually([&] {
     EXPECT_EQ(OpenJobs(runtime, 2, Priority::normal).count(Status::ok), 2U);

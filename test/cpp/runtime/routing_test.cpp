@@ -17,7 +17,7 @@ class Routing : public SigningOnStandIn {
     stand_in::Card& card = machine_.cards[0];
     const std::pair<std::function<void()>, const char*> defects[] = {
         {[&] { card.launches_fail = true; }, "launch failure"},
-        {[&] { card.memory = 1 << 20; }, kGpuOutOfMemory},
+        {[&] { card.memory = 1 << 20; }, kGpuOutOfMemory.text},
         {[&] { card.miscounts_from = 0; }, kSelfTestFailed},
         {[&] { card.answers = false; }, "unknown error"}};
     for (const auto& [cause, reason] : defects) {

@@ -1,5 +1,5 @@
-// As much of CUDA's runtime as kernels/host calls. With this folder in the toolkit's place, that
-// code builds and runs unchanged, and only the device is pretended.
+// As much of CUDA's runtime as the module's host code calls. With this folder in the toolkit's
+// place, that code builds and runs unchanged, and only the device is pretended.
 #pragma once
 
 #include <cstddef>

@@ -11,11 +11,14 @@ namespace hashgrove::stand_in {
 struct Card {
   std::atomic<size_t> memory{size_t{4} << 30};
   std::atomic<bool> answers{true};
+  std::atomic<bool> taken{false};            // by another process
   std::atomic<bool> launches_fail{false};    // those of real jobs, and not of self-tests
   std::atomic<uint32_t> miscounts_from{99};  // its signatures are wrong with trees of this height
+  std::atomic<bool> miscounts_tall{false};
 
   std::atomic<size_t> used{0};
   std::atomic<uint64_t> jobs{0};  // real ones
+  std::atomic<uint64_t> tall_nodes{0};
 };
 
 struct Machine {
@@ -26,6 +29,7 @@ struct Machine {
   Card cards[3];
   std::atomic<bool> can_pin{true};
   std::atomic<bool> driver_hangs{false};  // as it starts
+  std::atomic<bool> tall_pieces_hang{false};
 
   // While this names their operation, batches stop on the card, and each needs a permit to go on.
   std::atomic<int> gated{-1};

@@ -98,7 +98,7 @@ cudaError_t cudaDeviceGetAttribute(int* value, unsigned, int) {
 
 cudaError_t cudaSetDevice(int device) {
   current = device;
-  return on_current_card();
+  return machine.cards[device].taken ? cudaErrorDevicesUnavailable : on_current_card();
 }
 
 cudaError_t cudaMalloc(void** memory, size_t bytes) {

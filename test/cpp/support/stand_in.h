@@ -21,16 +21,16 @@ class OnStandIn : public testing::Test {
 
   static void start_and_settle(Runtime& runtime) {
     runtime.engine().gpu().start();
-    ASSERT_TRUE(
-        eventually([&] { return std::string(runtime.engine().gpu().describe()) != "starting"; }));
+    ASSERT_TRUE(eventually([&] { return !runtime.engine().gpu().starting(); }));
   }
 
-  // Each test finds one sound card, and must leave all memory free.
+  // Each test finds one sound card, and must leave all memory free but the room for a tall tree's
+  // secret, which stays with the context.
   void SetUp() override { std::construct_at(&machine_); }
   void TearDown() override {
     EXPECT_EQ(machine_.misplaced_calls, 0U);
     for (const stand_in::Card& card : machine_.cards)
-      EXPECT_TRUE(eventually([&] { return card.used == 0; }));
+      EXPECT_TRUE(eventually([&] { return card.used <= sizeof(tall::TreeSecret); }));
   }
 
   stand_in::Machine& machine_ = *static_cast<stand_in::Machine*>(

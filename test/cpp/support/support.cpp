@@ -62,7 +62,7 @@ Settings settings_with(const NamedValues& values) {
 }
 
 const char* gpu_problem() {
-  static const char* const kProblem = survey_gpus(Settings()).problem;
+  static const char* const kProblem = survey_gpus(Settings()).problem.text;
   return kProblem;
 }
 

@@ -1,5 +1,4 @@
-// Feeds the pieces of tall jobs to a card. They run at CUDA's default priority, which is its
-// lowest, and on few threads: two warps saturate a scheduler, and short jobs run beside them.
+#include "kernels/tall/tall_card.h"
 
 #include <algorithm>
 #include <condition_variable>
@@ -24,9 +23,9 @@ constexpr uint32_t kSlotNodes = 4096;
 constexpr double kQueuedCost = 8000;
 constexpr auto kTurn = 100ms;
 
-class Card {
+class TallCard {
  public:
-  explicit Card(const GpuInfo& device) : multiprocessors_(device.multiprocessors) {
+  explicit TallCard(const GpuInfo& device) : multiprocessors_(device.multiprocessors) {
     for (gpu::Stream& stream : streams_) stream = gpu::create_stream();
     for (Slot& slot : slots_) {
       slot.ended = gpu::create_event(cudaEventBlockingSync | cudaEventDisableTiming);
@@ -129,24 +128,21 @@ class Card {
 };
 
 // A card holds 2 MiB and no secret, and stays for as long as CUDA's context does.
-Card& card_for(const GpuInfo& device) {
+TallCard& card_for(const GpuInfo& device) {
   static std::mutex mutex;
-  static auto* const cards = new std::map<int, Card>;
+  static auto* const cards = new std::map<int, TallCard>;
   const std::lock_guard lock(mutex);
   return cards->try_emplace(device.number, device).first->second;
 }
 
-const char* build(const GpuInfo& device, TreeJob& job) noexcept {
-  return gpu::guarded([&]() -> const char* {
+}  // namespace
+
+GpuProblem build_on_card(const GpuInfo& device, TreeJob& job) noexcept {
+  return gpu::guarded([&]() -> GpuProblem {
     check(cudaSetDevice(device.number));
     card_for(device).build(job);
-    return nullptr;
+    return {};
   });
 }
 
-}  // namespace
 }  // namespace hashgrove::tall
-
-extern "C"
-    [[gnu::visibility("default")]] const hashgrove::tall::TallGpuModule hashgrove_tall_module = {
-        hashgrove::tall::TallGpuModule::kVersion, hashgrove::tall::build};
