@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include <filesystem>
+#include <map>
 #include <random>
 
 #include "provider/base/error.h"
@@ -14,6 +15,10 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr size_t kReadBytes = 128 << 10;
+constexpr size_t kMostKeptInMemory = 4 << 20;
+
+// Many devices take a seek and ignore it.
+bool can_rewind(const struct stat& file) { return S_ISREG(file.st_mode) || S_ISBLK(file.st_mode); }
 
 size_t read_some(int file, std::span<uint8_t> out) {
   while (true) {
@@ -103,16 +108,59 @@ void write_atomically(const std::string& path, Bytes contents) {
   }
 }
 
-InputFile::InputFile(const std::string& path, bool twice)
-    : file_(open_for_reading(path)), start_(lseek(file_.get(), 0, SEEK_CUR)) {
-  if (twice && start_ < 0) spool();
+void check_read_once(std::span<const std::string> paths) {
+  std::map<std::pair<dev_t, ino_t>, std::string> streams;
+  for (const std::string& path : paths) {
+    struct stat status {};
+    // If it is closed, the next file that we open would take its place.
+    if (path == "-" && fstat(STDIN_FILENO, &status) != 0)
+      throw_system_error("reading standard input");
+    if (path != "-" && (stat(path.c_str(), &status) != 0 || can_rewind(status))) continue;
+    const auto [first, is_new] = streams.emplace(std::pair(status.st_dev, status.st_ino), path);
+    if (is_new || S_ISDIR(status.st_mode)) continue;
+    const bool is_stdin = path == "-" || first->second == "-";
+    throw Error(Reason::invalid_parameter,
+                (is_stdin ? "standard input" : path) + " can be read only once");
+  }
+}
+
+InputFile::InputFile(const std::string& path) : file_(open_for_reading(path)) {
   if (fstat(file_.get(), &opened_) != 0) throw_system_error("reading");
   errno = EISDIR;
   if (S_ISDIR(opened_.st_mode)) throw_system_error("reading");
+  if (const off_t start = lseek(file_.get(), 0, SEEK_CUR); start >= 0 && can_rewind(opened_))
+    start_ = start;
+}
+
+// /tmp is often memory, so /var/tmp is the default.
+void InputFile::keep() {
+  if (start_ || kept_) return;
+  const char* chosen = secure_getenv("TMPDIR");
+  const std::string folder = chosen != nullptr && *chosen != '\0' ? chosen : "/var/tmp";
+  const std::string purpose = "a temporary copy in " + folder;
+  std::vector<uint8_t> bytes;
+  Descriptor copy;
+  read([&](Bytes more) {
+    bytes.insert(bytes.end(), more.begin(), more.end());
+    if (!copy && bytes.size() <= kMostKeptInMemory) return;
+    if (!copy) copy = std::move(TemporaryFile(folder, 0600, purpose).file());
+    write_all(copy.get(), bytes, purpose);
+    bytes.clear();
+  });
+  if (!copy) {
+    kept_ = std::move(bytes);
+    return;
+  }
+  file_ = std::move(copy);
+  start_ = 0;
+  if (fstat(file_.get(), &opened_) != 0) throw_system_error("reading " + purpose);
 }
 
 void InputFile::read(const Message::Sink& sink) {
-  if (start_ >= 0 && lseek(file_.get(), start_, SEEK_SET) < 0) throw_system_error("rewinding");
+  if (kept_) return sink(*kept_);
+  if (std::exchange(used_, true) && !start_)
+    throw Error(Reason::message_changed, "it cannot be read a second time");
+  if (start_ && lseek(file_.get(), *start_, SEEK_SET) < 0) throw_system_error("rewinding");
   const auto buffer = std::make_unique_for_overwrite<uint8_t[]>(kReadBytes);
   while (const size_t count = read_some(file_.get(), {buffer.get(), kReadBytes}))
     sink({buffer.get(), count});
@@ -126,17 +174,6 @@ void InputFile::check_unchanged() const {
        now.st_mtim.tv_nsec != opened_.st_mtim.tv_nsec)) {
     throw Error(Reason::message_changed);
   }
-}
-
-// /tmp is often memory, so /var/tmp is the default.
-void InputFile::spool() {
-  const char* chosen = secure_getenv("TMPDIR");
-  const std::string folder = chosen != nullptr && *chosen != '\0' ? chosen : "/var/tmp";
-  const std::string purpose = "a temporary copy in " + folder;
-  Descriptor copy = std::move(TemporaryFile(folder, 0600, purpose).file());
-  read([&](Bytes bytes) { write_all(copy.get(), bytes, purpose); });
-  file_ = std::move(copy);
-  start_ = 0;
 }
 
 }  // namespace hashgrove::cli

@@ -4,6 +4,7 @@
 
 #include <sys/stat.h>
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -30,22 +31,28 @@ bool is_stream(const std::string& path);
 void check_writable(const std::string& path);
 void write_atomically(const std::string& path, Bytes contents);
 
+// Throws if two of the paths are one pipe, socket or terminal, of which the second reader would get
+// what the first has left.
+void check_read_once(std::span<const std::string> paths);
+
 class InputFile {
  public:
-  // What is to be read twice and cannot seek, such as a pipe, is first copied to a temporary file.
-  InputFile(const std::string& path, bool twice);
+  explicit InputFile(const std::string& path);
 
-  // From the start, each time.
+  // Lets read() be called more than once. What cannot be rewound, such as a pipe, is read to its
+  // end now, and kept in memory or in a temporary file.
+  void keep();
+  // From the start, each time. It throws if that is gone.
   void read(const Message::Sink& sink);
   // Throws if the file has been written to since it was opened.
   void check_unchanged() const;
 
  private:
-  void spool();
-
   Descriptor file_;
-  off_t start_;
   struct stat opened_ {};
+  std::optional<off_t> start_;  // if it can be rewound
+  std::optional<std::vector<uint8_t>> kept_;
+  bool used_ = false;
 };
 
 }  // namespace hashgrove::cli

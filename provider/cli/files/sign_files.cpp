@@ -43,10 +43,10 @@ void check_usage(const FileOptions& options, Operation operation) {
   usage(options.signature.empty() || options.files.size() == 1, "--signature takes a single FILE");
   usage(!verifying || piped_files == 0 || !options.signature.empty(),
         "verifying standard input needs --signature");
-  usage(piped_files + (options.key == "-" ? 1 : 0) +
-                (verifying && options.signature == "-" ? 1 : 0) <=
-            1,
-        "standard input can be read only once");
+  std::vector<std::string> inputs = options.files;
+  inputs.push_back(options.key);
+  if (verifying && !options.signature.empty()) inputs.push_back(options.signature);
+  check_read_once(inputs);
 }
 
 void check_options_fit_key(const FileOptions& options, Bytes context, Algorithm algorithm) {
@@ -199,7 +199,10 @@ class FileBatch final : public ItemList {
 
   std::optional<InputFile> open(size_t index) const {
     if (options_.digest) return std::nullopt;
-    return InputFile(path(index), reads_twice());
+    InputFile input(path(index));
+    // Even a scheme that reads once starts again when the service restarts.
+    if (signing() && !key_.algorithm.prehash()) input.keep();
+    return input;
   }
 
   Message message(size_t index, std::optional<InputFile>& input) {
