@@ -127,11 +127,10 @@ def test_fuzz(target, system):
     (corpus / "settings").write_text(
         "backend=cpu\ndevices=0,1\ntls_sigalgs=SHA2-128s:x\nthreads=2\n"
     )
-    hello = b"HGRV\1" + bytes(11)
+    hello = b"HGRV\2" + bytes(11)
     (corpus / "request").write_bytes(
         hello + b"".join(bytes([0, 0, 0, 0, kind, 1]) + bytes(162) for kind in (0, 3, 4))
     )
-    hello = b"HGRV\2" + bytes(11)
     (corpus / "held").write_bytes(
         hello
         + b"".join(bytes([0, 0, 0, 0, kind]) + bytes(39) for kind in (7, 8))

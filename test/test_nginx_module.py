@@ -59,7 +59,10 @@ class Gate:
         with worker, socket.socket(socket.AF_UNIX) as service, suppress(OSError):
             service.connect(str(self.service))
             service.sendall(worker.recv(HELLO_BYTES))
-            worker.sendall(service.recv(HELLO_BYTES))
+            # With its descriptor, so that the workers take this for the service itself.
+            hello, (token,), _, _ = socket.recv_fds(service, HELLO_BYTES, 1)
+            socket.send_fds(worker, [hello], [token])
+            os.close(token)
             while not self.opened.wait(0.05):
                 worker.sendall(HEARTBEAT)
                 if select.select([worker], [], [], 0)[0]:

@@ -21,7 +21,7 @@ def hello(version):
     return b"HGRV" + struct.pack("<IQ", version, 0)
 
 
-HELLO = hello(1)
+HELLO = hello(2)
 
 
 def request(kind, number=0, parameter_set=1, fields=bytes(160)):
@@ -106,7 +106,7 @@ def test_it_takes_over_nothing_that_is_not_a_dead_socket(lab):
     assert lab.socket.read_text() == "precious"
 
 
-def test_version_1_of_the_protocol(lab):
+def test_a_request_as_the_manual_lays_it_out(lab):
     with lab.service(), connect(lab) as client, client.makefile("rb") as stream:
         client.sendall(HELLO + request(0, number=7))
         assert stream.read(16) == HELLO
@@ -122,15 +122,16 @@ def test_nonsense_is_dropped(lab, sign):
     with lab.service():
         for sent, answer in (
             (b"GET / HTTP/1.1\r\n\r\n", b""),
-            (hello(3), hello(2)),
-            (HELLO + request(6), HELLO),
+            (hello(3), HELLO),
+            (hello(1), HELLO),
+            (HELLO + request(10), HELLO),
             (HELLO + request(9), HELLO),
             (HELLO + request(1, parameter_set=12), HELLO),
         ):
             with connect(lab) as client:
                 client.sendall(sent)
                 assert read_to_end(client) == answer
-        assert lab.status()["clients_dropped"] == 5
+        assert lab.status()["clients_dropped"] == 6
         assert sign(backend="service").returncode == 0
 
 

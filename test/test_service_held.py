@@ -1,4 +1,4 @@
-"""Version 2 of the protocol: held keys through the service, and services of version 1."""
+"""Held keys through the service."""
 
 import hashlib
 import json
@@ -6,6 +6,7 @@ import os
 import shutil
 import socket
 import struct
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -13,8 +14,9 @@ from contextlib import contextmanager
 import pytest
 
 from conftest import prehash_name
+from key_tool import LMS
 from lab import BUILD, HASHGROVE, resident_kib, run, running, wait_for
-from test_service import AS_NOBODY, HELLO, connect, hello, read_to_end
+from test_service import AS_NOBODY, HELLO, connect
 
 SIGN_HELD, SIGN_STREAMED, PIECE = 7, 8, 9
 DETERMINISTIC = 2
@@ -65,8 +67,8 @@ class Site:
     @contextmanager
     def conversation(self):
         with connect(self.lab) as client, client.makefile("rb") as stream:
-            client.sendall(hello(2))
-            assert stream.read(16) == hello(2)
+            client.sendall(HELLO)
+            assert stream.read(16) == HELLO
 
             def exchange(data):
                 client.sendall(data)
@@ -175,9 +177,6 @@ def test_a_client_gets_nothing_but_signatures_of_messages(site):
         with site.conversation() as exchange:
             exchange(held(SIGN_STREAMED, key))
             assert cause(exchange(struct.pack("<IB3xI", 1, PIECE, 1 << 31))) == TOO_LONG
-        with connect(site.lab) as client:
-            client.sendall(HELLO + held(SIGN_HELD, key, b"\0\0"))
-            assert read_to_end(client) == HELLO
         status = site.lab.status()
         assert (status["signatures"], status["held_refusals"]) == (0, 12)
     assert [line["result"] for line in site.lines()] == ["refused"] * 12
@@ -237,11 +236,34 @@ def test_a_client_waits_for_a_restart_but_not_for_ever(site, size):
 
 def test_nothing_is_signed_that_the_log_cannot_take(site):
     site.new_key()
-    with site.lab.service(site.holder, "--audit", "/dev/full"):
-        for size in (10, 100_000):
+    site.lab.openssl("genpkey", "-algorithm", FAST, "-out", "private.pem")
+    serve = (HASHGROVE, "serve", "--socket", site.lab.socket, "--audit", "/dev/full")
+    with running(*serve, env=site.holder, stderr=subprocess.PIPE) as service:
+        wait_for(site.lab.status, "the service")
+        for key, size in (("key.pem", 10), ("key.pem", 100_000), ("private.pem", 10)):
             site.message.write_bytes(bytes(size))
-            assert site.sign().returncode == 2
+            result = site.command("sign", "--key", key, "message", check=False)
+            assert result.returncode == 2
+            assert "writing the audit log: No space left on device" in result.stderr
+        service.terminate()
+        assert b"the audit log cannot be written" in service.stderr.read()
     assert not site.message.with_suffix(".sig").exists()
+
+
+@pytest.mark.parametrize(("algorithm", "size"), [(FAST, 100_000), (LMS, 10)])
+def test_an_outage_is_waited_for_once_and_not_for_each_file(site, algorithm, size):
+    site.new_key(algorithm)
+    names = [f"file{number}" for number in range(12)]
+    for name in names:
+        (site.lab.folder / name).write_bytes(bytes(size))
+    tracer = ("strace", "-fo", "calls", "-etrace=connect")
+    env = {**site.client, "HASHGROVE_THREADS": "1"}
+    words = (*tracer, HASHGROVE, "sign", "--key", "key.pem", *names)
+    assert (
+        run(*words, env=env, cwd=site.lab.folder, check=False).stderr.count("not listening") == 12
+    )
+    # One wait is a try each 50 ms for 5 s at most, and a slow machine only makes fewer.
+    assert (site.lab.folder / "calls").read_text().count("sign.sock") <= 101 + len(names)
 
 
 def test_a_clients_precautions_bind_the_service(site):
@@ -249,39 +271,3 @@ def test_a_clients_precautions_bind_the_service(site):
     with site.serving():
         result = site.sign(env={**site.client, "HASHGROVE_FAULT_CHECK": "on"})
     assert "fault_check" in result.stderr
-
-
-def test_a_service_of_version_1_still_signs_with_key_files(site):
-    """The released service closes on a later hello. This one does so, and relays the rest."""
-    lab = site.lab
-    site.new_key()
-    lab.openssl("genpkey", "-algorithm", FAST, "-out", "private.pem")
-
-    def copy(source, target):
-        while data := source.recv(1 << 16):
-            target.sendall(data)
-        target.shutdown(socket.SHUT_WR)
-
-    def serve_one_client(listener):
-        with listener.accept()[0] as client:
-            assert client.recv(16) == hello(2)
-            client.sendall(HELLO)
-        with listener.accept()[0] as client, connect(lab) as service:
-            assert client.recv(16, socket.MSG_PEEK) == HELLO
-            back = pool.submit(copy, service, client)
-            copy(client, service)
-            back.exception()
-
-    old = lab.folder / "old.sock"
-    env = lab.environment(service=old, backend="service")
-    with site.serving(), socket.socket(socket.AF_UNIX) as listener, ThreadPoolExecutor() as pool:
-        listener.bind(str(old))
-        listener.listen()
-        listener.settimeout(20)
-        relay = pool.submit(serve_one_client, listener)
-        site.command("sign", "--key", "private.pem", "message", env=env)
-        relay.result()
-        assert lab.status()["signatures"] == 1
-        relay = pool.submit(serve_one_client, listener)
-        assert "earlier release" in site.sign(env=env).stderr
-        relay.result()

@@ -3,7 +3,6 @@
 import os
 import resource
 import signal
-import struct
 import time
 from contextlib import ExitStack, suppress
 
@@ -96,10 +95,10 @@ def test_an_abstract_socket_checks_its_peers_too(lab):
     name = f"@hashgrove-test-{os.getpid()}"
     serve = (HASHGROVE, "serve", "--socket", name)
 
-    def hello_from_nobody(version):
+    def hello_from_nobody():
         code = (
             "import socket, sys; s = socket.socket(socket.AF_UNIX);"
-            f"s.connect('\\0{name[1:]}'); s.sendall({b'HGRV' + struct.pack('<IQ', version, 0)});"
+            f"s.connect('\\0{name[1:]}'); s.sendall({HELLO});"
             "print(list(s.recv(16)[4:5]))"
         )
         return run("/usr/bin/python3", "-c", code, user="nobody", cwd="/").stdout.strip()
@@ -110,8 +109,8 @@ def test_an_abstract_socket_checks_its_peers_too(lab):
     with running(*serve, env=lab.env) as service:
         wait_for(answers, "the service")
         assert "another service" in run(*serve, check=False).stderr
-        assert (hello_from_nobody(1), hello_from_nobody(2)) == ("[]", "[0]")
+        assert hello_from_nobody() == "[0]"
         service.send_signal(signal.SIGKILL)
     with running(*serve, "--allow=nobody", env=lab.env):
         wait_for(answers, "the service")
-        assert (hello_from_nobody(1), hello_from_nobody(2)) == ("[1]", "[2]")
+        assert hello_from_nobody() == "[2]"

@@ -76,12 +76,6 @@ Reason reason_for(Status status) {
       return Reason::overloaded;
     case Status::out_of_memory:
       return Reason::out_of_memory;
-    case Status::unknown_key:
-      return Reason::unknown_key;
-    case Status::not_allowed:
-      return Reason::not_allowed;
-    case Status::bad_key_store:
-      return Reason::bad_key_store;
     case Status::cancelled:
       return Reason::cancelled;
     default:
@@ -95,11 +89,6 @@ Status status_for(Reason reason) {
     if (reason_for(status) == reason) return status;
   }
   return Status::refused;
-}
-
-void throw_if_failed(const Job& job) {
-  if (job.status == Status::ok || job.status == Status::bad_signature) return;
-  throw Error(reason_for(job.status), job.reason == nullptr ? "" : job.reason);
 }
 
 void throw_system_error(const std::string& action) {

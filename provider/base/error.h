@@ -56,7 +56,6 @@ class Error : public std::runtime_error {
 Reason reason_for(Status status);
 // The nearest that the protocol has.
 Status status_for(Reason reason);
-void throw_if_failed(const Job& job);
 
 // Names `action` and errno's cause.
 [[noreturn]] void throw_system_error(const std::string& action);

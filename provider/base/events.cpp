@@ -28,10 +28,12 @@ struct EventKind {
   std::atomic<Moment> next_line{};
 };
 
-constinit EventKind kinds[] = {{LOG_WARNING, "falling back to the CPU"},
-                               {LOG_WARNING, "no longer falling back to the CPU"},
-                               {LOG_ERR, "a GPU is out of service"},
-                               {LOG_CRIT, "a fault was detected, and its result withheld"}};
+constinit EventKind kinds[] = {
+    {LOG_WARNING, "falling back to the CPU"},
+    {LOG_WARNING, "no longer falling back to the CPU"},
+    {LOG_ERR, "a GPU is out of service"},
+    {LOG_CRIT, "a fault was detected, and its result withheld"},
+    {LOG_ERR, "the audit log cannot be written, so signatures are withheld"}};
 
 std::atomic<bool> fallen_back{false};  // as the log has it
 std::atomic<bool> syslog_allowed{true};

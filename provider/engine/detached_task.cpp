@@ -71,6 +71,7 @@ bool DetachedTask::collect(Task& task) const {
   task.reason = copy.reason;
   task.place = copy.place;
   task.held = copy.held;
+  task.refusal = copy.refusal;
   if (copy.status == Status::ok)
     std::copy_n(copy.answer().data(), copy.answer().size(), task.answer().data());
   return true;

@@ -49,6 +49,7 @@ class Engine {
 
   cpu::CpuBackend& cpu() { return cpu_; }
   HandshakeLimit& handshakes() { return handshakes_; }
+  protocol::Endpoint& service() { return service_.endpoint(); }
   GpuLauncher& gpu() { return gpu_; }
   TallBuilder& tall() { return tall_; }
   SignatureBuffers& buffers() { return buffers_; }

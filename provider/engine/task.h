@@ -21,4 +21,11 @@ struct Task : RemoteJob {
   ~Task() { wipe(input.sk_seed, sizeof input.sk_seed); }
 };
 
+// A bad signature is no failure.
+inline void throw_if_failed(const Task& task) {
+  if (task.status <= Status::bad_signature) return;
+  if (task.refusal && task.place == Place::service) throw Error(*task.refusal);
+  throw Error(reason_for(task.status), task.reason == nullptr ? "" : task.reason);
+}
+
 }  // namespace hashgrove

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "provider/base/error.h"
+#include "provider/base/events.h"
 
 namespace hashgrove::service {
 namespace {
@@ -78,7 +79,11 @@ void AuditLog::write(const User& user, const KeyId* key, const std::string& mess
   if (mid_line_) line.insert(0, 1, '\n');
   for (std::string_view left = line; !left.empty();) {
     const ssize_t written = ::write(file_.get(), left.data(), left.size());
-    if (written <= 0) throw_system_error("writing the audit log");
+    if (written <= 0) {
+      const std::string cause = std::generic_category().message(written == 0 ? ENOSPC : errno);
+      report_event(Event::audit_failed, cause.c_str());
+      throw Error(Reason::system_failed, "writing the audit log: " + cause);
+    }
     left.remove_prefix(written);
     mid_line_ = !left.empty();
   }

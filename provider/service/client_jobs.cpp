@@ -64,6 +64,7 @@ void ClientJobs::add(const HeldRequest& request, Bytes message) {
 ClientJobs::ClientJob& ClientJobs::add(const Header& request, Bytes payload) {
   ClientJob& job = waiting_.emplace_back();
   job.request = request;
+  job.checked = (request.flags & kNeedsFaultCheck) != 0;
   job.position = std::prev(waiting_.end());
   job.params = &kSets[request.set];
   job.charge.emplace(waiting_memory_, sizeof job + payload.size());
@@ -182,8 +183,7 @@ void ClientJobs::answer(ClientJob& job, Clock::time_point now) {
 void ClientJobs::refuse(const ClientJob& job, const Error& error) {
   shared_.held_keys.record_refusal(user_, job.key ? &*job.key : nullptr, job.message_name,
                                    error.reason());
-  if (job.key) return outbox_.add_refusal(job.request, error);
-  outbox_.add(Response{job.request.id, job.request.kind, status_for(error.reason())});
+  outbox_.add_refusal(job.request, error);
 }
 
 }  // namespace hashgrove::service

@@ -2,18 +2,17 @@
 
 #include <algorithm>
 
+#include "provider/wire/refusal.h"
 #include "provider/wire/socket.h"
 
 namespace hashgrove::service {
 
 using namespace protocol;
 
-void Outbox::add(const Hello& hello) {
-  add(wire_bytes(hello), sizeof hello, Frame(account_, sizeof hello));
-}
-
 void Outbox::add(const Response& response, Frame frame) {
-  add(wire_bytes(response), response.frame_bytes(), std::move(frame));
+  std::ranges::copy(wire_bytes(response), frame.bytes_.get());
+  frame.unsent_ = {frame.bytes_.get(), response.frame_bytes()};
+  frames_.push_back(std::move(frame));
 }
 
 void Outbox::add(Response response, Bytes payload) {
@@ -24,15 +23,9 @@ void Outbox::add(Response response, Bytes payload) {
 }
 
 void Outbox::add_refusal(const Header& request, const Error& error) {
-  const std::string cause = static_cast<char>(error.reason()) + std::string(error.what());
+  const std::string cause = encode_refusal(error);
   add({request.id, request.kind, status_for(error.reason())},
       {reinterpret_cast<const uint8_t*>(cause.data()), cause.size()});
-}
-
-void Outbox::add(Bytes head, size_t size, Frame frame) {
-  std::ranges::copy(head, frame.bytes_.get());
-  frame.unsent_ = {frame.bytes_.get(), size};
-  frames_.push_back(std::move(frame));
 }
 
 std::optional<size_t> Outbox::send(int socket) {

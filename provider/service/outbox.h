@@ -33,19 +33,15 @@ class Outbox {
 
   bool empty() const { return frames_.empty(); }
 
-  void add(const protocol::Hello& hello);
   // The frame holds the response's payload already.
   void add(const protocol::Response& response, Frame frame);
   void add(protocol::Response response, Bytes payload = {});
-  // Says why a held key did not sign.
   void add_refusal(const protocol::Header& request, const Error& error);
 
   // Returns the bytes sent, and nothing once the connection has ended.
   std::optional<size_t> send(int socket);
 
  private:
-  void add(Bytes head, size_t size, Frame frame);
-
   MemoryAccount& account_;
   std::deque<Frame> frames_;
 };

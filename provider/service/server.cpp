@@ -12,10 +12,10 @@ using namespace std::chrono_literals;
 constexpr auto kPause = 250ms;
 constexpr size_t kMaxStrangers = 64;
 
-// From version 2 a client is told, or it would take this for a restart and wait.
+// A client is told, or it would take this for a restart and wait.
 void turn_away(int socket) {
   protocol::Hello hello;
-  if (recv(socket, &hello, sizeof hello, 0) != sizeof hello || hello.version < 2) return;
+  if (recv(socket, &hello, sizeof hello, 0) != sizeof hello) return;
   hello = {.version = protocol::kTurnedAway};
   send(socket, &hello, sizeof hello, MSG_NOSIGNAL);
 }
@@ -71,22 +71,22 @@ void Server::accept_client(int listener) {
     if (errno != EAGAIN) accept_again_at_ = Clock::now() + kPause;
     return;
   }
-  const std::optional<uid_t> user = protocol::peer_user(socket.get());
-  if (!protocol::peer_is_trusted(socket.get(), {}) && !(user && options_.admits(*user))) {
+  const std::optional<uid_t> user = peers_.user_of(socket.get());
+  if (!user || (*user != 0 && *user != geteuid() && !options_.admits(*user))) {
     ++shared_.metrics.clients_refused;
     if (strangers_.size() == kMaxStrangers) strangers_.pop_front();
     strangers_.push_back(std::move(socket));
-  } else if (clients_.size() >= kMaxClients || !start_session(std::move(socket))) {
+  } else if (clients_.size() >= kMaxClients || !start_session(std::move(socket), *user)) {
     ++shared_.metrics.clients_refused;
   }
 }
 
 // False if there is no memory, descriptor or thread for it.
-bool Server::start_session(Descriptor socket) noexcept {
+bool Server::start_session(Descriptor socket, uid_t user) noexcept {
   try {
     std::list<ClientThread> added(1);
     auto serve = [this, &ended = added.front().ended,
-                  session = std::make_unique<Session>(shared_, std::move(socket),
+                  session = std::make_unique<Session>(shared_, std::move(socket), user,
                                                       stopping_.descriptor())]() mutable {
       try {
         session->run();

@@ -40,11 +40,12 @@ class Server {
   };
 
   void accept_client(int listener);
-  bool start_session(Descriptor socket) noexcept;
+  bool start_session(Descriptor socket, uid_t user) noexcept;
 
   SharedState shared_;
   std::vector<Listener> listeners_;
   const Options options_;
+  const protocol::Peers peers_ = protocol::Peers::of_this_process();
   Clock::time_point accept_again_at_;
   Wakeup stopping_;
   Wakeup session_ended_;

@@ -3,7 +3,7 @@
 #include <poll.h>
 
 #include "provider/service/streamed_signing.h"
-#include "provider/wire/socket.h"
+#include "provider/wire/greeting.h"
 
 namespace hashgrove::service {
 namespace {
@@ -21,11 +21,11 @@ constexpr int kTickMilliseconds = 100;
 
 }  // namespace
 
-Session::Session(SharedState& shared, Descriptor socket, int stop_descriptor)
+Session::Session(SharedState& shared, Descriptor socket, uid_t user, int stop_descriptor)
     : shared_(shared),
       socket_(std::move(socket)),
       stop_descriptor_(stop_descriptor),
-      user_(User::with_id(peer_user(socket_.get()).value())) {
+      user_(User::with_id(user)) {
   ++shared_.metrics.clients;
 }
 
@@ -38,7 +38,7 @@ Session::~Session() {
 void Session::run() {
   while (true) {
     const bool writing = !outbox_.empty();
-    const bool at_rest = version_ != 0 && !writing && inbox_.size() == 0 && jobs_.count() == 0;
+    const bool at_rest = greeted_ && !writing && inbox_.size() == 0 && jobs_.count() == 0;
     const auto wanted =
         static_cast<short>((jobs_.may_add() ? POLLIN : POLLRDHUP) | (writing ? POLLOUT : 0));
     pollfd events[] = {{socket_.get(), wanted, 0},
@@ -53,7 +53,7 @@ void Session::run() {
 
 bool Session::advance(short events, Clock::time_point now) {
   if ((events & (POLLHUP | POLLRDHUP | POLLERR)) != 0) return false;
-  if ((version_ != 0 && inbox_.size() == 0) || !jobs_.may_add()) input_settled_ = now;
+  if ((greeted_ && inbox_.size() == 0) || !jobs_.may_add()) input_settled_ = now;
   if ((events & POLLIN) != 0 && !inbox_.receive(socket_.get(), kInboxBytes)) return false;
   if (outbox_.empty()) output_settled_ = now;
   if (jobs_.count() == 0) last_sent_ = now;
@@ -80,7 +80,7 @@ bool Session::advance(short events, Clock::time_point now) {
 Session::Reading Session::read_requests(Clock::time_point now) {
   Reading reading = Reading::whole;
   while (jobs_.may_add() &&
-         (reading = version_ == 0 ? read_hello() : read_request()) == Reading::whole) {
+         (reading = greeted_ ? read_request() : read_hello()) == Reading::whole) {
     input_settled_ = now;
   }
   return reading;
@@ -91,11 +91,10 @@ Session::Reading Session::read_hello() {
   Hello hello;
   if (!inbox_.peek(hello)) return Reading::incomplete;
   if (hello.magic != kMagic) return Reading::nonsense;
-  const bool known = hello.version >= 1 && hello.version <= kVersion;
-  outbox_.add(Hello{.version = known ? hello.version : kVersion});
-  if (!known) return Reading::nonsense;
+  if (!answer_hello(socket_.get(), shared_.token.descriptor())) return Reading::last;
+  if (hello.version != kVersion) return Reading::nonsense;
   shared_.metrics.client_fallbacks += hello.fallbacks;
-  version_ = hello.version;
+  greeted_ = true;
   inbox_.consume(sizeof hello);
   return Reading::whole;
 }
@@ -103,7 +102,7 @@ Session::Reading Session::read_hello() {
 Session::Reading Session::read_request() {
   Header header{};
   if (!inbox_.peek(header)) return Reading::incomplete;
-  if (!header.well_formed(version_)) return Reading::nonsense;
+  if (!header.well_formed()) return Reading::nonsense;
   if (header.kind <= Kind::clear_cache) return read_keyed_request();
   if (header.kind == Kind::piece) return Reading::nonsense;
   if (header.kind != Kind::cancel) return read_held_request();
@@ -112,7 +111,7 @@ Session::Reading Session::read_request() {
   return Reading::whole;
 }
 
-// The kinds of version 1, whose requests have room for a key.
+// The kinds whose requests have room for a key.
 Session::Reading Session::read_keyed_request() {
   Wiped<Request> request{};
   if (!inbox_.peek<Request>(request)) return Reading::incomplete;

@@ -9,7 +9,7 @@ namespace hashgrove::service {
 class Session {
  public:
   // It ends when `stop_descriptor` becomes readable.
-  Session(SharedState& shared, Descriptor socket, int stop_descriptor);
+  Session(SharedState& shared, Descriptor socket, uid_t user, int stop_descriptor);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   ~Session();
@@ -33,7 +33,7 @@ class Session {
   Descriptor socket_;
   int stop_descriptor_;
   User user_;
-  uint32_t version_ = 0;  // until the hello
+  bool greeted_ = false;
   protocol::StreamBuffer inbox_{protocol::StreamBuffer::Content::requests};
   MemoryAccount memory_{shared_.memory};
   Outbox outbox_{memory_};

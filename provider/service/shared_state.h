@@ -1,6 +1,7 @@
 // What all sessions share.
 #pragma once
 
+#include "provider/base/wakeup.h"
 #include "provider/service/held_keys.h"
 
 namespace hashgrove::service {
@@ -11,6 +12,7 @@ struct SharedState {
 
   Runtime& runtime;
   Engine& engine = runtime.engine();
+  const Wakeup token;  // which each hello carries, and nobody waits for
   Metrics metrics;
   HeldKeys held_keys;
   std::atomic<size_t> memory{0};  // see MemoryAccount

@@ -58,12 +58,13 @@ class Chunk {
     auto& task = static_cast<Task&>(job);
     auto* chunk = static_cast<Chunk*>(task.owner);
     const size_t index = chunk->first_ + static_cast<size_t>(&task - chunk->tasks_.data());
-    if (task.status <= Status::bad_signature) {
-      chunk->run_.items.complete(index, task);
-    } else {
-      chunk->run_.items.reject(index, reason_for(task.status),
-                               task.reason != nullptr ? task.reason : "");
-    }
+    ItemList& items = chunk->run_.items;
+    attempt(
+        [&] {
+          throw_if_failed(task);
+          items.complete(index, task);
+        },
+        [&](Reason reason, const char* detail) { items.reject(index, reason, detail); });
     chunk->release();
   }
 

@@ -41,7 +41,7 @@ void sign_remote(Runtime& runtime, const KeyId& key, const Message& message, boo
                  std::span<uint8_t> signature, const TallProgress& progress) {
   Counters& counters = runtime.engine().counters();
   const std::vector<uint8_t> answer = sign_streamed(
-      runtime.settings(), key, flags_for(runtime.settings(), deterministic),
+      runtime.engine().service(), key, flags_for(runtime.settings(), deterministic),
       [&](const Message::Sink& sink) { message.feed(sink); },
       [&] { return !progress || progress(0); });
   if (answer.size() != signature.size()) throw Error(Reason::backend_unavailable, kNonsense.text);

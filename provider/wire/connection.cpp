@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "cpu/core/hash/secret.h"
-#include "provider/base/error.h"
+#include "provider/wire/refusal.h"
 
 namespace hashgrove::protocol {
 namespace {
@@ -27,31 +27,23 @@ Kind kind_of(const RemoteJob& job) {
 bool fits(const Response& response, Bytes payload, RemoteJob& job) {
   if (response.kind != kind_of(job) || response.status > Status::out_of_memory) return false;
   if (response.status == Status::ok) return payload.size() == job.answer().size();
-  if (response.status == Status::bad_signature && job.operation != Operation::verify) return false;
-  return job.held || payload.empty();
+  return response.status != Status::bad_signature || job.operation == Operation::verify;
 }
 
-void finish_refused(Job& job, Status status, Bytes cause) {
-  switch (cause.empty() ? Reason::backend_unavailable : static_cast<Reason>(cause[0])) {
-    case Reason::unknown_key:
-      return job.finish(Status::unknown_key, "it is not in the service's store");
-    case Reason::not_allowed:
-      return job.finish(Status::not_allowed, "see `hashgrove key allow` for the service's store");
-    case Reason::bad_key_store:
-      return job.finish(Status::bad_key_store, "the service's is damaged, or from a later release");
-    case Reason::invalid_parameter:
-      return job.finish(Status::refused, "a held key signs only messages in its algorithm's form");
-    case Reason::refused:
-      return job.finish(Status::refused, "the service's fault_check or masking does not suit this");
-    default:
-      return job.finish(status, "reported by the service");
+void finish_refused(RemoteJob& job, Status status, Bytes cause) noexcept {
+  try {
+    if (status != Status::bad_signature)
+      job.refusal = std::make_shared<const Error>(decode_refusal(status, cause));
+  } catch (const std::bad_alloc&) {
+    status = Status::out_of_memory;
   }
+  job.finish(status, "reported by the service");
 }
 
 }  // namespace
 
-Connection::Connection(const Settings& settings, std::atomic<uint64_t>& unreported_fallbacks)
-    : settings_(settings),
+Connection::Connection(Endpoint& service, std::atomic<uint64_t>& unreported_fallbacks)
+    : service_(service),
       unreported_fallbacks_(unreported_fallbacks),
       thread_("hashgrove-io", 1, mutex_, [this](Lock& lock) { work(lock); }) {}
 
@@ -82,11 +74,18 @@ void Connection::submit(Jobs jobs) noexcept {
   const bool caller_waits = leader.may_run_here;
   const bool is_handshake = leader.is_handshake;
   JobList refused;
+  JobList barred;
   Lock lock(mutex_);
+  // The relay may have gone since, and the service have taken its place.
+  if (bars_seeds() && leader.carries_seed() && !reading_) take_turn(lock, 0ms);
   const Clock::time_point now = Clock::now();
   if (pending_.empty()) last_heard_ = now;
   const uint64_t first = next_number_;
   for (Job* job : jobs) {
+    if (bars_seeds() && static_cast<RemoteJob*>(job)->carries_seed()) {
+      barred.push(*job);
+      continue;
+    }
     try {
       if (pending_.size() == kMaxPending) throw std::bad_alloc();
       pending_.emplace_hint(pending_.end(), next_number_++, static_cast<RemoteJob*>(job));
@@ -104,6 +103,7 @@ void Connection::submit(Jobs jobs) noexcept {
     wait_for_jobs(lock, first, next_number_);
   }
   lock.unlock();
+  barred.fail_all(Status::unavailable, kNoSeeds.text);
   refused.fail_all(Status::overloaded, "more than 4096 jobs are waiting for the service");
 }
 
@@ -116,7 +116,7 @@ void Connection::drop_cancelled() noexcept {
       continue;
     }
     try {
-      if (entry->first < first_unsent_ && hello_.version > 1)
+      if (entry->first < first_unsent_)
         outbox_.append(wire_bytes(Header{static_cast<uint32_t>(entry->first), Kind::cancel}));
     } catch (const std::bad_alloc&) {
       break;  // the job just runs its course
@@ -133,7 +133,7 @@ void Connection::drop_cancelled() noexcept {
 void Connection::clear_cache() noexcept {
   const Lock lock(mutex_);
   try {
-    if (greeted_) outbox_.append(wire_bytes(Request{{0, Kind::clear_cache}, {}}));
+    if (greeting_.done()) outbox_.append(wire_bytes(Request{{0, Kind::clear_cache}, {}}));
   } catch (const std::bad_alloc&) {
     return;  // the next fault asks again
   }
@@ -186,7 +186,7 @@ void Connection::take_turn(Lock& lock, std::chrono::milliseconds wait) noexcept 
 const Problem* Connection::exchange(Lock& lock, std::chrono::milliseconds wait) {
   if (!socket_) {
     const Clock::duration pause = last_failure_ + kReconnectInterval - Clock::now();
-    if (pause <= 0ms || !outage_start_) return connect();
+    if (pause <= 0ms || !service_.outage.begun()) return connect();
     lock.unlock();
     std::this_thread::sleep_for(std::min<Clock::duration>(pause, wait));
     lock.lock();
@@ -197,23 +197,20 @@ const Problem* Connection::exchange(Lock& lock, std::chrono::milliseconds wait) 
   lock.unlock();
   pollfd event{socket_.number(), events, 0};
   if (open && wait != 0ms) poll(&event, 1, static_cast<int>(wait.count()));
+  if (!greeting_.done()) return read_hello(lock);
   const std::optional<size_t> received = inbox_.receive(socket_.get(), kInboxBytes);
   lock.lock();
-  if (!received || (!open && *received == 0)) return greeted_ ? &kClosed : &kNoHello;
+  if (!received || (!open && *received == 0)) return &kClosed;
   const Clock::time_point now = Clock::now();
   if (*received != 0) last_heard_ = now;
-  if ((!greeted_ || !pending_.empty()) && now - last_heard_ > kSilenceLimit) return &kSilent;
-  if (const Problem* problem = read_hello()) return problem;
-  for (Response response{}; greeted_ && inbox_.peek(response);
-       inbox_.consume(response.frame_bytes())) {
+  if (!pending_.empty() && now - last_heard_ > kSilenceLimit) return &kSilent;
+  for (Response response{}; inbox_.peek(response); inbox_.consume(response.frame_bytes())) {
     if (response.payload_bytes > kMaxPayloadBytes) return &kNonsense;
     if (inbox_.size() < response.frame_bytes()) break;
     if (response.kind == Kind::heartbeat) continue;
     const Bytes payload = inbox_.bytes().subspan(sizeof response, response.payload_bytes);
     if (const Problem* problem = deliver(lock, response, payload)) return problem;
   }
-  if (greeted_ && hello_.version == 1)
-    fail_pending(lock, kOlder, [](const RemoteJob& job) { return job.held != nullptr; });
   send_requests();
   return nullptr;
 }
@@ -221,18 +218,21 @@ const Problem* Connection::exchange(Lock& lock, std::chrono::milliseconds wait) 
 const Problem* Connection::connect() {
   hello_.fallbacks = unreported_fallbacks_.exchange(0);
   last_heard_ = Clock::now();
-  return greet(settings_.service, settings_.service_users, hello_, socket_);
+  return greeting_.send(service_, hello_, socket_);
 }
 
-const Problem* Connection::read_hello() {
-  Hello answer;
-  if (greeted_ || !inbox_.peek(answer)) return nullptr;
-  if (const Problem* problem = check_answer(answer, hello_.version)) return problem;
-  inbox_.consume(sizeof answer);
+// Takes the lock. No seed is pending by the time that another thread can send.
+const Problem* Connection::read_hello(Lock& lock) {
+  lock.lock();
+  if (const Problem* problem = greeting_.receive(socket_.get())) return problem;
+  if (!greeting_.done()) return Clock::now() - last_heard_ > kSilenceLimit ? &kSilent : nullptr;
+  last_heard_ = Clock::now();
   hello_.fallbacks = 0;
-  greeted_ = true;
-  proven_ = pending_.empty();
   down_ = false;
+  if (bars_seeds())
+    fail_pending(lock, kNoSeeds, [](const RemoteJob& job) { return job.carries_seed(); });
+  proven_ = pending_.empty();
+  send_requests();
   return nullptr;
 }
 
@@ -246,7 +246,7 @@ const Problem* Connection::deliver(Lock& lock, const Response& response, Bytes p
   forget(entry);
   move_watch();
   proven_ = true;
-  outage_start_.reset();
+  service_.outage.end();
   lock.unlock();
   if (response.status == Status::ok) {
     // GCC 12 makes a loop over bytes of std::ranges::copy here.
@@ -262,7 +262,7 @@ const Problem* Connection::deliver(Lock& lock, const Response& response, Bytes p
 // False once the connection has ended. It stays short of the service's limit on open requests, so
 // that a cancellation never waits unread behind them.
 bool Connection::send_requests() noexcept {
-  if (!greeted_) return true;
+  if (!greeting_.done()) return true;
   auto next = pending_.lower_bound(first_unsent_);
   while (true) {
     try {
@@ -285,14 +285,14 @@ bool Connection::send_requests() noexcept {
 void Connection::write_request(uint64_t number, const RemoteJob& job) {
   Header header{static_cast<uint32_t>(number), kind_of(job),
                 static_cast<uint8_t>(set_index(*job.params)), job.replica};
-  if (job.is_handshake && hello_.version > 1) header.flags = kHandshake;
+  header.flags = (job.is_handshake ? kHandshake : 0) | (job.checked ? kNeedsFaultCheck : 0);
   if (!job.held) {
     Wiped<Request> request{{header, {}}};
     std::memcpy(request.input, &job.input, sizeof request.input);
     const bool has_body = job.operation == Operation::verify;
     outbox_.append(wire_bytes<Request>(request),
                    {job.body, has_body ? job.params->body_bytes() : 0});
-  } else if (hello_.version > 1) {
+  } else {
     header.flags |= job.held->flags;
     const auto size = static_cast<uint32_t>(job.held->encoded.size());
     outbox_.append(wire_bytes(HeldRequest{header, job.held->key, size}), job.held->encoded);
@@ -301,7 +301,7 @@ void Connection::write_request(uint64_t number, const RemoteJob& job) {
 
 // Jobs that stay pending are sent again on the next connection.
 void Connection::disconnect(Lock& lock, const Problem& problem) {
-  const bool try_again = &problem == &kOlder || (&problem == &kClosed && proven_);
+  const bool try_again = &problem == &kClosed && proven_;
   if (watch_) std::exchange(watch_, nullptr)->remove(socket_.get());
   // A forked child may hold a copy of the descriptor, which would keep the connection open.
   if (socket_) shutdown(socket_.get(), SHUT_RDWR);
@@ -309,16 +309,15 @@ void Connection::disconnect(Lock& lock, const Problem& problem) {
   inbox_.clear();
   outbox_.clear();
   unreported_fallbacks_ += hello_.fallbacks;
-  hello_ = {.version = &problem == &kOlder ? 1 : kVersion};
-  greeted_ = proven_ = false;
+  hello_ = {};
+  greeting_ = {};
+  proven_ = false;
   first_unsent_ = sent_jobs_ = 0;
   if (try_again) return;
 
-  const Clock::time_point now = Clock::now();
-  if (!outage_start_ || now - last_failure_ > kRestartLimit) outage_start_ = now;
-  last_failure_ = now;
+  last_failure_ = Clock::now();
   down_ = true;
-  if (problem.passing && now - *outage_start_ < kRestartLimit) {
+  if (problem.passing && service_.outage.note_failure(last_failure_)) {
     fail_pending(lock, problem, [](const RemoteJob& job) { return job.held == nullptr; });
   } else {
     fail_pending(lock, problem, [](const RemoteJob&) { return true; });

@@ -6,7 +6,6 @@
 
 #include "cpu/core/contract/job_queue.h"
 #include "cpu/core/contract/workers.h"
-#include "provider/config/settings.h"
 #include "provider/wire/greeting.h"
 #include "provider/wire/remote_job.h"
 #include "provider/wire/stream_buffer.h"
@@ -18,7 +17,7 @@ class Connection {
  public:
   static constexpr size_t kMaxPending = 4096;
 
-  Connection(const Settings& settings, std::atomic<uint64_t>& unreported_fallbacks);
+  Connection(Endpoint& service, std::atomic<uint64_t>& unreported_fallbacks);
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
   ~Connection() { stop(); }
@@ -43,7 +42,8 @@ class Connection {
   void take_turn(Lock& lock, std::chrono::milliseconds wait) noexcept;
   const Problem* exchange(Lock& lock, std::chrono::milliseconds wait);
   const Problem* connect();
-  const Problem* read_hello();
+  const Problem* read_hello(Lock& lock);
+  bool bars_seeds() const { return greeting_.done() && !greeting_.direct(); }
   const Problem* deliver(Lock& lock, const Response& response, Bytes payload);
   bool send_requests() noexcept;
   void write_request(uint64_t number, const RemoteJob& job);
@@ -52,7 +52,7 @@ class Connection {
   Pending::iterator forget(Pending::iterator entry);
   void move_watch();
 
-  const Settings& settings_;
+  Endpoint& service_;
   std::atomic<uint64_t>& unreported_fallbacks_;
   std::mutex mutex_;
   Pending pending_;
@@ -66,8 +66,8 @@ class Connection {
   StreamBuffer inbox_{StreamBuffer::Content::responses};
   StreamBuffer outbox_{StreamBuffer::Content::requests};
   Hello hello_;
-  bool greeted_ = false;  // keys may be sent
-  bool proven_ = false;   // it has worked, so its end may only mean that the service restarted
+  Greeting greeting_;
+  bool proven_ = false;  // it has worked, so its end may only mean that the service restarted
   uint64_t first_unsent_ = 0;
   size_t sent_jobs_ = 0;
   std::shared_ptr<const AnswerWatch> watch_;  // the one that shows the socket
@@ -75,7 +75,6 @@ class Connection {
 
   std::atomic<bool> down_{false};
   Clock::time_point last_failure_;
-  std::optional<Clock::time_point> outage_start_;
   Clock::time_point listen_until_;
   Workers thread_;
 };

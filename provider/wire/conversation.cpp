@@ -2,7 +2,7 @@
 
 #include <poll.h>
 
-#include "provider/base/error.h"
+#include "provider/wire/refusal.h"
 #include "provider/wire/stream_buffer.h"
 
 namespace hashgrove {
@@ -13,6 +13,8 @@ using namespace protocol;
 
 constexpr auto kQuestionPeriod = 100ms;
 constexpr auto kStatusPatience = 2s;
+// Once an outage has outlasted a restart, each request only looks whether it is over.
+constexpr auto kOutagePatience = 200ms;
 // The service may be waiting for a disk, or for another signer's lock on a stateful key.
 constexpr auto kSigningPatience = 60s;
 
@@ -26,16 +28,17 @@ class Failure : public Error {
 
 class Conversation {
  public:
-  Conversation(const std::string& name, TrustedUsers trusted, uint32_t version) : name_(name) {
-    const Problem* problem = greet(name, trusted, {.version = version}, socket_);
-    if (Hello answer; problem == nullptr) {
-      while (!inbox_.peek(answer)) receive_more();
-      inbox_.consume(sizeof answer);
-      problem = check_answer(answer, version);
+  explicit Conversation(const Endpoint& service) : name_(service.name) {
+    if (service.outage.outlasts_a_restart(Clock::now())) patience_ = kOutagePatience;
+    const Problem* problem = greeting_.send(service, {}, socket_);
+    while (problem == nullptr && !greeting_.done()) {
+      await(POLLIN);
+      problem = greeting_.receive(socket_.get());
     }
     if (problem != nullptr) throw Failure(name_, *problem);
-    greeted_ = true;
   }
+
+  bool direct() const { return greeting_.direct(); }
 
   void wait_for_longer(std::chrono::milliseconds patience, std::function<bool()> still_wanted) {
     patience_ = patience;
@@ -75,7 +78,7 @@ class Conversation {
   void receive_more() {
     await(POLLIN);
     if (!inbox_.receive(socket_.get(), sizeof(Response) + kMaxPayloadBytes))
-      throw Failure(name_, greeted_ ? kClosed : kNoHello);
+      throw Failure(name_, kClosed);
   }
 
   void await(short events) {
@@ -98,7 +101,7 @@ class Conversation {
   std::chrono::milliseconds patience_ = kStatusPatience;
   std::function<bool()> still_wanted_;
   Clock::time_point next_question_;
-  bool greeted_ = false;
+  Greeting greeting_;
 };
 
 void send_pieces(Conversation& service, const EncodedMessage& message) {
@@ -114,48 +117,37 @@ void send_pieces(Conversation& service, const EncodedMessage& message) {
   send_piece({});
 }
 
-Error refusal(Status status, Bytes cause) {
-  if (cause.empty() || cause[0] == 0 || cause[0] > kReasonCount) return Error(reason_for(status));
-  return Error(static_cast<Reason>(cause[0]),
-               "at the service: " + std::string(cause.begin() + 1, cause.end()));
-}
-
 }  // namespace
 
-std::string query_service_status(const std::string& name, TrustedUsers trusted_users) {
-  // Every release answers this in version 1, and the later ones say why they turn a user away.
-  std::optional<Conversation> service;
-  try {
-    service.emplace(name, trusted_users, 1);
-  } catch (const Failure& failure) {
-    if (failure.problem != &kNoHello) throw;
-    service.emplace(name, trusted_users, kVersion);
-  }
-  service->send(wire_bytes(Request{{0, Kind::status}, {}}));
+ServiceStatus query_service_status(const Endpoint& service) {
+  Conversation conversation(service);
+  conversation.send(wire_bytes(Request{{0, Kind::status}, {}}));
   std::vector<uint8_t> payload;
-  if (service->receive(payload).kind != Kind::status) throw Failure(name, kNonsense);
-  return {payload.begin(), payload.end()};
+  if (conversation.receive(payload).kind != Kind::status) throw Failure(service.name, kNonsense);
+  return {{payload.begin(), payload.end()}, conversation.direct()};
 }
 
-std::vector<uint8_t> sign_streamed(const Settings& settings, const std::array<uint8_t, 32>& key,
+std::vector<uint8_t> sign_streamed(Endpoint& service, const std::array<uint8_t, 32>& key,
                                    uint8_t flags, const EncodedMessage& message,
                                    const std::function<bool()>& still_wanted) {
-  // The limit runs from the first failure, since a long message may take longer than it.
+  // A long message may take longer than an outage is remembered, so it has a limit of its own too.
   for (std::optional<Clock::time_point> deadline;;) {
     try {
-      Conversation service(settings.service, settings.service_users, kVersion);
-      service.wait_for_longer(kSigningPatience, still_wanted);
-      service.send(wire_bytes(HeldRequest{{0, Kind::sign_streamed, 0, 0, flags}, key, 0}));
+      Conversation conversation(service);
+      conversation.wait_for_longer(kSigningPatience, still_wanted);
+      conversation.send(wire_bytes(HeldRequest{{0, Kind::sign_streamed, 0, 0, flags}, key, 0}));
       std::vector<uint8_t> payload;
       Response response{};
-      while ((response = service.receive(payload)).kind == Kind::piece)
-        send_pieces(service, message);
-      if (response.kind != Kind::sign_streamed) throw Failure(settings.service, kNonsense);
-      if (response.status != Status::ok) throw refusal(response.status, payload);
+      while ((response = conversation.receive(payload)).kind == Kind::piece)
+        send_pieces(conversation, message);
+      if (response.kind != Kind::sign_streamed) throw Failure(service.name, kNonsense);
+      service.outage.end();
+      if (response.status != Status::ok) throw decode_refusal(response.status, payload);
       return payload;
     } catch (const Failure& failure) {
-      if (!deadline) deadline = Clock::now() + kRestartLimit;
-      if (!failure.problem->passing || Clock::now() >= *deadline) throw;
+      const Clock::time_point now = Clock::now();
+      if (!deadline) deadline = now + kRestartLimit;
+      if (!failure.problem->passing || !service.outage.note_failure(now) || now >= *deadline) throw;
     }
     if (still_wanted && !still_wanted()) throw Error(Reason::cancelled);
     std::this_thread::sleep_for(kReconnectInterval);

@@ -4,20 +4,23 @@
 #include <functional>
 #include <vector>
 
-#include "provider/config/settings.h"
 #include "provider/wire/greeting.h"
 
 namespace hashgrove {
 
-// The service's status, as JSON. Throws an Error if it does not answer.
-std::string query_service_status(const std::string& name, protocol::TrustedUsers trusted_users);
+struct ServiceStatus {
+  std::string json;
+  bool direct;  // whether a key file's seed may go there
+};
+// Throws an Error if the service does not answer.
+ServiceStatus query_service_status(const protocol::Endpoint& service);
 
 // Feeds all of M' to its argument, each time that it is called.
 using EncodedMessage = std::function<void(const std::function<void(Bytes)>&)>;
 
 // Has the service sign a message of any length with a key that it holds. Throws its Error.
 // `still_wanted` is asked ten times a second while it waits, and may be empty.
-std::vector<uint8_t> sign_streamed(const Settings& settings, const std::array<uint8_t, 32>& key,
+std::vector<uint8_t> sign_streamed(protocol::Endpoint& service, const std::array<uint8_t, 32>& key,
                                    uint8_t flags, const EncodedMessage& message,
                                    const std::function<bool()>& still_wanted);
 

@@ -22,14 +22,12 @@ enum class Kind : uint8_t {
   status,
   clear_cache,
   heartbeat,
-  // From version 2.
   cancel,
   sign_held,
   sign_streamed,
   piece,
 };
 
-// From version 2.
 enum Flag : uint8_t {
   kHandshake = 1,
   kDeterministic = 2,
@@ -51,14 +49,13 @@ struct Header {
   uint8_t replica = 0;
   uint8_t flags = 0;
 
-  bool well_formed(uint32_t version) const {
-    const bool known = version == 1 ? kind <= Kind::clear_cache && flags == 0
-                                    : kind <= Kind::piece && kind != Kind::heartbeat && flags < 16;
-    return known && set < kSetCount && replica <= 2;
+  bool well_formed() const {
+    return kind <= Kind::piece && kind != Kind::heartbeat && flags < 16 && set < kSetCount &&
+           replica <= 2;
   }
 };
 
-// The kinds of version 1. A verification is followed by the signature's body.
+// The kinds up to clear_cache. A verification is followed by the signature's body.
 struct Request {
   Header header;
   uint8_t input[sizeof(JobInput)];
@@ -77,7 +74,7 @@ struct Piece {
   uint32_t bytes;
 };
 
-// A held key's failure has a payload: the number of its Reason, and then the detail as text.
+// A failure's payload is as refusal.h says.
 struct Response {
   uint32_t id;
   Kind kind;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cpu/core/contract/job.h"
+#include "provider/base/error.h"
 #include "provider/wire/answer_watch.h"
 
 namespace hashgrove {
@@ -24,6 +25,10 @@ struct RemoteJob : Job {
   std::shared_ptr<const AnswerWatch> watch;
   // A TLS handshake is of no use late: it goes ahead of bulk work, or is turned away.
   bool is_handshake = false;
+  // The service's own words for a failure.
+  std::shared_ptr<const Error> refusal;
+
+  bool carries_seed() const { return !held && operation != Operation::verify; }
 
   // Where the service's answer goes.
   std::span<uint8_t> answer() {

@@ -9,9 +9,10 @@ constexpr size_t kJobsBeforeAnother = 128;
 
 }  // namespace
 
-ServiceClient::ServiceClient(const Settings& settings) {
+ServiceClient::ServiceClient(const Settings& settings)
+    : endpoint_{settings.service, settings.service_users} {
   const size_t count = settings.service.empty() ? 1 : kMaxConnections;
-  while (connections_.size() < count) connections_.emplace_back(settings, unreported_fallbacks_);
+  while (connections_.size() < count) connections_.emplace_back(endpoint_, unreported_fallbacks_);
 }
 
 void ServiceClient::submit(Jobs jobs) noexcept {

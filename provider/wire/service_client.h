@@ -3,6 +3,7 @@
 
 #include <deque>
 
+#include "provider/config/settings.h"
 #include "provider/wire/connection.h"
 
 namespace hashgrove {
@@ -11,6 +12,9 @@ class ServiceClient final : public Backend {
  public:
   // Connects when it is first needed.
   explicit ServiceClient(const Settings& settings);
+
+  // For requests that take a connection of their own.
+  protocol::Endpoint& endpoint() { return endpoint_; }
 
   // False from a failure until the service answers again.
   bool worth_trying() noexcept { return connections_[0].worth_trying(); }
@@ -30,6 +34,7 @@ class ServiceClient final : public Backend {
  private:
   protocol::Connection& connection_for(const RemoteJob& job);
 
+  protocol::Endpoint endpoint_;
   std::atomic<uint64_t> unreported_fallbacks_{0};
   std::deque<protocol::Connection> connections_;
 };

@@ -1,7 +1,5 @@
 #include "provider/wire/socket.h"
 
-#include <algorithm>
-
 #include "provider/base/error.h"
 
 namespace hashgrove::protocol {
@@ -23,18 +21,6 @@ KeptDescriptor connect_to(const std::string& name) {
     errno = cause;
   }
   return connection;
-}
-
-std::optional<uid_t> peer_user(int socket) {
-  ucred peer{};
-  socklen_t size = sizeof peer;
-  if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return std::nullopt;
-  return peer.uid;
-}
-
-bool peer_is_trusted(int socket, std::span<const uid_t> others) {
-  const std::optional<uid_t> user = peer_user(socket);
-  return user && (*user == 0 || *user == geteuid() || std::ranges::count(others, *user) != 0);
 }
 
 }  // namespace hashgrove::protocol

@@ -1,12 +1,10 @@
-// The service's Unix socket, and who is at its other end.
+// The service's Unix socket.
 #pragma once
 
 #include <sys/socket.h>
 #include <sys/un.h>
 
 #include <cerrno>
-#include <optional>
-#include <span>
 #include <string>
 
 #include "cpu/core/contract/kept_descriptor.h"
@@ -30,10 +28,6 @@ class SocketAddress {
 
 // The socket is non-blocking. On failure it is invalid, and errno says why.
 KeptDescriptor connect_to(const std::string& name);
-
-std::optional<uid_t> peer_user(int socket);
-// Whether the other end runs as this user, as root, or as one of `others`.
-bool peer_is_trusted(int socket, std::span<const uid_t> others);
 
 inline bool would_block() { return errno == EAGAIN || errno == EINTR; }
 

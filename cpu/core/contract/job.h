@@ -24,10 +24,6 @@ enum class Status : uint8_t {
   overloaded = 6,
   out_of_memory = 7,
   cancelled = 8,  // nobody awaits the job any more
-  // From the holder of a key.
-  unknown_key = 9,
-  not_allowed = 10,
-  bad_key_store = 11,
 };
 
 constexpr bool worth_retrying(Status status) {

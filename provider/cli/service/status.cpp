@@ -18,7 +18,7 @@ using Json = nlohmann::ordered_json;
 
 int run_status(const std::string& socket, StatusFormat format) {
   // No key is sent, so the service may run as anyone.
-  const Json status = Json::parse(query_service_status(service_socket(socket), std::nullopt));
+  const Json status = Json::parse(query_service_status({service_socket(socket)}).json);
   if (format == StatusFormat::json) {
     std::cout << status.dump(2) << '\n';
   } else if (format == StatusFormat::prometheus) {

@@ -78,19 +78,24 @@ void show_gpus(const Settings& settings, Engine& engine) {
   row("profile", load_profile(profile_path(settings), profile));
 }
 
-// Returns why it does not answer.
-std::string show_service(const Settings& settings) {
-  if (settings.service.empty()) return "";
+struct ServiceState {
+  std::string problem;
+  bool takes_seeds = true;
+};
+
+ServiceState show_service(const Settings& settings) {
+  if (settings.service.empty()) return {};
   std::cout << "Service\n";
   try {
-    const auto status =
-        nlohmann::json::parse(query_service_status(settings.service, settings.service_users));
+    const ServiceStatus status = query_service_status({settings.service, settings.service_users});
     row("state", "answers on " + settings.service);
-    row("its GPU", status.value("cuda", ""));
-    return "";
+    row("its GPU", nlohmann::json::parse(status.json).value("cuda", ""));
+    if (!status.direct)
+      row("signs with", std::string("held keys only: ") + protocol::kNoSeeds.text);
+    return {"", status.direct};
   } catch (const Error& error) {
     row("state", error.what());
-    return error.what();
+    return {error.what()};
   }
 }
 
@@ -117,7 +122,7 @@ int run_info(bool check) {
     show_cpu(engine);
     show_gpus(settings, engine);
   }
-  const std::string service_problem = show_service(settings);
+  const ServiceState service = show_service(settings);
   std::cout << "Settings\n";
   if (settings_problem.empty()) {
     for (const auto& [name, value] : settings.describe())
@@ -127,11 +132,12 @@ int run_info(bool check) {
   }
 
   Verdict verdict = probe(file);
-  const bool wants_service = !settings.backend && !settings.masking && !settings.service.empty();
+  const bool wants_service =
+      !settings.backend && !settings.masking && !settings.service.empty() && service.takes_seeds;
   const bool fell_back = wants_service && verdict.place == "cpu";
   if (fell_back) {
     verdict = {"the CPU signs in the service's place" +
-                   (service_problem.empty() ? "" : ": " + service_problem),
+                   (service.problem.empty() ? "" : ": " + service.problem),
                "start the service, and have it allow this user", ""};
   }
   std::cout << "OpenSSL\n";

@@ -28,7 +28,7 @@ class RunningService {
     return settings;
   }
   static nlohmann::json status() {
-    return nlohmann::json::parse(query_service_status(socket_path(), std::nullopt));
+    return nlohmann::json::parse(query_service_status({socket_path()}).json);
   }
 
  private:
