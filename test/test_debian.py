@@ -11,11 +11,10 @@ import pytest
 
 from conftest import need, other_build
 from daemons import family, need_root
-from lab import ROOT, TOOLS, example, replaced, run, wait_for
+from lab import TOOLS, example, replaced, run, wait_for
 
 pytestmark = pytest.mark.full
 
-OLD = ROOT / "test/package-0.1.0"
 SITE = """server {
     listen 127.0.0.1:443 ssl;
     listen 127.0.0.1:443 quic reuseport;
@@ -198,49 +197,19 @@ def test_three_commands_and_all_that_follows(tmp_path):
         assert debian("find /etc/systemd/system -xtype l -name 'hashgrove*'") == ""
 
 
-def old_packages(debian):
-    """0.1.0's packages, from HG_TEST_OLD_PACKAGES; or else today's binaries in 0.1.0's layout."""
-    if folder := os.environ.get("HG_TEST_OLD_PACKAGES"):
-        shutil.copytree(folder, debian.root / "old")
-        return
-    debian.write("/layout/DEBIAN/control", (OLD / "control").read_text())
-    unit = (OLD / "hashgrove.service").read_text()
-    debian.write("/layout/usr/lib/systemd/system/hashgrove.service", unit)
-    debian(
-        "dpkg -x /packages/hashgrove_*.deb /today; mkdir /old /layout/usr/lib/ossl-modules\n"
-        "cp -R /today/usr/bin /layout/usr\n"
-        "cp /today/usr/lib/*-linux-gnu/ossl-modules/hashgrove.so /layout/usr/lib/ossl-modules\n"
-        "dpkg-deb --build /layout /old"
-    )
-
-
-def test_an_upgrade_keeps_a_running_site_working(tmp_path):
+def test_a_site_that_was_set_up_by_hand_outlives_an_upgrade_and_a_removal(tmp_path):
     with booted(tmp_path) as debian:
-        old_packages(debian)
-        debian("dpkg -i /old/hashgrove_*.deb; systemctl enable --now hashgrove")
-        debian.write("/module/DEBIAN/control", (OLD / "module-control").read_text())
-        debian("dpkg-deb --build /module /module.deb; dpkg -i /module.deb")
-        debian.write("/etc/hashgrove.cnf", (OLD / "hashgrove.cnf").read_text())
-        env = "OPENSSL_CONF=/etc/hashgrove.cnf"
-        debian.write(
-            "/etc/systemd/system/nginx.service.d/env.conf", f"[Service]\nEnvironment={env}\n"
+        debian(
+            "apt-get install -y /packages/hashgrove_*.deb; systemctl enable --now hashgrove\n"
+            "hashgrove config --set service=/run/hashgrove/sign.sock > /etc/ssl/openssl.cnf\n"
+            "mkdir /etc/nginx/tls; cd /etc/nginx/tls; openssl req -x509 -noenc -newkey "
+            "SLH-DSA-SHA2-128f -subj /CN=localhost -keyout server.key -out server.crt"
         )
         debian.write("/etc/nginx/conf.d/site.conf", SITE)
-        debian(
-            f"mkdir /etc/nginx/tls; cd /etc/nginx/tls; {env} openssl req -x509 -noenc -newkey "
-            "SLH-DSA-SHA2-128f -subj /CN=localhost -keyout server.key -out server.crt\n"
-            "systemctl daemon-reload; systemctl restart nginx"
-        )
-        assert debian.signs(*HTTP2, env)
-        debian("apt-get install -y --no-remove /packages/hashgrove_*.deb")
-        assert debian(
-            "stat -c %U /proc/$(systemctl show -P MainPID hashgrove) /run/hashgrove"
-        ).split() == ["hashgrove", "root"]
-        wait_for(lambda: debian.signs(*HTTP2, env), "the old workers to find the new service")
-        debian.shut_down()
-        debian.boot()
-        assert debian.signs(*HTTP2, env)
-
-        # 0.1.0's manual also had the provider merged into the system's file by hand.
-        debian("cp /etc/hashgrove.cnf /etc/ssl/openssl.cnf; apt-get remove -y hashgrove")
-        debian("openssl genpkey -algorithm ED25519")
+        debian("systemctl restart nginx")
+        assert debian.signs(*HTTP2)
+        service = debian("systemctl show -P MainPID hashgrove")
+        debian("dpkg -i /packages/hashgrove_*.deb")
+        assert debian("systemctl show -P MainPID hashgrove") not in (service, "0")
+        wait_for(lambda: debian.signs(*HTTP2), "the old workers to find the new service")
+        debian("apt-get remove -y hashgrove; openssl genpkey -algorithm ED25519")

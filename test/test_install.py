@@ -41,7 +41,7 @@ def test_the_example_builds_with_pkg_config_and_cmake(installed, tmp_path):
     run("cc", "-std=c99", "-pedantic", "-Wall", "-Werror", source, *flags, "-o", tmp_path / "first")
     (tmp_path / "CMakeLists.txt").write_text(
         "cmake_minimum_required(VERSION 3.22)\nproject(example C)\n"
-        "find_package(hashgrove 0.1 REQUIRED)\n"
+        "find_package(hashgrove 0.2 REQUIRED)\n"
         f'add_executable(second "{source}")\ntarget_link_libraries(second hashgrove::hashgrove)\n'
     )
     run("cmake", f"-DCMAKE_PREFIX_PATH={installed}", ".", cwd=tmp_path)
