@@ -40,13 +40,15 @@ default = default_sect
 [default_sect]
 # activate = 1
 """
+BOM = b"\xef\xbb\xbf"
 STARTS = {
     "Debian's": Path("/etc/ssl/openssl.cnf").read_bytes(),
     "empty": b"",
     "legacy": LEGACY.encode(),
     "another's query": LEGACY.replace("?fips=no", "?provider!=legacy").encode(),
     "implicit default": IMPLICIT_DEFAULT.encode(),
-    "from Windows": b"\xef\xbb\xbf" + LEGACY.strip().replace("\n", "\r\n").encode(),
+    "no query, from Windows": BOM + IMPLICIT_DEFAULT.replace("\n", "\r\n").encode(),
+    "from Windows": BOM + LEGACY.strip().replace("\n", "\r\n").encode(),
 }
 
 
@@ -66,7 +68,8 @@ def test_enable_keeps_what_is_there_and_disable_restores_it(release, start, tmp_
     before = providers(openssl)
     hashgrove(openssl, "enable")
     enabled = openssl.config.read_bytes()
-    assert enabled.startswith(STARTS[start])
+    assert STARTS[start].removeprefix(BOM) in enabled
+    assert enabled.startswith(BOM) == STARTS[start].startswith(BOM)
     assert providers(openssl) == before | {"hashgrove"}
     openssl.assert_hashgrove_runs("genpkey -algorithm SLH-DSA-SHA2-128f")
     openssl("genpkey -algorithm ED25519")
@@ -170,6 +173,20 @@ def test_enable_tells_if_its_earlier_lines_undo_fips_mode(system):
     assert "run `hashgrove disable`" in hashgrove(system, "enable", check=False).stderr
     hashgrove(system, "disable")
     assert system.config.read_text() == FIPS_MODES["fips_mode"]
+
+
+@pytest.mark.parametrize("release", ["system", "3.5"])
+@pytest.mark.parametrize("line", ["fips_mode = yes", "default_properties = fips=yes"])
+def test_fips_mode_can_be_turned_on_afterwards(release, line, tmp_path):
+    openssl = OpenSsl(release, tmp_path)
+    openssl.config.write_text(IMPLICIT_DEFAULT)
+    hashgrove(openssl, "enable")
+    enabled = openssl.config.read_text()
+    fips = f"[openssl_init]\nalg_section = algorithm_sect\n[algorithm_sect]\n{line}\n"
+    for text in (enabled.replace("[openssl_init]\n", fips + "[openssl_init]\n", 1), enabled + fips):
+        openssl.config.write_text(text)
+        assert "unsupported" in openssl.error("genpkey -algorithm ED25519")
+        assert "in FIPS mode" in hashgrove(openssl, "enable", check=False).stderr
 
 
 @pytest.mark.parametrize(("flag", "status"), [(0, 0), (1, 2)])

@@ -116,17 +116,20 @@ void refuse_fips_mode(const SystemConfig& config, const std::string& only) {
   constexpr const char* kAdvice = "Hashgrove is not a validated module, so it is not enabled";
   if (kernel_is_in_fips_mode())
     throw Error(Reason::refused, std::string("the kernel is in FIPS mode. ") + kAdvice);
-  const std::string text = without_hashgrove(config.text());
+  const std::string without_us = without_hashgrove(config.text());
   for (const std::string program : {"", "nginx"}) {
     if (!only.empty() && program != only) continue;
-    if (holds_in_child([&] { return !turns_fips_mode_on(text, program); })) continue;
-    throw Error(Reason::refused,
-                config.path() + " puts " + (program.empty() ? "OpenSSL" : program) +
-                    " in FIPS mode. " +
-                    (text == config.text()
-                         ? kAdvice
-                         : "The lines of an earlier `hashgrove enable` may turn that mode off: "
-                           "run `hashgrove disable`"));
+    const auto refuse_if_on = [&](const std::string& text, const char* advice) {
+      if (!holds_in_child([&] { return turns_fips_mode_on(text, program); })) return;
+      throw Error(Reason::refused, config.path() + " puts " +
+                                       (program.empty() ? "OpenSSL" : program) + " in FIPS mode. " +
+                                       advice);
+    };
+    refuse_if_on(config.text(), kAdvice);
+    if (without_us != config.text())
+      refuse_if_on(
+          without_us,
+          "The lines of an earlier `hashgrove enable` turn it off: run `hashgrove disable`");
   }
 }
 

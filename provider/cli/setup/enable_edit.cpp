@@ -49,11 +49,14 @@ bool is_ours(Text line) {
   return line.substr(0, line.find_last_not_of(kSpace) + 1).ends_with(kMark.substr(1));
 }
 
+// Where the first line starts.
+size_t past_bom(Text text) { return text.starts_with("\xef\xbb\xbf") ? 3 : 0; }
+
 // One of our headings stays while somebody else's values stand under it.
 std::string remove_our_lines(Text text) {
   Lines kept;
   std::string heading;
-  for (Text line : split_lines(text)) {
+  for (Text line : split_lines(text.substr(past_bom(text)))) {
     const char symbol = first_symbol(line);
     if (symbol == '[') heading = is_ours(line) ? line : "";
     if (is_ours(line)) continue;
@@ -61,7 +64,7 @@ std::string remove_our_lines(Text text) {
       kept.push_back(std::exchange(heading, ""));
     kept.push_back(line);
   }
-  return join_lines(kept);
+  return text.substr(0, past_bom(text)) + join_lines(kept);
 }
 
 // OpenSSL drops what follows the last dot, and takes the rest for the start of a module's name.
@@ -106,12 +109,14 @@ class Sections {
     return value(value(kTopLevel, program), "providers");
   }
 
-  // Each query replaces the one before it, so this is the line of `init` that leads to the last.
-  std::string algorithm_module(Text init) const {
-    std::string last = kAlgorithmModule;
+  bool has_query(Text section) const { return find_value(values(section), kQuery) != nullptr; }
+
+  // Each query replaces the one before it. This is the name in `init` that leads to the last, if
+  // any.
+  std::string query_module(Text init) const {
+    std::string last;
     for (const auto& [name, section] : values(init)) {
-      if (names_algorithm_module(name) && find_value(values(section), kQuery) != nullptr)
-        last = name;
+      if (names_algorithm_module(name) && has_query(section)) last = name;
     }
     return last;
   }
@@ -147,6 +152,11 @@ class Addition {
   void set(Text section, Text name, Text value) {
     if (section != section_) add("[" + (section_ = section) + "]");
     add(name + " = " + quote_for_config(value));
+  }
+
+  // Ahead of all that the section has or will get.
+  void set_first(Text section, Text name, Text value) {
+    first_lines_ += section + "::" + name + " = " + value + std::string(kMark) + '\n';
   }
 
   // The section that `name` points to. If there is none, it points to a new one.
@@ -186,9 +196,10 @@ class Addition {
   }
 
   std::string result() const {
-    Lines lines = split_lines(base_text_);
+    const size_t start = past_bom(base_text_);
+    Lines lines = split_lines(base_text_.substr(start));
     lines.insert(lines.end() - (lines.back().empty() ? 1 : 0), added_.begin(), added_.end());
-    return join_lines(lines);
+    return base_text_.substr(0, start) + first_lines_ + join_lines(lines);
   }
 
  private:
@@ -197,9 +208,38 @@ class Addition {
   std::string base_text_;
   Sections old_;
   Sections base_;
+  std::string first_lines_;
   Lines added_;
   std::string section_;
 };
+
+// A query that the file has is repeated after it, with our clauses. Otherwise ours comes first, so
+// that it never replaces one that is written later, such as that of FIPS mode.
+void prefer_us(Addition& addition, Text init, Text prefix) {
+  const Sections& base = addition.base();
+  std::string module = base.query_module(init);
+  if (module.empty()) {
+    // The file's query may stand in a section that only our earlier lines lead to.
+    module = addition.old().query_module(init);
+    if (!base.has_query(addition.old().value(init, module))) module.clear();
+  }
+  std::string section = "hashgrove_" + prefix + "query";
+  if (module.empty()) {
+    addition.set_first(init, std::string(kAlgorithmModule) + ".hashgrove", section);
+  } else {
+    section = addition.follow(init, module, section);
+  }
+
+  // A query can name one provider only, so the second clause holds where another has the first.
+  const std::string given = base.value(section, kQuery);
+  std::string query = given;
+  for (const auto& [name, value] :
+       NamedValues{{"provider", "hashgrove"}, {"hashgrove.preferred", "yes"}}) {
+    if (!has_clause_on(given, name))
+      query.append(query.empty() ? "?" : ",?").append(name).append("=").append(value);
+  }
+  if (query != given) addition.set(section, kQuery, query);
+}
 
 // Returns the provider's section.
 std::string list_provider(Addition& addition, Text program, Text prefix) {
@@ -213,17 +253,7 @@ std::string list_provider(Addition& addition, Text program, Text prefix) {
                 "needs");
   }
 
-  // A query can name one provider only, so the second clause holds where another has the first.
-  const std::string algorithms =
-      addition.follow(init, base.algorithm_module(init), prefix + "algorithm_sect");
-  const std::string given = base.value(algorithms, kQuery);
-  std::string query = given;
-  for (const auto& [name, value] :
-       NamedValues{{"provider", "hashgrove"}, {"hashgrove.preferred", "yes"}}) {
-    if (!has_clause_on(given, name))
-      query.append(query.empty() ? "?" : ",?").append(name).append("=").append(value);
-  }
-  if (query != given) addition.set(algorithms, kQuery, query);
+  prefer_us(addition, init, prefix);
 
   std::string section = base.entry(providers, "hashgrove").second;
   if (section.empty()) addition.set(providers, "hashgrove", section = "hashgrove_sect");

@@ -1,7 +1,7 @@
 // The text of an openssl.cnf with Hashgrove and without.
 //
 // OpenSSL lets a file open a section again, and a later value replaces an earlier one. So no line
-// is ever changed: ours go at the end, each with a mark by which it is taken out again.
+// is ever changed: ours go at the ends, each with a mark by which it is taken out again.
 #pragma once
 
 #include "provider/config/settings.h"
