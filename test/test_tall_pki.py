@@ -6,7 +6,7 @@ import pyhsslms
 import pytest
 from cryptography import x509
 
-from conftest import VECTORS, need
+from conftest import VECTORS, OpenSsl, need
 from lab import example
 
 XMSS, LMS = "XMSS-SHA2_10_256", "LMS_SHA256_M32_H5/LMOTS_SHA256_N32_W4"
@@ -108,6 +108,43 @@ def test_hss_with_several_levels_verifies(openssl):
     verify = "pkeyutl -verify -rawin -pubin -inkey public.der -sigfile signature -in"
     openssl(verify, "message")
     assert "Failure" in openssl.error(verify, "signature")
+
+
+@pytest.mark.parametrize(
+    ("tree", "ots"),
+    [
+        ("sha256_m32_h5", "sha256_n32_w2"),
+        ("sha256_m24_h5", "sha256_n24_w1"),
+        ("shake_m24_h5", "shake_n24_w2"),
+    ],
+)
+def test_bare_lms_works_only_beside_openssls_own(tree, ots, tmp_path):
+    openssl = OpenSsl("4.0", tmp_path)
+    types = getattr(pyhsslms, f"lms_{tree}"), getattr(pyhsslms, f"lmots_{ots}")
+    key = pyhsslms.LmsPrivateKey(*types)
+    public, signature = key.publicKey().serialize(), key.sign(b"hello")
+    providers = openssl.program("bare_lms", public.hex(), signature.hex(), "mock")
+    assert set(providers.split()) == {"hashgrove"}
+
+    write_public_key(openssl, OIDS["HSS"], b"\0\0\0\1" + public)
+    (openssl.folder / "message").write_bytes(b"hello")
+    (openssl.folder / "signature").write_bytes(signature)
+    verify = "pkeyutl -verify -rawin -pubin -inkey public.der -sigfile signature -in message"
+    assert "Failure" in openssl.error(verify)
+
+
+@pytest.mark.parametrize("release", ["3.2", "3.6", "4.0"])
+def test_cms_signs_with_stateful_keys(release, tmp_path):
+    openssl = OpenSsl(release, tmp_path)
+    (tmp_path / "message").write_text("hello")
+    shake = "LMS_SHAKE_M24_H5/LMOTS_SHAKE_N24_W2"
+    for algorithm, name in (("HSS", LMS), ("HSS", shake), ("XMSS", XMSS)):
+        openssl(f"genpkey -algorithm {algorithm} -pkeyopt set:{name} -out a.key")
+        openssl("req -x509 -key a.key -subj /CN=a -out a.crt")
+        openssl("cms -sign -md sha256 -nodetach -in message -signer a.crt -inkey a.key -out signed")
+        assert openssl("cms -verify -CAfile a.crt -in signed").stdout == "hello"
+        printed = openssl("cms -cmsout -print -in signed").stdout
+        assert OIDS[algorithm] in printed.split("signatureAlgorithm:")[-1]
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,20 @@
 #include "provider/openssl/catalogue.h"
 
+#include "provider/openssl/bare_lms.h"
+
 namespace hashgrove::provider {
 
-Catalogue::Catalogue(int operation, Release host) {
+Catalogue::Catalogue(int operation, const ProviderContext& provider)
+    : host_(provider.host()), beside_lms_(host_has_lms(provider)) {
   for (Algorithm algorithm{0}; algorithm.index < Algorithm::kCount; ++algorithm.index) {
-    if (operation == OSSL_OP_KEYMGMT) add(algorithm, "", keymgmt_dispatch(algorithm));
-    if (operation == OSSL_OP_SIGNATURE) add(algorithm, "", signature_dispatch(algorithm, host));
+    const auto offer = [&](const Dispatch& table) {
+      add(algorithm, "", is_lms(algorithm) ? with_bare_lms(operation, table) : table);
+    };
+    if (operation == OSSL_OP_KEYMGMT) offer(keymgmt_dispatch(algorithm));
+    if (operation == OSSL_OP_SIGNATURE) offer(signature_dispatch(algorithm, host_));
     if (operation == OSSL_OP_ENCODER) add_encoders(algorithm);
   }
-  if (operation == OSSL_OP_DECODER) add_decoders(host);
+  if (operation == OSSL_OP_DECODER) add_decoders();
   algorithms_.push_back({});
 }
 
@@ -29,7 +35,7 @@ void Catalogue::add_encoders(Algorithm algorithm) {
 // times the number of all decoders. The screens give no output, so there they keep out of those
 // chains by claiming to give PVK: OpenSSL asks for that format wherever it looks for a private key,
 // and never for a certificate's key.
-void Catalogue::add_decoders(Release host) {
+void Catalogue::add_decoders() {
   for (Algorithm algorithm{0}; algorithm.index < Algorithm::kCount; ++algorithm.index) {
     add(algorithm, ",input=der,structure=SubjectPublicKeyInfo",
         decoder_dispatch(algorithm, Structure::public_key));
@@ -37,14 +43,20 @@ void Catalogue::add_decoders(Release host) {
     add(algorithm, ",input=der,structure=PrivateKeyInfo",
         decoder_dispatch(algorithm, Structure::private_key));
   }
-  const char* screened = host >= Release(3, 2) ? "DER" : "PVK";
+  const char* screened = host_ >= Release(3, 2) ? "DER" : "PVK";
   add(screened, ",input=der", screening_dispatch(false));
   add(screened, ",input=pem", screening_dispatch(true));
 }
 
 void Catalogue::add(Algorithm algorithm, const std::string& properties, Dispatch table) {
-  add(algorithm.name() + ":" + algorithm.asn1_name() + ":" + algorithm.dotted_oid(), properties,
-      std::move(table));
+  std::string first = algorithm.name();
+  std::string second = algorithm.asn1_name();
+  // CMS looks the first name up as an object. From 4.0 OpenSSL has this one, without our name.
+  if (algorithm.scheme() == Scheme::hss && host_ >= Release(4, 0)) first.swap(second);
+  // OpenSSL's decoders say only LMS. If ours did not, it would take the two for different
+  // algorithms, and then reject its own key management, which has the names of both.
+  const char* alias = is_lms(algorithm) ? ":LMS" : "";
+  add(first + ":" + second + ":" + algorithm.dotted_oid() + alias, properties, std::move(table));
 }
 
 void Catalogue::add(std::string names, const std::string& properties, Dispatch table) {

@@ -68,7 +68,7 @@ const OSSL_ALGORITHM* query_operation(void* provctx, int operation, int* no_cach
   *no_cache = 0;
   if (index == operations.size()) return nullptr;
   const OSSL_ALGORITHM* algorithms = provider.guard(
-      [&] { return provider.catalogues[index].get(operation, provider.host()).algorithms(); });
+      [&] { return provider.catalogues[index].get(operation, provider).algorithms(); });
   *no_cache = algorithms == nullptr;  // so that OpenSSL asks again after a failure
   return algorithms;
 }
