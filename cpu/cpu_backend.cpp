@@ -1,5 +1,7 @@
 #include "cpu/cpu_backend.h"
 
+#include <algorithm>
+
 #include "cpu/slh_dsa/masked_shake.h"
 #include "cpu/slh_dsa/slh_dsa.h"
 #include "cpu/threads/large_stack.h"
@@ -8,6 +10,7 @@ namespace hashgrove::cpu {
 namespace {
 
 constexpr const char* kStopped = "the CPU back end has stopped";
+constexpr const char* kCpuMismatch = "on the CPU, and nothing was released";
 
 }  // namespace
 
@@ -99,15 +102,32 @@ void CpuBackend::run(Jobs jobs) noexcept {
   if (needs_masks && !masked) return fail(Status::refused, kMaskingNeedsShake);
   Wiped<MaskSource> masks{};
   if (masked && !seed_masks(masks)) return fail(Status::refused, "no entropy for masks");
+  const UnitHealth::Standing standing = health_.now();
+  if (const char* reason = problem()) return fail(Status::unavailable, reason);
+  const bool checked =
+      jobs[0]->operation != Operation::verify && std::ranges::any_of(jobs, &Job::checked);
   try {
-    const Context context{params, options_.isa, pool_, masked ? &masks : nullptr};
-    if (!out_of_service_ && !self_tests_.pass(context, jobs[0]->operation)) out_of_service_ = true;
-    if (out_of_service_) return fail(Status::unavailable, kSelfTestFailed);
-    compute(context, jobs, cache_);
+    const Context context{params, isa(standing), pool_, masked ? &masks : nullptr};
+    if (self_tests_[standing.stage()].pass(context, jobs[0]->operation)) {
+      compute(context, jobs, cache_);
+    } else if (checked) {
+      // It may have been a passing fault, and the test is taken again at the next try.
+      for (Job* job : jobs) job->status = Status::fault_detected;
+    } else {
+      failed_self_test_ = true;
+      return fail(Status::unavailable, kSelfTestFailed);
+    }
   } catch (const std::bad_alloc&) {
     return fail(Status::out_of_memory, nullptr);
   }
-  for (Job* job : jobs) job->finish(job->status);
+  const auto differs = [](const Job* job) { return job->status == Status::fault_detected; };
+  if (checked) health_.record(standing, std::ranges::none_of(jobs, differs));
+  for (Job* job : jobs) job->finish(job->status, differs(job) ? kCpuMismatch : nullptr);
+}
+
+const char* CpuBackend::problem() const {
+  if (failed_self_test_) return kSelfTestFailed;
+  return health_.now().stage() == UnitHealth::out ? kCpuKeepsFailing : nullptr;
 }
 
 }  // namespace hashgrove::cpu

@@ -28,6 +28,7 @@ void ForsSigner::build_subtrees(size_t task) {
   for (uint32_t lane = 0; lane < kLanes; ++lane)
     hasher.set_lane(lane, key_, position_.address(kForsTree));
   AddressOf<Row>& address = hasher.address();
+  const uint32_t swap = context_.lane_swap;
 
   // A stack of nodes: the top two are a pair, side by side, whenever they have one height.
   Row stack[(kMaxSubtreeHeight + 1) * kMaxWords];
@@ -38,7 +39,7 @@ void ForsSigner::build_subtrees(size_t task) {
       const uint32_t first_index = (first_subtree << shift) + (leaf >> height);
       for (uint32_t lane = 0; lane < kLanes; ++lane) {
         address.chain_or_height.lane[lane] = height;
-        address.step_or_index.lane[lane] = first_index + (lane << shift);
+        address.step_or_index.lane[lane] = first_index + ((lane ^ swap) << shift);
       }
       if (height == 0) {
         hasher.derive(kForsPrf, 1, top, kLanes);

@@ -42,12 +42,19 @@ void write_nodes(const Params& params, const uint32_t* words, uint32_t count, ui
   convert_nodes(params, reinterpret_cast<const uint8_t*>(words), count, bytes);
 }
 
+bool has_bytes(const Params& params, const uint32_t* node, const uint8_t* bytes) {
+  uint8_t own[kMaxN];
+  write_nodes(params, node, 1, own);
+  return std::memcmp(own, bytes, params.n) == 0;
+}
+
 Hasher::Hasher(const Context& context)
     : chain_units_(context.params.family == Family::shake ? context.isa.keccak
                                                           : context.isa.sha256),
       tree_units_(uses_sha512(context.params) ? context.isa.sha512 : chain_units_),
       words_(context.params.words()),
       size_(context.params.suite() % 3),
+      swap_(context.lane_swap),
       wide_seed_(uses_sha512(context.params)),
       masked_(context.masks != nullptr) {
   if (!masked_) return;

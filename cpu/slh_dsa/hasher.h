@@ -18,6 +18,10 @@ struct Context {
   ThreadPool& pool;
   const MaskSource* masks = nullptr;  // if set, every hash of a secret is masked
   mutable std::atomic<uint32_t> mask_streams{0};
+  uint32_t lane_swap = 0;  // 1 if each hash runs in its neighbour's lane
+
+  // For a second computation, which shares neither lanes nor masks with this one.
+  Context second() const { return {params, isa, pool, masks, uint32_t{1} << 31, 1}; }
 };
 
 Wiped<KeyState> key_state(const Job& job);
@@ -25,6 +29,12 @@ Wiped<KeyState> key_state(const Job& job);
 // Copies nodes between a signature's bytes and the hash's word order.
 void read_nodes(const Params& params, const uint8_t* bytes, uint32_t count, uint32_t* words);
 void write_nodes(const Params& params, const uint32_t* words, uint32_t count, uint8_t* bytes);
+
+// For public nodes.
+inline bool same_node(const Params& params, const uint32_t* a, const uint32_t* b) {
+  return std::memcmp(a, b, params.n) == 0;
+}
+bool has_bytes(const Params& params, const uint32_t* node, const uint8_t* bytes);
 
 // For one thread. It wipes its keys, and the stack that the kernels used, when it ends.
 class Hasher {
@@ -35,6 +45,7 @@ class Hasher {
   ~Hasher();
 
   void set_lane(uint32_t lane, const KeyState& key, const Address& address) {
+    lane = place(lane);
     if (keys_[lane] != &key) set_key(lane, key);
     AddressOf<Row>& rows = input_.address;
     rows.layer.lane[lane] = address.layer;
@@ -45,16 +56,19 @@ class Hasher {
     rows.chain_or_height.lane[lane] = address.chain_or_height;
     rows.step_or_index.lane[lane] = address.step_or_index;
   }
+  // Whoever touches a row's lanes directly must apply Context::lane_swap.
   AddressOf<Row>& address() { return input_.address; }
 
   // Nodes have an even number of words.
   void put(Row* rows, uint32_t lane, const uint32_t* words, uint32_t nodes = 1) const {
+    lane = place(lane);
     for (size_t i = 0; i < nodes * words_; i += 2) {
       rows[i].lane[lane] = words[i];
       rows[i + 1].lane[lane] = words[i + 1];
     }
   }
   void get(const Row* rows, uint32_t lane, uint32_t* words) const {
+    lane = place(lane);
     for (size_t i = 0; i < words_; i += 2) {
       words[i] = rows[i].lane[lane];
       words[i + 1] = rows[i + 1].lane[lane];
@@ -65,12 +79,14 @@ class Hasher {
 
   // F, `steps` times in place.
   void advance(Row* value, uint32_t steps, uint32_t lanes) {
+    lanes = with_neighbours(lanes);
     chain_units_.for_lanes(lanes).chain[size_](input_, {value, steps}, lanes);
   }
 
   // PRF and then F, `steps` times. The result is public. Masking allows no trace.
   void derive(AddressType prf_type, uint32_t steps, Row* value, uint32_t lanes,
               Row* trace = nullptr) {
+    lanes = with_neighbours(lanes);
     const HashUnit& unit = chain_units_.for_lanes(lanes);
     (masked_ ? unit.masked_chain : unit.chain)[size_](
         input_, {value, steps, true, prf_type, trace, &masks_}, lanes);
@@ -79,6 +95,7 @@ class Hasher {
 
   // H for two nodes, and T for more.
   void compress(const Row* in, uint32_t nodes, Row* out, uint32_t lanes) {
+    lanes = with_neighbours(lanes);
     const HashUnit& unit = tree_units_.for_lanes(lanes);
     (nodes == 2 ? unit.pair : unit.many)[size_](input_, in, nodes, out, lanes);
   }
@@ -88,6 +105,8 @@ class Hasher {
 
  private:
   void set_key(uint32_t lane, const KeyState& key);
+  uint32_t place(uint32_t lane) const { return lane ^ swap_; }
+  uint32_t with_neighbours(uint32_t lanes) const { return lanes + (lanes & swap_); }
 
   LaneInput input_{};
   const KeyState* keys_[kLanes] = {};
@@ -96,6 +115,7 @@ class Hasher {
   UnitPair tree_units_;
   size_t words_;  // not 32 bits wide, or each store to a row would reload it
   uint32_t size_;
+  uint32_t swap_;
   bool wide_seed_;
   bool masked_;
 };

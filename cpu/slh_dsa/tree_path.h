@@ -13,7 +13,13 @@ class TreePath {
   void copy(const Params& params, const Position& position, const uint32_t* nodes);
 
   const uint32_t* sibling(uint32_t height) const { return siblings_[height]; }
+  const uint32_t* leaf() const { return ancestors_[0]; }
+  const uint32_t* root() const { return ancestors_[height_]; }
   uint32_t* root() { return ancestors_[height_]; }
+  bool is_at(const Position& other) const {
+    return position_.tree == other.tree && position_.layer == other.layer &&
+           position_.leaf == other.leaf;
+  }
 
   // Whether each path, hashed from its leaf up, gives its root. The levels do not wait for each
   // other, since each is compared with the stored parent.

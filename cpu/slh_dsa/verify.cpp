@@ -27,9 +27,7 @@ class Verifier {
     fors_public_keys();
     for (uint32_t layer = 0; layer < params_.layers; ++layer) xmss_roots(layer);
     for (size_t i = 0; i < jobs_.size(); ++i) {
-      uint8_t root[kMaxN];
-      write_nodes(params_, nodes_[i], 1, root);
-      const bool valid = std::memcmp(root, jobs_[i]->input.pk_root, params_.n) == 0;
+      const bool valid = has_bytes(params_, nodes_[i], jobs_[i]->input.pk_root);
       jobs_[i]->status = valid ? Status::ok : Status::bad_signature;
     }
   }

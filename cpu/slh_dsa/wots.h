@@ -25,8 +25,8 @@ void wots_sign_from_trace(const Params& params, const Row* trace, uint32_t lane,
 // Algorithm 7, for keys of different layers of one signature.
 void wots_sign(const Context& context, std::span<const WotsKey> keys, uint8_t* body);
 
-// Algorithm 8 up to its last hash, for up to kLanes keys: `values` holds each key's signature in
-// turn, and then its chains' ends.
+// Algorithm 8 up to its last hash, for up to kMaxLayers keys: `values` holds each key's signature
+// in turn, and then its chains' ends. The hasher's lanes are not swapped.
 void wots_finish_chains(const Params& params, Hasher& hasher, std::span<const WotsKey> keys,
                         uint32_t* values);
 

@@ -17,8 +17,10 @@ XmssForest::XmssForest(const Context& context, std::span<const Tree> trees, bool
           (traced_tasks_ * wots_trace_rows(params_) + 1) * sizeof(Row))),
       trace_(reinterpret_cast<Row*>(
           &trace_memory_[-reinterpret_cast<uintptr_t>(trace_memory_.get()) % alignof(Row)])) {
+  // From the top down, so that a forest without the top tree has the other leaves in places of the
+  // same parity. Swapping neighbours then moves each to another lane.
   size_t next = trees.size();
-  for (size_t i = 0; i < trees.size(); ++i) {
+  for (size_t i = trees.size(); i-- != 0;) {
     Position position = trees[i].position;
     for (position.leaf = 0; position.leaf < params_.leaves(); ++position.leaf) {
       leaves_[position.leaf == trees[i].position.leaf ? i : next++] = {
@@ -55,7 +57,8 @@ void XmssForest::build_levels(size_t task) {
 }
 
 void XmssForest::sign_from_trace(size_t tree, const uint32_t* message, uint8_t* signature) const {
-  wots_sign_from_trace(params_, trace(tree / kLanes), tree % kLanes, message, signature);
+  wots_sign_from_trace(params_, trace(tree / kLanes), (tree % kLanes) ^ context_.lane_swap, message,
+                       signature);
 }
 
 }  // namespace hashgrove::cpu

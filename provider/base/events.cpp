@@ -33,7 +33,8 @@ constinit EventKind kinds[] = {
     {LOG_WARNING, "no longer falling back to the CPU"},
     {LOG_ERR, "a GPU is out of service"},
     {LOG_CRIT, "a fault was detected, and its result withheld"},
-    {LOG_ERR, "the audit log cannot be written, so signatures are withheld"}};
+    {LOG_ERR, "the audit log cannot be written, so signatures are withheld"},
+    {LOG_CRIT, "a hash unit of the CPU keeps failing, and is taken out"}};
 
 std::atomic<bool> fallen_back{false};  // as the log has it
 std::atomic<bool> syslog_allowed{true};

@@ -7,11 +7,12 @@
 namespace hashgrove {
 
 enum class Event : uint8_t {
-  fell_back,     // the CPU did a job that was meant for a GPU or the service
-  returned,      // a GPU or the service did one; it leaves a line only after a fall back has
-  gpu_lost,      // a GPU went out of service, or none could be started
-  fault,         // two computations of one job differed
-  audit_failed,  // the service could not write a line of its audit log
+  fell_back,      // the CPU did a job that was meant for a GPU or the service
+  returned,       // a GPU or the service did one; it leaves a line only after a fall back has
+  gpu_lost,       // a GPU went out of service, or none could be started
+  fault,          // two computations of one job differed
+  audit_failed,   // the service could not write a line of its audit log
+  cpu_unit_lost,  // computations kept differing on the CPU
 };
 
 // Call it each time: it is cheap, and each kind leaves at most one line in 10 seconds. `detail`

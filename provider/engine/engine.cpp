@@ -1,5 +1,7 @@
 #include "provider/engine/engine.h"
 
+#include <algorithm>
+
 #include "cpu/core/contract/latch.h"
 #include "cpu/core/contract/work.h"
 #include "cpu/threads/machine.h"
@@ -21,6 +23,7 @@ constexpr size_t kGpuWindow = 32768;
 constexpr size_t kServiceWindow = 1024;
 constexpr double kLongestSpunWork = 32e6;
 constexpr unsigned kMaxSpinners = 2;
+constexpr unsigned kTriesOnOneUnit = cpu::UnitHealth::kStrikes;
 
 cpu::CpuOptions cpu_options(const Settings& settings) {
   const std::optional<cpu::Isa> isa = cpu::find_isa(settings.isa);
@@ -91,12 +94,22 @@ Clock::duration Engine::worthwhile_spin(const Params& params, Operation operatio
   return gpu_.ready() && brief ? Clock::duration(3ms) : Clock::duration{};
 }
 
-void Engine::report_fault() noexcept {
+void Engine::count_fault(const char* where) noexcept {
   ++counters_.faults;
-  report_event(Event::fault, "two computations of one result differ");
+  report_event(Event::fault, where);
+}
+
+void Engine::count_cpu_fault(const char* where) noexcept {
+  count_fault(where);
+  if (cpu_.health().now().stage() == cpu::UnitHealth::sound) return;
+  report_event(Event::cpu_unit_lost,
+               cpu_.out_of_service() ? cpu_.problem() : "the portable code takes over");
+}
+
+void Engine::report_fault() noexcept {
+  count_fault("two computations of one result differ");
   cpu_.clear_cache();
   gpu_.clear_cache();
-  service_.clear_cache();
 }
 
 size_t Engine::in_flight() const {
@@ -158,7 +171,12 @@ void Engine::note_cpu_work(const Params& params, Operation operation, size_t cou
 
 void Engine::accept(Jobs tasks, Place place) noexcept {
   const auto& first = static_cast<const Task&>(*tasks[0]);
-  for (Job* job : tasks) static_cast<Task*>(job)->engine = this;
+  for (Job* job : tasks) {
+    auto& task = static_cast<Task&>(*job);
+    task.engine = this;
+    task.mismatches = 0;
+    task.checked = task.operation != Operation::verify && (task.checked || settings_.fault_check);
+  }
   if (place == Place::cpu) note_cpu_work(*first.params, first.operation, tasks.size());
   // A key's holder masks and checks for itself.
   if (first.operation == Operation::verify || first.held) return dispatch(tasks, place);
@@ -166,7 +184,7 @@ void Engine::accept(Jobs tasks, Place place) noexcept {
   if (settings_.masking && place != Place::cpu) {
     for (Job* job : tasks)
       job->finish(Status::refused, "masking = on, and only the CPU back end can mask");
-  } else if (settings_.fault_check) {
+  } else if (place == Place::cuda && std::ranges::any_of(tasks, &Job::checked)) {
     accept_checked(tasks, place);
   } else {
     dispatch(tasks, place);
@@ -183,7 +201,7 @@ void Engine::accept_checked(Jobs tasks, Place place) noexcept {
     size_t count = 0;
     for (Job* const& job : run) {
       auto& task = static_cast<Task&>(*job);
-      if (task.replica != 0) {  // a client of the service is checking it already
+      if (!task.checked || task.replica != 0) {
         dispatch({&job, 1}, place);
         continue;
       }
@@ -208,9 +226,34 @@ void Engine::dispatch(Jobs tasks, Place place) noexcept {
     task.callers_on_done = std::exchange(task.on_done, job_done);
     task.place = place;
   }
-  if (place == Place::cuda) return gpu_.submit(tasks);
-  if (place == Place::service) return service_.submit(tasks);
-  cpu_.submit(tasks);
+  backend(place).submit(tasks);
+}
+
+Backend& Engine::backend(Place place) noexcept {
+  if (place == Place::cuda) return gpu_;
+  if (place == Place::service) return service_;
+  return cpu_;
+}
+
+bool Engine::may_fall_back(const Task& task) const {
+  return task.place != Place::cpu && !settings_.backend && !task.held;
+}
+
+// After a mismatch. The service has had all its tries by the time that it reports one.
+bool Engine::try_again(Task& task) noexcept {
+  task.place == Place::cpu ? count_cpu_fault(task.reason) : count_fault(task.reason);
+  const unsigned mismatches = ++task.mismatches;
+  if (may_fall_back(task) && (task.place == Place::service || mismatches >= kTriesOnOneUnit)) {
+    fall_back(task);
+    return true;
+  }
+  if (task.place == Place::service || mismatches >= 2 * kTriesOnOneUnit) return false;
+  // One mismatch casts no doubt on trees that were computed twice. Two in one job do.
+  if (mismatches == 2) backend(task.place).clear_cache();
+  task.may_run_here = false;
+  Job* const one[] = {&task};
+  backend(task.place).submit(one);
+  return true;
 }
 
 void Engine::fall_back(Task& task) noexcept {
@@ -228,8 +271,8 @@ void Engine::fall_back(Task& task) noexcept {
 void Engine::job_done(Job& job) noexcept {
   auto& task = static_cast<Task&>(job);
   Engine& engine = *task.engine;
-  const bool may_fall_back = task.place != Place::cpu && !engine.settings_.backend && !task.held;
-  if (may_fall_back && worth_retrying(task.status)) return engine.fall_back(task);
+  if (task.status == Status::fault_detected && engine.try_again(task)) return;
+  if (engine.may_fall_back(task) && worth_retrying(task.status)) return engine.fall_back(task);
   if (task.replica != 2 && task.status <= Status::bad_signature) {
     engine.counters_.count_completed(task.place, task.operation);
     if (task.place != Place::cpu)

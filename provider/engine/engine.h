@@ -37,6 +37,11 @@ class Engine {
   // How long a caller does better to spin than to sleep, waiting for `count` such tasks.
   Clock::duration worthwhile_spin(const Params& params, Operation operation, size_t count) const;
 
+  // Counts and logs a mismatch. `where` is in static storage.
+  void count_fault(const char* where) noexcept;
+  // The same for the CPU's, which may have taken a unit out.
+  void count_cpu_fault(const char* where) noexcept;
+  // For a mismatch that a client found between two whole results. It empties the caches too.
   void report_fault() noexcept;
 
   const Settings& settings() const { return settings_; }
@@ -60,7 +65,10 @@ class Engine {
   void note_cpu_work(const Params& params, Operation operation, size_t count) noexcept;
   void accept(Jobs tasks, Place place) noexcept;
   void accept_checked(Jobs tasks, Place place) noexcept;
+  Backend& backend(Place place) noexcept;
   void dispatch(Jobs tasks, Place place) noexcept;
+  bool may_fall_back(const Task& task) const;
+  bool try_again(Task& task) noexcept;
   void fall_back(Task& task) noexcept;
   static void job_done(Job& job) noexcept;
 

@@ -4,11 +4,12 @@
 #include <numeric>
 #include <optional>
 
+#include "cpu/core/contract/fault_injection.h"
 #include "cpu/core/contract/self_test.h"
 #include "cpu/cpu_backend.h"
 #include "cpu/slh_dsa/masked_shake.h"
 #include "cpu/threads/large_stack.h"
-#include "provider/base/error.h"
+#include "provider/engine/message_passes.h"
 
 namespace hashgrove {
 namespace {
@@ -17,6 +18,9 @@ HashId message_hash(const Params& params) {
   if (params.family == Family::shake) return HashId::shake256;
   return params.n == 16 ? HashId::sha256 : HashId::sha512;
 }
+
+using RandomizerBytes = std::array<uint8_t, kMaxN>;
+using DigestBytes = std::array<uint8_t, sizeof(JobInput::digest)>;
 
 // PRF_msg. HMAC is spelled out over one reused digest, because setting up an EVP_MAC costs more
 // than a GPU takes to sign.
@@ -45,7 +49,9 @@ class Randomizer {
     }
   }
 
-  void finish(uint8_t* out) {
+  RandomizerBytes finish() {
+    RandomizerBytes result{};
+    uint8_t* out = result.data();
     if (masked_) {
       cpu::on_large_stack([&] { masked_->finish({out, params_.n}); });
     } else if (params_.family == Family::shake) {
@@ -57,6 +63,8 @@ class Randomizer {
       std::copy_n(digest_.add(inner).finish(hash).data(), params_.n, out);
     }
     declassify(out, params_.n);
+    fault_point(FaultSite::message, out, params_.n);
+    return result;
   }
 
  private:
@@ -71,6 +79,54 @@ class Randomizer {
   const Params& params_;
   Bytes prf_key_;
   std::optional<cpu::MaskedShake256> masked_;
+};
+
+// H_msg.
+class MessageDigest {
+ public:
+  MessageDigest(Digest& digest, const Params& params, const uint8_t* randomizer,
+                const uint8_t* public_key)
+      : digest_(digest),
+        params_(params),
+        randomizer_(randomizer, params.n),
+        pk_seed_(public_key, params.n) {
+    digest_.start(message_hash(params))
+        .add(randomizer_)
+        .add({public_key, params.public_key_bytes()});
+  }
+
+  void add(Bytes bytes) { digest_.add(bytes); }
+
+  DigestBytes finish() {
+    DigestBytes result{};
+    const auto out = std::span(result).first(params_.digest_bytes());
+    if (params_.family == Family::shake) {
+      digest_.finish(out);
+    } else {
+      mgf1(out);
+    }
+    fault_point(FaultSite::message, out.data(), out.size());
+    return result;
+  }
+
+ private:
+  // Over R, PK.seed and the hash so far.
+  void mgf1(std::span<uint8_t> out) {
+    uint8_t inner[64];
+    const Bytes hash = digest_.finish(inner);
+    for (size_t done = 0; done < out.size(); done += hash.size()) {
+      const uint8_t counter[] = {0, 0, 0, static_cast<uint8_t>(done / hash.size())};
+      uint8_t block[64];
+      digest_.start(message_hash(params_)).add(randomizer_).add(pk_seed_);
+      digest_.add(hash).add(counter).finish(block);
+      std::copy_n(block, std::min(hash.size(), out.size() - done), out.data() + done);
+    }
+  }
+
+  Digest& digest_;
+  const Params& params_;
+  Bytes randomizer_;
+  Bytes pk_seed_;
 };
 
 void start_job(Job& job, const Params& params, Operation operation) {
@@ -113,16 +169,17 @@ void JobPreparer::self_test(const Params& params) {
   const Params& set = kSets[2 * suite + 1];
   uint8_t bytes[256];
   std::iota(std::begin(bytes), std::end(bytes), uint8_t{0});
-  Job job;
-  uint8_t results[kMaxN + sizeof job.input.digest];
-  JobPreparer(primitives_, masking_ && set.family == Family::shake)
-      .prepare_signing(job, set, bytes, bytes + 128, Message::pure({bytes, 3}, bytes), results);
-  uint8_t* end = std::copy_n(job.input.digest, set.digest_bytes(), results + set.n);
-  const uint64_t checksum =
-      std::accumulate(results, end, uint64_t{0xcbf29ce484222325},
-                      [](uint64_t sum, uint8_t byte) { return (sum ^ byte) * 0x100000001b3; });
-  if (checksum != kChecksums[suite])
-    throw Error(Reason::backend_unavailable, std::string("message hashing: ") + kSelfTestFailed);
+  for (int tries = 1;; ++tries) {
+    Job job;
+    uint8_t results[kMaxN + sizeof job.input.digest];
+    JobPreparer(primitives_, masking_ && set.family == Family::shake, false)
+        .prepare_signing(job, set, bytes, bytes + 128, Message::pure({bytes, 3}, bytes), results);
+    const uint8_t* end = std::copy_n(job.input.digest, set.digest_bytes(), results + set.n);
+    if (checksum(Bytes(results, end)) == kChecksums[suite]) break;
+    primitives_.count_fault(kInMessageHash);
+    if (tries == kTriesAfterFaults)
+      throw Error(Reason::backend_unavailable, std::string("message hashing: ") + kSelfTestFailed);
+  }
   primitives_.tested_[suite].store(true, std::memory_order_relaxed);
 }
 
@@ -132,32 +189,45 @@ void JobPreparer::prepare_signing(Job& job, const Params& params, const uint8_t*
   const uint8_t* prf_key = private_key + params.n;
   const uint8_t* public_key = prf_key + params.n;
   if (entropy == nullptr) entropy = public_key;
-  uint8_t randomizer[kMaxN];
-  Randomizer first_pass(digest_, params, prf_key, entropy, masking_);
-  message.feed([&](Bytes bytes) { first_pass.add(bytes); });
-  first_pass.finish(randomizer);
+  const MessagePasses passes(primitives_, message, job.checked || fault_check_);
+  std::optional<Randomizer> prf_msg[2];
+  const std::array<RandomizerBytes, 2> randomizers = passes.hash(
+      [&](size_t pass) { prf_msg[pass].emplace(digest(pass), params, prf_key, entropy, masking_); },
+      [&](size_t pass, Bytes bytes) { prf_msg[pass]->add(bytes); },
+      [&](size_t pass) { return prf_msg[pass]->finish(); });
 
-  start_digest(params, randomizer, public_key);
-  if (message.may_change()) {
-    // R is a MAC of the first reading, so making it again shows whether the second was the same.
-    Digest digest(primitives_);
-    Randomizer second_pass(digest, params, prf_key, entropy, masking_);
-    message.feed([&](Bytes bytes) {
-      digest_.add(bytes);
-      second_pass.add(bytes);
-    });
-    uint8_t again[kMaxN];
-    second_pass.finish(again);
-    if (!std::equal(again, again + params.n, randomizer)) throw Error(Reason::message_changed);
-  } else {
-    message.feed([&](Bytes bytes) { digest_.add(bytes); });
-  }
+  // R is a MAC of the first reading, so making it again shows whether the second was the same.
+  const bool compare_readings = message.may_change();
+  std::optional<MessageDigest> h_msg[2];
+  const auto results = passes.hash(
+      [&](size_t pass) {
+        h_msg[pass].emplace(digest(pass), params, randomizers[pass].data(), public_key);
+        if (compare_readings)
+          prf_msg[pass].emplace(digest(2 + pass), params, prf_key, entropy, masking_);
+      },
+      [&](size_t pass, Bytes bytes) {
+        h_msg[pass]->add(bytes);
+        if (compare_readings) prf_msg[pass]->add(bytes);
+      },
+      [&](size_t pass) {
+        return std::pair(h_msg[pass]->finish(),
+                         compare_readings ? prf_msg[pass]->finish() : randomizers[pass]);
+      });
+  if (results[0].second != randomizers[0]) throw Error(Reason::message_changed);
+
   start_job(job, params, Operation::sign);
   set_public_key(job, public_key);
-  finish_digest(job, randomizer);
   std::copy_n(private_key, params.n, job.input.sk_seed);
-  std::copy_n(randomizer, params.n, signature);
+  std::ranges::copy(results[0].first, job.input.digest);
+  std::copy_n(randomizers[0].data(), params.n, signature);
   job.body = signature + params.n;
+  // The back end checks the copy of the key against PK.root, but nothing else would check these.
+  if (passes.count() == 2 &&
+      (CRYPTO_memcmp(job.input.digest, &results[1].first, sizeof(DigestBytes)) != 0 ||
+       CRYPTO_memcmp(signature, &randomizers[1], params.n) != 0)) {
+    primitives_.count_fault(kInMessageHash);
+    throw Error(Reason::fault_detected, kInMessageHash);
+  }
 }
 
 void JobPreparer::verify(Job& job, const Params& params, const uint8_t* public_key,
@@ -165,38 +235,15 @@ void JobPreparer::verify(Job& job, const Params& params, const uint8_t* public_k
   self_test(params);
   start_job(job, params, Operation::verify);
   set_public_key(job, public_key);
-  start_digest(params, signature, public_key);
-  message.feed([&](Bytes bytes) { digest_.add(bytes); });
-  finish_digest(job, signature);
+  MessageDigest h_msg(digest(0), params, signature, public_key);
+  message.feed([&](Bytes bytes) { h_msg.add(bytes); });
+  std::ranges::copy(h_msg.finish(), job.input.digest);
   job.body = const_cast<uint8_t*>(signature) + params.n;
 }
 
-void JobPreparer::start_digest(const Params& params, const uint8_t* randomizer,
-                               const uint8_t* public_key) {
-  digest_.start(message_hash(params))
-      .add({randomizer, params.n})
-      .add({public_key, params.public_key_bytes()});
-}
-
-// The end of H_msg: for SHA2 that is MGF1 over R, PK.seed and the hash so far.
-void JobPreparer::finish_digest(Job& job, const uint8_t* randomizer) {
-  const Params& params = *job.params;
-  const std::span<uint8_t> out(job.input.digest, params.digest_bytes());
-  if (params.family == Family::shake) {
-    digest_.finish(out);
-    return;
-  }
-  uint8_t inner[64];
-  const Bytes hash = digest_.finish(inner);
-  for (size_t done = 0; done < out.size(); done += hash.size()) {
-    const uint8_t counter[] = {0, 0, 0, static_cast<uint8_t>(done / hash.size())};
-    uint8_t block[64];
-    digest_.start(message_hash(params))
-        .add({randomizer, params.n})
-        .add({job.input.pk_seed, params.n});
-    digest_.add(hash).add(counter).finish(block);
-    std::copy_n(block, std::min(hash.size(), out.size() - done), out.data() + done);
-  }
+Digest& JobPreparer::digest(size_t index) {
+  std::optional<Digest>& slot = digests_[index];
+  return slot ? *slot : slot.emplace(primitives_);
 }
 
 }  // namespace hashgrove

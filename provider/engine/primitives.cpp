@@ -5,8 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "cpu/core/hash/secret.h"
-#include "provider/base/error.h"
+#include "provider/engine/engine.h"
 
 namespace hashgrove {
 
@@ -32,6 +31,22 @@ void Primitives::random(std::span<uint8_t> out) const {
   if (RAND_priv_bytes_ex(library_, out.data(), out.size(), 0) != 1) throw Error(Reason::no_entropy);
 }
 
+void Primitives::on_two_cores(const std::function<void(size_t)>& pass) const {
+  std::exception_ptr failures[2];
+  engine_().cpu().pool().parallel_for(2, [&](size_t i) {
+    try {
+      pass(i);
+    } catch (const std::exception&) {
+      failures[i] = std::current_exception();
+    }
+  });
+  for (const std::exception_ptr& failure : failures) {
+    if (failure) std::rethrow_exception(failure);
+  }
+}
+
+void Primitives::count_fault(const char* where) const { engine_().count_fault(where); }
+
 Digest::Context Digest::new_context() {
   Context context(EVP_MD_CTX_new());
   if (!context) throw std::bad_alloc();
@@ -56,27 +71,23 @@ Digest& Digest::start(HashId id) {
 }
 
 Digest& Digest::add(Bytes bytes) {
-  // The twin follows closely enough to find its input in the processor's cache.
-  constexpr size_t kStride = 1 << 17;
-  while (!bytes.empty()) {
-    const size_t size = std::min(bytes.size(), kStride);
-    require(EVP_DigestUpdate(context_.get(), bytes.data(), size), "hashing");
-    if (twin_) require(EVP_DigestUpdate(twin_.get(), bytes.data(), size), "hashing");
-    bytes = bytes.subspan(size);
-  }
+  const auto update = [&](size_t pass) {
+    require(EVP_DigestUpdate((pass == 0 ? context_ : twin_).get(), bytes.data(), bytes.size()),
+            "hashing");
+  };
+  twin_ ? primitives_.side_by_side(bytes.size(), update) : update(0);
   return *this;
 }
 
 Bytes Digest::finish(std::span<uint8_t> out) {
   const Bytes result = finish(context_, out);
   if (!twin_) return result;
-  Wiped<std::array<uint8_t, EVP_MAX_MD_SIZE>> room{};
+  std::array<uint8_t, EVP_MAX_MD_SIZE> room{};
   const Bytes again = finish(twin_, std::span(room).first(std::min(result.size(), room.size())));
-  int difference = CRYPTO_memcmp(again.data(), out.data(), again.size());
-  declassify(&difference, sizeof difference);
-  if (difference != 0 || again.size() != result.size()) {
+  if (!std::ranges::equal(result, again)) {
     wipe(out.data(), result.size());
-    throw Error(Reason::fault_detected, "two hashes of the message differ");
+    primitives_.count_fault(kInMessageHash);
+    throw Error(Reason::fault_detected, kInMessageHash);
   }
   return result;
 }

@@ -4,16 +4,23 @@
 #include <openssl/evp.h>
 
 #include <atomic>
+#include <functional>
 
 #include "provider/base/algorithm.h"
 #include "provider/base/handles.h"
 
 namespace hashgrove {
 
+class Engine;
+
+inline constexpr const char* kInMessageHash = "in the message's hash";
+
 // The hashes and randomness of one library context, fetched on first use.
 class Primitives {
  public:
-  explicit Primitives(OSSL_LIB_CTX* library) : library_(library) {}
+  // A hash that is made twice has the engine lend it an idle core, and count its faults.
+  Primitives(OSSL_LIB_CTX* library, std::function<Engine&()> engine)
+      : library_(library), engine_(std::move(engine)) {}
   Primitives(const Primitives&) = delete;
   Primitives& operator=(const Primitives&) = delete;
   ~Primitives();
@@ -21,11 +28,24 @@ class Primitives {
   const EVP_MD* hash(HashId id);
   void random(std::span<uint8_t> out) const;
 
+  // Calls pass(0) and pass(1), which each hash that many bytes.
+  template <class Pass>
+  void side_by_side(size_t bytes, const Pass& pass) const {
+    if (bytes >= kBytesWorthACore) return on_two_cores(std::cref(pass));
+    pass(0);
+    pass(1);
+  }
+  void count_fault(const char* where) const;
+
  private:
   friend class JobPreparer;
 
+  static constexpr size_t kBytesWorthACore = 64 << 10;
+  void on_two_cores(const std::function<void(size_t)>& pass) const;
+
   std::atomic<bool> tested_[kSuiteCount] = {};
   OSSL_LIB_CTX* library_;
+  const std::function<Engine&()> engine_;
   std::atomic<EVP_MD*> hashes_[4] = {};
 };
 

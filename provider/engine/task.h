@@ -14,6 +14,7 @@ struct Task : RemoteJob {
   void (*callers_on_done)(Job&) noexcept = nullptr;
   Engine* engine = nullptr;
   Place place = Place::cpu;  // who did it, once complete
+  uint8_t mismatches = 0;
 
   Task() = default;
   Task(const Task&) = default;

@@ -16,7 +16,7 @@ class Runtime {
 
   const Settings& settings() const { return settings_; }
   Primitives& primitives() { return primitives_; }
-  JobPreparer preparer() { return {primitives_, settings_.masking}; }
+  JobPreparer preparer() { return {primitives_, settings_.masking, settings_.fault_check}; }
 
   Holder& holder() { return holder_; }
 

@@ -7,21 +7,35 @@
 
 namespace hashgrove {
 
-enum class FaultSite : uint8_t { none, fors, wots, tree, cache };
+enum class FaultSite : uint8_t {
+  none,
+  fors,
+  wots,
+  tree,
+  cache,
+  // Only the CPU has these.
+  key,
+  position,
+  root,
+  body,
+  message,
+};
 
 #ifdef HASHGROVE_TEST_HOOKS
 
 inline constexpr bool kHasTestHooks = true;
 
-// Flips one bit, once, at the `countdown`-th passage of `site`.
+// Flips one bit at the `countdown`-th passage of `site`, and at the next `repeats` too.
 struct FaultPlan {
   std::atomic<FaultSite> site{FaultSite::none};
   std::atomic<int64_t> countdown{0};
+  std::atomic<int64_t> repeats{0};
   std::atomic<uint64_t> bit{0};
   std::atomic<uint64_t> injected{0};
 
   bool strikes(FaultSite here) {
-    if (site != here || countdown-- != 0) return false;
+    if (site != here) return false;
+    if (const int64_t left = countdown--; left > 0 || left < -repeats) return false;
     ++injected;
     return true;
   }
