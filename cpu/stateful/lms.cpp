@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cpu/core/contract/fault_injection.h"
 #include "cpu/stateful/stateful.h"
 
 namespace hashgrove::tall {
@@ -38,8 +39,10 @@ class Lms final : public PlainTree {
 
   Node randomizer(Bytes seed, uint32_t q) { return chain_start(seed, q, kRandomizerChain); }
 
+  Hasher& start_digest(uint32_t q, Bytes c) { return start(q, kDMesg).add(c); }
+
   Node digest(uint32_t q, Bytes c, const MessageFeed& message) {
-    message(start(q, kDMesg).add(c));
+    message(start_digest(q, c));
     return finish();
   }
 
@@ -109,19 +112,27 @@ const char* parse_levels(uint32_t count, Bytes public_key, Bytes rest, std::vect
 
 }  // namespace
 
-Node hss_sign(Hasher& hasher, const TallKey& key, uint32_t index, const MessageFeed& message,
+Node hss_start(Hasher& hasher, const TallKey& key, uint32_t index) {
+  Lms lms(hasher, key.set, key.public_key.subspan(4));
+  Node c = lms.randomizer(key.seed.first(key.set.n), index);
+  fault_point(FaultSite::message, c.data(), key.set.n);
+  lms.start_digest(index, Bytes(c).first(key.set.n));
+  return c;
+}
+
+bool hss_sign(Hasher& hasher, const TallKey& key, uint32_t index, const MessageHashes& hashes,
               Output signature) {
-  const Bytes seed = key.seed.first(key.set.n);
+  const size_t n = key.set.n;
   Lms lms(hasher, key.set, key.public_key.subspan(4));
   const Fields fields(key.set, signature.subspan(4));
   to_bytes(0, signature.first(4));
   to_bytes(index, fields.q);
   to_bytes(key.set.ots_type(), fields.ots_type);
   to_bytes(key.set.type(), fields.type);
-  std::copy_n(lms.randomizer(seed, index).data(), key.set.n, fields.c.data());
-  const Node digest = lms.digest(index, fields.c, message);
-  lms.sign_once(seed, index, digest, fields.y);
-  return lms.root_from_signature(index, digest, fields.y, fields.path);
+  std::copy_n(hashes[0].randomizer.data(), n, fields.c.data());
+  lms.sign_once(key.seed.first(n), index, hashes[0].digest, fields.y);
+  const Node root = lms.root_from_signature(index, hashes[1].digest, fields.y, fields.path);
+  return starts_with(root, key.public_key.last(n)) && starts_with(hashes[1].randomizer, fields.c);
 }
 
 // Each level signs the key of the next, and the last signs the message.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cpu/core/contract/fault_injection.h"
 #include "cpu/stateful/stateful.h"
 
 namespace hashgrove::tall {
@@ -27,8 +28,12 @@ class Xmss final : public PlainTree {
     return finish();
   }
 
+  Hasher& start_h_msg(Bytes randomizer, uint64_t index) {
+    return start(kHMsg, randomizer).add(root_).number(index, set_.n);
+  }
+
   Node h_msg(Bytes randomizer, uint64_t index, const MessageFeed& message) {
-    message(start(kHMsg, randomizer).add(root_).number(index, set_.n));
+    message(start_h_msg(randomizer, index));
     return finish();
   }
 
@@ -108,18 +113,29 @@ class Xmss final : public PlainTree {
 
 }  // namespace
 
-// Algorithm 12.
-Node xmss_sign(Hasher& hasher, const TallKey& key, uint32_t index, const MessageFeed& message,
+// Algorithm 12, up to the message.
+Node xmss_start(Hasher& hasher, const TallKey& key, uint32_t index) {
+  const size_t n = key.set.n;
+  Xmss xmss(hasher, key.set, key.public_key);
+  Node randomizer = xmss.randomizer(key.seed.subspan(n, n), index);
+  fault_point(FaultSite::message, randomizer.data(), n);
+  xmss.start_h_msg(Bytes(randomizer).first(n), index);
+  return randomizer;
+}
+
+bool xmss_sign(Hasher& hasher, const TallKey& key, uint32_t index, const MessageHashes& hashes,
                Output signature) {
   const size_t n = key.set.n;
   Xmss xmss(hasher, key.set, key.public_key);
   const Output randomizer = signature.subspan(4, n);
   const Output wots = signature.subspan(4 + n, key.set.chains() * n);
   to_bytes(index, signature.first(4));
-  std::copy_n(xmss.randomizer(key.seed.subspan(n, n), index).data(), n, randomizer.data());
-  const Node digest = xmss.h_msg(randomizer, index, message);
-  xmss.sign_once(key.seed.first(n), index, digest, wots);
-  return xmss.root_from_signature(index, digest, wots, signature.last(key.set.height * n));
+  std::copy_n(hashes[0].randomizer.data(), n, randomizer.data());
+  xmss.sign_once(key.seed.first(n), index, hashes[0].digest, wots);
+  const Node root =
+      xmss.root_from_signature(index, hashes[1].digest, wots, signature.last(key.set.height * n));
+  return starts_with(root, key.public_key.subspan(4, n)) &&
+         starts_with(hashes[1].randomizer, randomizer);
 }
 
 // Algorithms 14 and 17.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cpu/core/contract/fault_injection.h"
 #include "cpu/core/hash/secret.h"
 #include "cpu/threads/large_stack.h"
 
@@ -27,6 +28,7 @@ void PlainTree::sign_once(Bytes secret_seed, uint32_t leaf, const Node& digest, 
     sign_chains(secret_seed, leaf, digest, signature);
     wipe_stack();
   });
+  fault_point(FaultSite::wots, signature.data(), signature.size());
 }
 
 [[gnu::noinline]] void PlainTree::sign_chains(Bytes secret_seed, uint32_t leaf, const Node& digest,

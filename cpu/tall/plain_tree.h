@@ -3,6 +3,7 @@
 // other.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <functional>
 
@@ -31,6 +32,10 @@ using MessageFeed = std::function<void(Hasher&)>;
 
 // Bytes past n are zero.
 using Node = std::array<uint8_t, kMaxN>;
+
+inline bool starts_with(const Node& node, Bytes bytes) {
+  return std::equal(bytes.begin(), bytes.end(), node.begin());
+}
 
 inline constexpr const char* kWrongLength = "its length is not that of the key's set";
 inline constexpr const char* kIndexOutOfRange = "its index is out of range";

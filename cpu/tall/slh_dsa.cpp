@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "cpu/core/contract/fault_injection.h"
 #include "cpu/core/hash/secret.h"
 #include "cpu/core/spec/address.h"
 
@@ -25,13 +26,17 @@ uint32_t SlhDsa::fors_leaf(uint32_t tree) const {
   return tree << set_.fors_height | base_2b(digest_, set_.fors_height, tree);
 }
 
-void SlhDsa::sign(Bytes sk_seed, Output body) {
+void SlhDsa::reveal_fors_secrets(Bytes sk_seed, Output body) {
   const Wiped<std::array<Node, 1>> seed{{node_at(sk_seed, 0)}};
   for (uint32_t tree = 0; tree < set_.fors_trees; ++tree) {
     const Node secret = hash(kForsPrf, leaf_, 0, fors_leaf(tree), seed);
     declassify(secret.data(), secret.size());
     std::copy_n(secret.data(), set_.n, fors_part(body, tree).data());
+    fault_point(FaultSite::body, fors_part(body, tree).data(), fors_bytes());
   }
+}
+
+void SlhDsa::sign_fors_public_key(Bytes sk_seed, Output body) {
   sign_once(sk_seed, leaf_, fors_pk_from_sig(body), wots_part(body));
 }
 

@@ -22,11 +22,15 @@ class SlhDsa final : public PlainTree {
   }
   template <class Span>
   Span wots_part(Span body) const {
-    return body.subspan(set_.fors_trees * fors_bytes(), size_t{set_.chains()} * set_.n);
+    return body.subspan(fors_signature_bytes(), size_t{set_.chains()} * set_.n);
   }
 
-  // Completes a body that has its paths.
-  void sign(Bytes sk_seed, Output body);
+  size_t fors_signature_bytes() const { return set_.fors_trees * fors_bytes(); }
+
+  // Completes the FORS signature that starts a body, which has its paths.
+  void reveal_fors_secrets(Bytes sk_seed, Output body);
+  // Completes a body that has all but its one-time signature.
+  void sign_fors_public_key(Bytes sk_seed, Output body);
   Node root_from_body(Bytes body);
 
  private:

@@ -31,6 +31,8 @@ struct Tree {
   uint32_t n;
   TreePublic known;
   TreeSecret secret;
+  // 1 for a second computation, in which each node on the CPU takes its neighbour's lane.
+  uint32_t lane_swap = 0;
 };
 
 // Nodes that lie side by side. Leaves are at level 0, and in memory nodes are bytes as signatures

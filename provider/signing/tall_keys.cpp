@@ -1,56 +1,44 @@
 #include "provider/signing/tall_keys.h"
 
 #include <algorithm>
+#include <map>
 
 #include "cpu/stateful/stateful.h"
 #include "cpu/tall/slh_dsa.h"
 #include "cpu/tall/stored_tree.h"
 #include "cpu/tall/tree_setup.h"
-#include "provider/base/error.h"
+#include "provider/engine/message_passes.h"
 #include "provider/signing/runtime.h"
+#include "provider/signing/tall_work.h"
 
 namespace hashgrove {
 namespace {
 
 using tall::Output;
 
-[[noreturn]] void throw_fault(Runtime& runtime, const char* where) {
-  runtime.engine().report_fault();
-  throw Error(Reason::fault_detected, where);
-}
-
-// libcrypto's hashes. With `twice` each is computed twice, from one reading of its input.
+// libcrypto's hashes.
 class LibraryHasher final : public tall::Hasher {
  public:
-  LibraryHasher(Runtime& runtime, bool twice) : runtime_(runtime), digest_(runtime.primitives()) {
-    if (twice) twin_.emplace(runtime.primitives());
-  }
+  explicit LibraryHasher(Primitives& primitives) : digest_(primitives) {}
 
   Hasher& start(tall::HashFunction function) override {
     constexpr HashId kIds[] = {HashId::sha256, HashId::sha512, HashId::shake256};
     digest_.start(kIds[static_cast<size_t>(function)]);
-    if (twin_) twin_->start(kIds[static_cast<size_t>(function)]);
     return *this;
   }
 
   Hasher& add(Bytes bytes) override {
     digest_.add(bytes);
-    if (twin_) twin_->add(bytes);
     return *this;
   }
 
   void finish(Output out) override {
     Wiped<std::array<uint8_t, 64>> hash{};
     std::copy_n(digest_.finish(hash).data(), out.size(), out.data());
-    if (twin_ && CRYPTO_memcmp(twin_->finish(hash).data(), out.data(), out.size()) != 0) {
-      throw_fault(runtime_, "in a one-time signature");
-    }
   }
 
  private:
-  Runtime& runtime_;
   Digest digest_;
-  std::optional<Digest> twin_;
 };
 
 tall::MessageFeed feed_of(const Message& message) {
@@ -69,68 +57,12 @@ Params message_params(const TallSet& set) {
           .fors_trees = set.fors_trees};
 }
 
-// One operation: its counts, its progress, and its second computations.
-class Work {
- public:
-  Work(Runtime& runtime, Operation operation, const TallProgress& progress)
-      : runtime_(runtime),
-        builder_(runtime.engine().tall()),
-        counters_(runtime.engine().counters()),
-        operation_(operation),
-        progress_(progress) {
-    counters_.count_started(operation, 1);
-  }
-  Work(const Work&) = delete;
-  Work& operator=(const Work&) = delete;
-  ~Work() {
-    if (!completed_) counters_.count_other_end(operation_);
-  }
-
-  Place complete() {
-    counters_.count_completed(place_, operation_);
-    completed_ = true;
-    return place_;
-  }
-
-  tall::CpuTree on_cpu(const tall::Tree& tree) { return builder_.on_cpu(tree); }
-
-  // Returns compute(build_nodes). With fault_check, it does that twice. `chore` is done once,
-  // within the first build, where a card would otherwise leave this thread waiting.
-  template <class Compute>
-  auto checked(const Compute& compute, std::function<void()> chore = nullptr) {
-    const auto do_chore = [&] {
-      if (chore) std::exchange(chore, nullptr)();
-    };
-    const double passes = runtime_.settings().fault_check ? 2 : 1;
-    const auto pass = [&](double before) {
-      return compute([&](const tall::Tree& tree, tall::NodeRange nodes, uint8_t* out) {
-        place_ = builder_.build(tree, nodes, out, [&](double done) {
-          do_chore();
-          report((before + done) / passes);
-        });
-        do_chore();
-      });
-    };
-    report(0);
-    auto result = pass(0);
-    if (passes == 2 && !(pass(1) == result)) throw_fault(runtime_, "in a tall tree");
-    report(1);
-    return result;
-  }
-
- private:
-  void report(double done) const {
-    if (progress_ && !progress_(done)) throw Error(Reason::cancelled);
-  }
-
-  Runtime& runtime_;
-  TallBuilder& builder_;
-  Counters& counters_;
-  const Operation operation_;
-  const TallProgress& progress_;
-  Place place_ = Place::cpu;
-  bool completed_ = false;
-};
+// Each pass sets up its own tree, so that a fault there cannot strike both.
+Wiped<tall::Tree> tree_for_pass(const TallSet& set, Bytes seed, uint32_t pass) {
+  Wiped<tall::Tree> tree = tall::key_tree(set, seed);
+  tree.lane_swap = pass;
+  return tree;
+}
 
 void check_secret(const TallSet& set, Bytes seed) {
   if (!set.can_sign()) throw Error(Reason::invalid_parameter, "only a single tree can sign");
@@ -140,22 +72,30 @@ void check_secret(const TallSet& set, Bytes seed) {
   }
 }
 
-class Signer {
+// A one-time signature and its path are checked by verifying them, so they are made only once. What
+// the one-time key signs is made twice.
+class TallSignature {
  public:
-  Signer(Runtime& runtime, const TallKey& key, const StoredNodes& nodes, Work& work,
-         Output signature)
+  TallSignature(Runtime& runtime, const TallKey& key, const StoredNodes& nodes, TallWork& work,
+                Output signature)
       : runtime_(runtime),
         key_(key),
         set_(key.set),
         nodes_(nodes),
         work_(work),
         signature_(signature),
-        hasher_(runtime, runtime.settings().fault_check) {}
+        hasher_(runtime.primitives()) {}
 
+  // The message is hashed outside the retries, so each try signs the same digest.
   void sign_stateful(uint32_t index, const Message& message) {
-    find_path(index);
+    work_.with_retries([&] { find_path(index); });
+    const tall::MessageHashes hashes = hash_message(index, message);
     const auto sign = set_.scheme == Scheme::hss ? tall::hss_sign : tall::xmss_sign;
-    check_root(sign(hasher_, key_, index, feed_of(message), signature_));
+    bool has_path = true;
+    work_.with_retries([&] {
+      if (!std::exchange(has_path, false)) find_path(index);
+      if (!sign(hasher_, key_, index, hashes, signature_)) TallWork::mismatch(kDoesNotVerify);
+    });
   }
 
   void sign_slh_dsa(const uint8_t* entropy, const Message& message) {
@@ -165,59 +105,119 @@ class Signer {
     std::copy_n(key_.public_key.data(), 2 * n, &private_key[2 * n]);
     const Params params = message_params(set_);
     Task task;
+    task.checked = work_.checked();
     runtime_.preparer().sign(task, params, private_key.data(), entropy, message, signature_.data());
-
-    tall::SlhDsa slh_dsa(hasher_, set_, key_.public_key.first(n), task.input.digest);
-    const Output body = signature_.subspan(n);
-    const Wiped<tall::Tree> forest = tall::fors_trees(set_, key_.seed, slh_dsa.leaf());
-    const tall::CpuTree cpu = work_.on_cpu(forest);
-    std::vector<uint32_t> leaves(set_.fors_trees);
-    for (uint32_t tree = 0; tree < set_.fors_trees; ++tree) leaves[tree] = slh_dsa.fors_leaf(tree);
-    const auto fors_paths = [&](const tall::BuildNodes& build) {
-      tall::find_fors_paths(cpu, leaves, build, [&](uint32_t tree) {
-        return slh_dsa.fors_part(body, tree).subspan(n);
-      });
-      return std::vector(body.begin(), body.end());
-    };
-    // A wrong FORS path would give a signature that verifies, and spend the one-time key twice.
-    work_.checked(fors_paths, [&] { find_path(slh_dsa.leaf()); });
-    slh_dsa.sign(key_.seed.first(n), body);
-    check_root(slh_dsa.root_from_body(body));
+    work_.with_retries([&] { sign_digest(task.input.digest); });
   }
 
  private:
-  Bytes root() const { return tall::root_of(set_, key_.public_key); }
+  static constexpr const char* kDoesNotVerify = "the signature does not verify";
 
-  void check_root(const tall::Node& found) const {
-    const Bytes expected = root();
-    if (!std::equal(expected.begin(), expected.end(), found.begin())) {
-      throw_fault(runtime_, "the signature does not verify");
-    }
+  Bytes root() const { return tall::root_of(set_, key_.public_key); }
+  tall::SlhDsa slh_dsa(Bytes digest) {
+    return {hasher_, set_, key_.public_key.first(set_.n), digest};
+  }
+
+  tall::MessageHashes hash_message(uint32_t index, const Message& message) {
+    const auto start = set_.scheme == Scheme::hss ? tall::hss_start : tall::xmss_start;
+    LibraryHasher second(runtime_.primitives());
+    tall::Hasher* const hashers[] = {&hasher_, &second};
+    tall::MessageHashes hashes{};
+    return MessagePasses(runtime_.primitives(), message, work_.checked())
+        .hash([&](size_t pass) { hashes[pass].randomizer = start(*hashers[pass], key_, index); },
+              [&](size_t pass, Bytes bytes) { hashers[pass]->add(bytes); },
+              [&](size_t pass) {
+                hashers[pass]->finish(Output(hashes[pass].digest).first(set_.n));
+                return hashes[pass];
+              });
+  }
+
+  // A wrong FORS signature would verify, and spend the one-time key twice.
+  void sign_digest(Bytes digest) {
+    tall::SlhDsa scheme = slh_dsa(digest);
+    const auto fors =
+        work_.twice([&](uint32_t pass,
+                        const tall::BuildNodes& build) { return fors_sign(digest, pass, build); },
+                    [&] { find_path(scheme.leaf()); });
+    const Output body = signature_.subspan(set_.n);
+    std::ranges::copy(fors[0], body.begin());
+    scheme.sign_fors_public_key(key_.seed.first(set_.n), body);
+    const tall::Node found = slh_dsa(digest).root_from_body(body);
+    if (!tall::starts_with(found, root()) ||
+        !std::ranges::equal(fors[1], body.first(fors[1].size())))
+      TallWork::mismatch(kDoesNotVerify);
+  }
+
+  std::vector<uint8_t> fors_sign(Bytes digest, uint32_t pass, const tall::BuildNodes& build) {
+    tall::SlhDsa scheme = slh_dsa(digest);
+    Wiped<tall::Tree> forest = tall::fors_trees(set_, key_.seed, scheme.leaf());
+    forest.lane_swap = pass;
+    std::vector<uint32_t> leaves(set_.fors_trees);
+    for (uint32_t tree = 0; tree < set_.fors_trees; ++tree) leaves[tree] = scheme.fors_leaf(tree);
+    std::vector<uint8_t> fors(scheme.fors_signature_bytes());
+    tall::find_fors_paths(work_.on_cpu(forest), leaves, build, [&](uint32_t tree) {
+      return scheme.fors_part(Output(fors), tree).subspan(set_.n);
+    });
+    scheme.reveal_fors_secrets(key_.seed.first(set_.n), fors);
+    return fors;
   }
 
   // The path ends the signature, in every scheme.
-  void find_path(uint32_t leaf) {
-    const Output path = signature_.last(size_t{set_.height} * set_.n);
+  bool path_from(uint32_t leaf, const tall::ReadNodes& read) {
     const Wiped<tall::Tree> tree = tall::key_tree(set_, key_.seed);
     const tall::CpuTree cpu = work_.on_cpu(tree);
-    const tall::StoredTree stored(cpu);
-    if (stored.find_path(leaf, nodes_.read, root(), path)) return;
+    const Output path = signature_.last(size_t{set_.height} * set_.n);
+    return tall::StoredTree(cpu).find_path(leaf, read, root(), path);
+  }
 
-    const tall::StoredTree::Contents repaired = work_.checked(
-        [&](const tall::BuildNodes& build) { return stored.repair(nodes_.read, root(), build); });
-    const auto read = [&](uint64_t offset, Output out) {
-      std::copy_n(&repaired.nodes[offset], out.size(), out.data());
+  void find_path(uint32_t leaf) {
+    // A second try on the same bytes tells a fault from damaged nodes.
+    std::map<uint64_t, std::vector<uint8_t>> seen;
+    const auto read_once = [&](uint64_t offset, Output out) {
+      const auto [entry, is_new] = seen.try_emplace(offset);
+      if (is_new && nodes_.read(offset, out)) entry->second.assign(out.begin(), out.end());
+      if (entry->second.size() != out.size()) return false;
+      std::ranges::copy(entry->second, out.begin());
       return true;
     };
-    if (!stored.find_path(leaf, read, root(), path)) throw Error(Reason::key_mismatch);
-    if (nodes_.replace) nodes_.replace(repaired.nodes);
+    if (path_from(leaf, read_once)) return;
+    if (path_from(leaf, read_once)) return work_.count_mismatch("in a tall key's path");
+
+    const std::vector<uint8_t> repaired = repair();
+    const auto read = [&](uint64_t offset, Output out) {
+      std::copy_n(&repaired[offset], out.size(), out.data());
+      return true;
+    };
+    // The repair may have needed no secret, and so only the path shows that it is not the key's.
+    if (!path_from(leaf, read)) {
+      if (!path_from(leaf, read)) throw Error(Reason::key_mismatch);
+      work_.count_mismatch("in a tall key's path");
+    }
+    if (nodes_.replace) nodes_.replace(repaired);
+  }
+
+  // The public key vouches for the nodes, so a second pass is needed only to lay the blame.
+  std::vector<uint8_t> repair() {
+    const auto rebuild = [&](uint32_t pass) {
+      const Wiped<tall::Tree> tree = tree_for_pass(set_, key_.seed, pass);
+      const tall::CpuTree cpu = work_.on_cpu(tree);
+      work_.report(0);
+      return tall::StoredTree(cpu).repair(nodes_.read, root(), work_.builder(0, 1));
+    };
+    tall::StoredTree::Contents contents = rebuild(0);
+    if (!std::ranges::equal(contents.root, root())) {
+      if (work_.checked() && rebuild(1).root != contents.root) TallWork::mismatch("in a tall tree");
+      throw Error(Reason::key_mismatch);
+    }
+    work_.report(1);
+    return std::move(contents.nodes);
   }
 
   Runtime& runtime_;
   const TallKey& key_;
   const TallSet& set_;
   const StoredNodes& nodes_;
-  Work& work_;
+  TallWork& work_;
   const Output signature_;
   LibraryHasher hasher_;
 };
@@ -254,14 +254,20 @@ MadeTallKey generate_tall_key(Runtime& runtime, const TallSet& set, Bytes seed,
                               const TallProgress& progress) {
   check_tall_signing(runtime.settings());
   check_secret(set, seed);
-  Work work(runtime, Operation::keygen, progress);
-  const Wiped<tall::Tree> tree = tall::key_tree(set, seed);
-  const tall::CpuTree cpu = work.on_cpu(tree);
-  const tall::StoredTree stored(cpu);
-  tall::StoredTree::Contents contents =
-      work.checked([&](const tall::BuildNodes& build) { return stored.build(build); });
-  return {tall::encode_public_key(set, seed, contents.root), std::move(contents.nodes),
-          work.complete()};
+  TallWork work(runtime.engine(), Operation::keygen, runtime.settings().fault_check, progress);
+  MadeTallKey made;
+  work.with_retries([&] {
+    auto results = work.twice([&](uint32_t pass, const tall::BuildNodes& build) {
+      const Wiped<tall::Tree> tree = tree_for_pass(set, seed, pass);
+      const tall::CpuTree cpu = work.on_cpu(tree);
+      tall::StoredTree::Contents contents = tall::StoredTree(cpu).build(build);
+      return std::pair(tall::encode_public_key(set, seed, contents.root),
+                       std::move(contents.nodes));
+    });
+    std::tie(made.public_key, made.nodes) = std::move(results[0]);
+  });
+  made.place = work.complete();
+  return made;
 }
 
 Place sign_tall(Runtime& runtime, const TallKey& key, const StoredNodes& nodes,
@@ -272,8 +278,9 @@ Place sign_tall(Runtime& runtime, const TallKey& key, const StoredNodes& nodes,
     check_public_key(key.set, key.public_key);
     if (signature.size() != key.set.signature_bytes()) throw Error(Reason::buffer_too_small);
     if (signing.index >= key.set.max_signatures()) throw Error(Reason::key_spent);
-    Work work(runtime, Operation::sign, signing.progress);
-    Signer signer(runtime, key, nodes, work, signature);
+    TallWork work(runtime.engine(), Operation::sign,
+                  signing.checked || runtime.settings().fault_check, signing.progress);
+    TallSignature signer(runtime, key, nodes, work, signature);
     if (key.set.stateful()) {
       signer.sign_stateful(static_cast<uint32_t>(signing.index), message);
     } else {
@@ -290,8 +297,8 @@ const char* tall_signature_problem(Runtime& runtime, const TallSet& set, Bytes p
                                    const Message& message, Bytes signature) {
   check_public_key(set, public_key);
   const TallProgress none;
-  Work work(runtime, Operation::verify, none);
-  LibraryHasher hasher(runtime, false);
+  TallWork work(runtime.engine(), Operation::verify, false, none);
+  LibraryHasher hasher(runtime.primitives());
   const auto verify = set.scheme == Scheme::hss ? tall::hss_verify : tall::xmss_verify;
   const char* problem = set.stateful()
                             ? verify(hasher, set, public_key, feed_of(message), signature)

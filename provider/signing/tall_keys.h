@@ -3,7 +3,8 @@
 // caller answers for the index.
 //
 // A message is Message::pure() for SP 800-230, and Message::raw() for XMSS and HSS. It may have a
-// reader of any length, which is called once, and twice for an SP 800-230 signature.
+// reader of any length, which is called once, and twice for an SP 800-230 signature. After a fault
+// it is called again, and what it then gives is signed only if it is the same.
 #pragma once
 
 #include "cpu/tall/sets.h"
@@ -47,6 +48,7 @@ struct TallSigning {
   uint64_t index = 0;                // XMSS and LMS: the one-time key, which must never sign again
   const uint8_t* entropy = nullptr;  // SP 800-230: n bytes, or null to sign deterministically
   TallProgress progress;
+  bool checked = false;  // whoever asked for it needs fault_check, whatever the settings here
 };
 
 // Fills `signature`, of set.signature_bytes(), and has verified it; a failure leaves it zero.

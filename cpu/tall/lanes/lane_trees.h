@@ -20,13 +20,13 @@ struct Lanes {
 // Lanes past `count` take the first node again.
 template <class Hash>
 [[gnu::noinline]] void load_nodes(const uint8_t* in, size_t stride, uint32_t count, size_t words,
-                                  typename Hash::Word* node) {
+                                  uint32_t swap, typename Hash::Word* node) {
   for (size_t i = 0; i < words; ++i) {
     Lanes<Hash> lanes;
     for (uint32_t lane = 0; lane < Hash::kWidth; ++lane) {
       uint32_t word = 0;
       __builtin_memcpy(&word, in + (lane < count ? lane * stride : 0) + 4 * i, 4);
-      lanes.lane[lane] = Lanes<Hash>::wire(word);
+      lanes.lane[lane ^ swap] = Lanes<Hash>::wire(word);
     }
     node[i] = lanes.word();
   }
@@ -34,11 +34,11 @@ template <class Hash>
 
 template <class Hash>
 [[gnu::noinline]] void store_nodes(const typename Hash::Word* node, uint32_t count, size_t words,
-                                   uint8_t* out) {
+                                   uint32_t swap, uint8_t* out) {
   for (size_t i = 0; i < words; ++i) {
     const auto lanes = __builtin_bit_cast(Lanes<Hash>, node[i]);
     for (uint32_t lane = 0; lane < Hash::kWidth && lane < count; ++lane) {
-      const uint32_t word = Lanes<Hash>::wire(static_cast<uint32_t>(lanes.lane[lane]));
+      const uint32_t word = Lanes<Hash>::wire(static_cast<uint32_t>(lanes.lane[lane ^ swap]));
       __builtin_memcpy(out + 4 * (lane * words + i), &word, 4);
     }
   }
@@ -53,22 +53,23 @@ template <class Shape>
   // A copy, which the compiler knows that no store changes.
   const TreePublic known = tree.known;
   const size_t stride = 4 * kWords << levels;
+  const uint32_t swap = tree.lane_swap % Hash::kWidth;
   for (uint32_t done = 0; done < nodes.count; done += Hash::kWidth) {
     Lanes<Hash> indices;
     for (uint32_t lane = 0; lane < Hash::kWidth; ++lane) {
-      indices.lane[lane] = (nodes.first + done + lane) << levels;
+      indices.lane[lane ^ swap] = (nodes.first + done + lane) << levels;
     }
     const typename Shape::Word first = indices.word();
     const auto source = [&](uint32_t i) __attribute__((always_inline)) {
       if (sources == nullptr) return Shape::leaf(known, tree.secret, first + i);
       Node node;
       load_nodes<Hash>(sources + done * stride + 4 * kWords * i, stride, nodes.count - done, kWords,
-                       node.word);
+                       swap, node.word);
       return Node(node);
     };
     const Node root = subtree_root<Shape>(known, nodes.level - levels, first, levels, source, 0,
                                           [](uint32_t, Node&, Node&) {});
-    store_nodes<Hash>(root.word, nodes.count - done, kWords, out + 4 * kWords * done);
+    store_nodes<Hash>(root.word, nodes.count - done, kWords, swap, out + 4 * kWords * done);
   }
 }
 

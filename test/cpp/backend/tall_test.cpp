@@ -108,11 +108,13 @@ TEST_P(Tall, MakesTheSameNodesAsPortableCodeForRangesOfAnySize) {
       continue;
     SCOPED_TRACE(set.name());
     const Blob seed = random_bytes(random, set.seed_bytes());
-    const tall::Tree tree = tall::key_tree(set, seed);
+    tall::Tree tree = tall::key_tree(set, seed);
     const auto level = static_cast<uint32_t>(quick() ? 0 : random() % (on_gpu() ? 8 : 3));
     const auto count = static_cast<uint32_t>(1 + random() % (quick() ? 3 : 19));
     const tall::NodeRange nodes{level, (1U << (set.height - level)) - count, count};
-    EXPECT_EQ(build_nodes(runtime, tree, nodes), build_nodes(portable, tree, nodes));
+    const Blob expected = build_nodes(portable, tree, nodes);
+    for (tree.lane_swap = 0; tree.lane_swap < 2; ++tree.lane_swap)
+      EXPECT_EQ(build_nodes(runtime, tree, nodes), expected);
   }
 }
 
