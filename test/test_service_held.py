@@ -268,6 +268,7 @@ def test_an_outage_is_waited_for_once_and_not_for_each_file(site, algorithm, siz
 
 def test_a_clients_precautions_bind_the_service(site):
     site.new_key()
+    site.holder["HASHGROVE_FAULT_CHECK"] = "off"
     with site.serving():
-        result = site.sign(env={**site.client, "HASHGROVE_FAULT_CHECK": "on"})
+        result = site.sign()
     assert "fault_check" in result.stderr

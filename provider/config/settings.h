@@ -30,7 +30,7 @@ struct Settings {
   std::string keys;  // empty for the default folder
   size_t max_wait_ms = 2000;
   std::bitset<kSetCount> tls_sigalgs = std::bitset<kSetCount>().set();
-  bool fault_check = false;
+  bool fault_check = true;
   bool masking = false;
   bool syslog = true;
   std::string profile;

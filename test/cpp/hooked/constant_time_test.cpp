@@ -33,7 +33,7 @@ TEST(ConstantTime, NoBranchOrAddressDependsOnASecret) {
       sign_with_tracked_secrets(values, set(name));
     sign_with_tracked_secrets({values[0], values[1], {"masking", "on"}}, set("SHAKE-128f"));
   }
-  sign_with_tracked_secrets({{"threads", "1"}, {"fault_check", "on"}}, set("SHA2-256f"));
+  sign_with_tracked_secrets({{"threads", "1"}, {"fault_check", "off"}}, set("SHA2-256f"));
   EXPECT_EQ(VALGRIND_COUNT_ERRORS, 0U);
 }
 

@@ -9,11 +9,11 @@ namespace hashgrove::test {
 namespace {
 
 struct Tally {
-  int injected = 0, detected = 0, released_wrong = 0;
+  int injected = 0, failed = 0, released_wrong = 0;
 };
 
 Tally inject(Runtime& runtime, FaultPlan& plan, int flips) {
-  Runtime reference(settings_with({{"cache_mib", "0"}}), nullptr);
+  Runtime reference(settings_with({{"cache_mib", "0"}, {"fault_check", "off"}}), nullptr);
   const auto cases = random_cases(reference, set("SHA2-128f"), 4, 1, 1);
   const auto expected = run_all(reference, cases, Operation::sign);
   run_all(runtime, cases, Operation::sign);  // or a flip would fail the self-test
@@ -34,7 +34,7 @@ Tally inject(Runtime& runtime, FaultPlan& plan, int flips) {
     if (result.task.status == Status::ok) {
       tally.released_wrong += result.body != expected[index].body ? 1 : 0;
     } else {
-      tally.detected += result.task.status == Status::fault_detected ? 1 : 0;
+      ++tally.failed;
       EXPECT_EQ(std::ranges::count(result.body, result.body[0]), std::ssize(result.body))
           << "part of it was released";
     }
@@ -46,19 +46,18 @@ void expect_protected(Runtime& runtime, FaultPlan& plan, int flips) {
   const Tally tally = inject(runtime, plan, flips);
   EXPECT_EQ(tally.injected, flips);
   EXPECT_EQ(tally.released_wrong, 0);
-  // The other flips hit values that the signature does not depend on.
-  EXPECT_GT(tally.detected, flips / 5);
-  testing::Test::RecordProperty("detected", tally.detected);
+  EXPECT_EQ(tally.failed, 0);
 }
 
 TEST(FaultCheck, WithoutItFlipsReleaseWrongSignatures) {
-  Runtime runtime(settings_with({}), nullptr);
+  Runtime runtime(settings_with({{"fault_check", "off"}}), nullptr);
   EXPECT_GT(inject(runtime, fault_plan, 40).released_wrong, 10);
 }
 
 TEST(FaultCheck, ReleasesNoWrongSignatureOnTheCpu) {
-  Runtime runtime(settings_with({{"fault_check", "on"}}), nullptr);
+  Runtime runtime(settings_with({}), nullptr);
   expect_protected(runtime, fault_plan, 1000);
+  // The other flips hit values that the signature does not depend on.
   EXPECT_GT(counter(runtime, "faults"), 200U);
 }
 
@@ -99,9 +98,11 @@ class FaultyCache : public testing::TestWithParam<std::string> {
 
   // The card has room for only the crowns of an `s` set's second layer.
   Settings settings() const {
-    if (!on_gpu()) return settings_with({});
-    return settings_with(
-        {{"backend", "cuda"}, {"cuda_module", hooked_module()}, {"gpu_cache_mib", "1"}});
+    if (!on_gpu()) return settings_with({{"fault_check", "off"}});
+    return settings_with({{"backend", "cuda"},
+                          {"fault_check", "off"},
+                          {"cuda_module", hooked_module()},
+                          {"gpu_cache_mib", "1"}});
   }
 
   // Signs while one bit flips at the given passage of the site.

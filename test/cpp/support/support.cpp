@@ -117,6 +117,7 @@ std::vector<Case> random_cases(Runtime& reference, const Params& params, size_t 
   std::vector<Case> cases(count);
   for (size_t i = 0; i < count; ++i) {
     cases[i].task = made[i % keys].task;
+    cases[i].task.checked = false;
     std::ranges::copy(random_bytes(random, params.digest_bytes()), cases[i].task.input.digest);
   }
   return cases;
