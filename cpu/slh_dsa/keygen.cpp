@@ -11,7 +11,7 @@ namespace {
 
 class TopTrees {
  public:
-  TopTrees(const Context& context, Jobs jobs) : forest_(context, plant(jobs), false) {}
+  TopTrees(const Context& context, Jobs jobs) : forest_(context, plant(jobs)) {}
 
   XmssForest& forest() { return forest_; }
 

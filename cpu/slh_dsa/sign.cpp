@@ -41,9 +41,11 @@ class SignatureBuilder {
   uint32_t cached_trees() const { return params_.layers - built_; }
 
   Status run() {
-    SigningTrees trees(context_, leaves_, job_.input.digest, built_, job_.body);
+    Traces traces(context_, job_.checked ? 2 : 1, built_);
+    SigningTrees trees(context_, leaves_, job_.input.digest, built_, traces.take(built_),
+                       job_.body);
     std::optional<SignatureCheck> check;
-    if (job_.checked) check.emplace(context_, job_, built_);
+    if (job_.checked) check.emplace(context_, job_, built_, traces);
     build_trees(context_.pool, trees, check ? &check->trees() : nullptr);
     for (uint32_t layer = 0; layer < built_; ++layer)
       paths_[layer].copy(params_, position(layer), trees.forest().nodes(layer));

@@ -4,7 +4,7 @@
 
 namespace hashgrove::cpu {
 
-SignatureCheck::SignatureCheck(const Context& first, const Job& job, uint32_t built)
+SignatureCheck::SignatureCheck(const Context& first, const Job& job, uint32_t built, Traces& traces)
     : first_(first),
       context_(first.second()),
       params_(first.params),
@@ -12,7 +12,8 @@ SignatureCheck::SignatureCheck(const Context& first, const Job& job, uint32_t bu
       layers_(std::min(built, params_.layers - 1)),
       leaves_(job),
       fors_signature_(size_t{params_.wots_position(0)} * params_.n),
-      trees_(context_, leaves_, job.input.digest, layers_, fors_signature_.data()) {}
+      trees_(context_, leaves_, job.input.digest, layers_, traces.take(layers_),
+             fors_signature_.data()) {}
 
 bool SignatureCheck::agrees_on_roots(const uint32_t* fors_public_key,
                                      std::span<const TreePath> paths) {
@@ -78,7 +79,7 @@ bool SignatureCheck::chains_end_in_leaves(uint32_t first_layer) {
 }
 
 bool SignatureCheck::agrees_on_top_root(const uint32_t* root) {
-  XmssForest top(context_, std::span(leaves_.trees).subspan(params_.layers - 1, 1), false);
+  XmssForest top(context_, std::span(leaves_.trees).subspan(params_.layers - 1, 1));
   build_trees(context_.pool, top);
   return same_node(params_, root, tree_root(params_, top.nodes(0)));
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "cpu/slh_dsa/signing_trees.h"
+#include "cpu/slh_dsa/traces.h"
 #include "cpu/slh_dsa/tree_path.h"
 
 namespace hashgrove::cpu {
@@ -12,7 +13,7 @@ class SignatureCheck {
  public:
   // The first computation builds the lowest `built` layers. The top tree is never built again,
   // since PK.root vouches for it.
-  SignatureCheck(const Context& first, const Job& job, uint32_t built);
+  SignatureCheck(const Context& first, const Job& job, uint32_t built, Traces& traces);
   SignatureCheck(const SignatureCheck&) = delete;
   SignatureCheck& operator=(const SignatureCheck&) = delete;
   ~SignatureCheck() { wipe(fors_signature_.data(), fors_signature_.size()); }

@@ -26,11 +26,9 @@ struct SigningLeaves {
 class SigningTrees {
  public:
   SigningTrees(const Context& context, const SigningLeaves& leaves, const uint8_t* digest,
-               uint32_t layers, uint8_t* fors_signature)
-      : traced_layers_(context.params.tree_height <= kMaxTracedHeight && context.masks == nullptr
-                           ? layers
-                           : 0),
-        forest_(context, std::span(leaves.trees).first(layers), traced_layers_ != 0),
+               uint32_t layers, std::span<Row> trace, uint8_t* fors_signature)
+      : traced_layers_(trace.empty() ? 0 : layers),
+        forest_(context, std::span(leaves.trees).first(layers), trace),
         fors_(context, leaves.key, digest, fors_signature) {}
 
   size_t leaf_tasks() const { return forest_.leaf_tasks() + fors_.subtree_tasks(); }
@@ -51,9 +49,6 @@ class SigningTrees {
   uint32_t traced_layers() const { return traced_layers_; }
 
  private:
-  // Above this height a signing leaf is so small a part of its tree that a trace saves nothing.
-  static constexpr uint32_t kMaxTracedHeight = 4;
-
   uint32_t traced_layers_;
   XmssForest forest_;
   ForsSigner fors_;

@@ -6,17 +6,13 @@
 
 namespace hashgrove::cpu {
 
-XmssForest::XmssForest(const Context& context, std::span<const Tree> trees, bool traced)
+XmssForest::XmssForest(const Context& context, std::span<const Tree> trees, std::span<Row> trace)
     : context_(context),
       params_(context.params),
       trees_(trees),
       nodes_(trees.size() * params_.tree_nodes() * params_.words()),
       leaves_(trees.size() * params_.leaves()),
-      traced_tasks_(traced ? (trees.size() + kLanes - 1) / kLanes : 0),
-      trace_memory_(std::make_unique_for_overwrite<uint8_t[]>(
-          (traced_tasks_ * wots_trace_rows(params_) + 1) * sizeof(Row))),
-      trace_(reinterpret_cast<Row*>(
-          &trace_memory_[-reinterpret_cast<uintptr_t>(trace_memory_.get()) % alignof(Row)])) {
+      trace_(trace) {
   // From the top down, so that a forest without the top tree has the other leaves in places of the
   // same parity. Swapping neighbours then moves each to another lane.
   size_t next = trees.size();
@@ -28,8 +24,6 @@ XmssForest::XmssForest(const Context& context, std::span<const Tree> trees, bool
     }
   }
 }
-
-XmssForest::~XmssForest() { wipe(trace_, traced_tasks_ * wots_trace_rows(params_) * sizeof(Row)); }
 
 void XmssForest::build_leaves(size_t task) {
   const auto rest = std::span(leaves_).subspan(task * kLanes);

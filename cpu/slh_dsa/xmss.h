@@ -2,7 +2,6 @@
 // filled across trees, which may belong to different keys.
 #pragma once
 
-#include <memory>
 #include <vector>
 
 #include "cpu/slh_dsa/wots.h"
@@ -16,11 +15,10 @@ class XmssForest {
     Position position;  // its leaf is the one that will sign
   };
 
-  // With `traced`, the signing leaves keep their chains, so that signing needs no more hashing.
-  XmssForest(const Context& context, std::span<const Tree> trees, bool traced);
+  // The signing leaves keep their chains in `trace`, if there is one.
+  XmssForest(const Context& context, std::span<const Tree> trees, std::span<Row> trace = {});
   XmssForest(const XmssForest&) = delete;
   XmssForest& operator=(const XmssForest&) = delete;
-  ~XmssForest();
 
   size_t leaf_tasks() const { return (leaves_.size() + kLanes - 1) / kLanes; }
   void build_leaves(size_t task);
@@ -36,7 +34,8 @@ class XmssForest {
  private:
   size_t trees_per_task() const { return params_.tree_height > 4 ? 1 : kMaxLayers; }
   Row* trace(size_t task) const {
-    return task < traced_tasks_ ? &trace_[task * wots_trace_rows(params_)] : nullptr;
+    const size_t first = task * wots_trace_rows(params_);
+    return first < trace_.size() ? &trace_[first] : nullptr;
   }
 
   const Context& context_;
@@ -44,11 +43,7 @@ class XmssForest {
   std::span<const Tree> trees_;
   std::vector<uint32_t> nodes_;
   std::vector<WotsKey> leaves_;  // the signing leaves first, so that few tasks are traced
-  size_t traced_tasks_;
-  // Aligned by hand: glibc leaves a sliver beside each aligned block, and once a host's small
-  // objects lie in those, the freed blocks are too short to be used again.
-  std::unique_ptr<uint8_t[]> trace_memory_;
-  Row* trace_;
+  std::span<Row> trace_;
 };
 
 inline const uint32_t* tree_root(const Params& params, const uint32_t* nodes) {
