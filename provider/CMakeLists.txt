@@ -2,8 +2,9 @@ hashgrove_sources(sources provider/base provider/config provider/keys provider/s
                   provider/engine provider/signing)
 list(FILTER sources EXCLUDE REGEX "/location.cpp$")
 add_library(hashgrove_runtime STATIC ${sources})
-# The first sets a macro for OpenSSL's headers, and the tests replace the second.
-set_source_files_properties(keys/key_id.cpp engine/job_preparer.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# The first sets a macro for OpenSSL's headers, and the tests replace the others.
+set_source_files_properties(keys/key_id.cpp engine/job_preparer.cpp engine/primitives.cpp
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_compile_definitions(hashgrove_runtime PUBLIC HASHGROVE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(hashgrove_runtime PUBLIC OpenSSL::Crypto nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 

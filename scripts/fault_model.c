@@ -1,7 +1,7 @@
 /* Preloaded by fault_model.py. Once the process has used FLIP_AFTER_US microseconds of CPU time, it
  * flips one bit of a vector register, chosen by FLIP_BIT, in the thread that is running. It notes
  * that in the file FLIP_LOG, and so does each line that Hashgrove would have left in syslog. */
-#define _GNU_SOURCE
+#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier) */
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <signal.h>

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "cpu/core/contract/fault_injection.h"
 #include "provider/engine/engine.h"
 
 namespace hashgrove {
@@ -82,6 +83,7 @@ Digest& Digest::add(Bytes bytes) {
 Bytes Digest::finish(std::span<uint8_t> out) {
   const Bytes result = finish(context_, out);
   if (!twin_) return result;
+  fault_point(FaultSite::message, out.data(), result.size());
   std::array<uint8_t, EVP_MAX_MD_SIZE> room{};
   const Bytes again = finish(twin_, std::span(room).first(std::min(result.size(), room.size())));
   if (!std::ranges::equal(result, again)) {

@@ -126,6 +126,30 @@ TEST(Retry, MendsAFlipInTheSelfTest) {
   }
 }
 
+TEST(Retry, KeepsTheCheckAtAFallBack) {
+  Signing signing("SHA2-128f", {{"backend", "auto"}, {"service", built_path("no-such-socket")}});
+  expect_mended(signing, FaultSite::body, 0, 0);
+  EXPECT_EQ(counter(signing.runtime, "fallbacks"), 2U);
+}
+
+TEST(TwinDigest, GivesOneHashOrNone) {
+  Runtime runtime(settings_with({{"threads", "2"}}), nullptr);
+  for (const auto& [id, size] :
+       {std::pair(HashId::sha256, 0), {HashId::sha512, 1000}, {HashId::shake128, 300'000}}) {
+    const Blob message(size, 3);
+    const auto hash = [&, id = id](bool twice) {
+      Digest started(runtime.primitives(), twice);
+      Blob out(64);
+      Digest(started.start(id).add(message)).add(message).finish(out);
+      return out;
+    };
+    EXPECT_EQ(hash(true), hash(false));
+    const Flips flips(FaultSite::message, 0, 255);
+    EXPECT_CONTAINS(error_of([&] { hash(true); }), "differ: in the message's hash");
+  }
+  EXPECT_EQ(counter(runtime, "faults"), 3U);
+}
+
 TEST(Retry, AWrongKeyIsNoFault) {
   Signing signing("SHA2-128f");
   for (const size_t part : {0, 2, 3}) {
