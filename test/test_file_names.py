@@ -121,11 +121,11 @@ def test_junk_is_refused_quickly_as_a_key(tool, tmp_path):
     for unit in (b"\n", b"\r\n", b"\0", b"0\0", b"0\x02\x05\0", block, block[:28], b"-----BEGIN "):
         (tmp_path / "junk").write_bytes(unit * ((4 << 20) // len(unit)))
         before = os.times()
-        assert "holds no" in tool.error("verify --key junk file")
+        assert "malformed key: junk: " in tool.error("verify --key junk file")
         # Processor time, which a busy machine does not stretch. Quadratic work takes hours.
         assert os.times().children_user - before.children_user < 5
-    (tmp_path / "junk").write_bytes(block * 16 + key)
-    assert "among the first 16" in tool.error("sign --key junk file")
+    (tmp_path / "junk").write_bytes(block + key)
+    assert "first PRIVATE KEY block is damaged" in tool.error("sign --key junk file")
     (tmp_path / "late.pem").write_bytes(b"\n" * 65536 + key)
     tool.sign("late.pem")
 

@@ -52,6 +52,8 @@ hashgrove_result result_for(Reason reason) {
       return HASHGROVE_KEY_SPENT;
     case Reason::key_not_adopted:
       return HASHGROVE_KEY_NOT_ADOPTED;
+    case Reason::wrong_password:
+      return HASHGROVE_WRONG_PASSWORD;
   }
   return HASHGROVE_INTERNAL_ERROR;
 }
@@ -122,8 +124,6 @@ const char* hashgrove_result_text(hashgrove_result result) {
   switch (result) {
     case HASHGROVE_OK:
       return "success";
-    case HASHGROVE_WRONG_PASSWORD:
-      return "wrong password";
     case HASHGROVE_INVALID_ARGUMENT:
       return "invalid argument";
     case HASHGROVE_INTERNAL_ERROR:

@@ -5,7 +5,7 @@
 #include "provider/api/hashgrove.h"
 #include "provider/base/attempt.h"
 #include "provider/base/no_cancellation.h"
-#include "provider/keys/key_envelope.h"
+#include "provider/keys/key_file.h"
 #include "provider/signing/runtime.h"
 
 struct hashgrove_engine {

@@ -21,14 +21,9 @@ hashgrove_key* new_key(const KeyMaterial& material) {
 template <class Body>
 hashgrove_result make_key(hashgrove_key** key, const Body& body) noexcept {
   if (key != nullptr) *key = nullptr;
-  return guarded([&]() -> Outcome {
+  return guarded([&] {
     expect(key != nullptr, "the place for the key is NULL");
-    try {
-      *key = new_key(body());
-      return {};
-    } catch (const WrongPassword& error) {
-      return {HASHGROVE_WRONG_PASSWORD, error.what(), ""};
-    }
+    *key = new_key(body());
   });
 }
 

@@ -55,6 +55,8 @@ const char* reason_text(Reason reason) {
       return "the key store was copied or restored";
     case Reason::bad_signature:
       return "bad signature";
+    case Reason::wrong_password:
+      return "wrong password";
   }
   return "unknown error";
 }

@@ -34,8 +34,9 @@ enum class Reason : uint8_t {
   key_spent = 22,
   key_not_adopted = 23,
   bad_signature = 24,
+  wrong_password = 25,
 };
-inline constexpr int kReasonCount = 24;
+inline constexpr int kReasonCount = 25;
 
 const char* reason_text(Reason reason);
 

@@ -6,7 +6,7 @@
 #include "provider/cli/commands.h"
 #include "provider/cli/common/files.h"
 #include "provider/cli/common/inputs.h"
-#include "provider/cli/common/key_file.h"
+#include "provider/cli/common/key_argument.h"
 #include "provider/cli/common/private_library.h"
 #include "provider/cli/common/progress.h"
 #include "provider/cli/files/digest_file.h"
@@ -65,7 +65,7 @@ class FileBatch final : public ItemList {
         operation_(operation),
         context_(context_of(options)),
         runtime_(load_settings(), library_.get()),
-        key_(KeyFile::read(options.key, options.passin, signing())) {}
+        key_(read_key_argument(options.key, options.passin, signing())) {}
 
   int run() {
     check_options_fit_key(options_, context_, key_.algorithm);
@@ -260,7 +260,7 @@ class FileBatch final : public ItemList {
   const std::vector<uint8_t> context_;
   PrivateLibrary library_{false};
   Runtime runtime_;
-  const KeyFile key_;
+  const KeyMaterial key_;
   size_t first_ = 0;
   std::vector<std::vector<uint8_t>> signatures_;
   std::vector<HeldTicket> tickets_;

@@ -6,7 +6,7 @@
 #include "provider/cli/common/files.h"
 #include "provider/cli/common/inputs.h"
 #include "provider/cli/common/interruption.h"
-#include "provider/cli/common/key_file.h"
+#include "provider/cli/common/key_argument.h"
 #include "provider/cli/common/private_library.h"
 #include "provider/cli/common/progress.h"
 #include "provider/config/config_file.h"
@@ -44,7 +44,7 @@ KeyId named_key(const KeyStore& store, const std::string& name) {
   if (name.empty())
     throw Error(Reason::invalid_parameter, "name the key, by its reference's file or its ID");
   if (std::error_code absent; name == "-" || std::filesystem::exists(name, absent)) {
-    const KeyFile file = KeyFile::read(name, "", false);
+    const KeyMaterial file = read_key_argument(name, "", false);
     return KeyReference(file.algorithm, file.public_key).id();
   }
   const std::string start = lowercase(name);
@@ -72,7 +72,7 @@ void check_reference_output(const Inputs& inputs, const std::string& path) {
   const std::string_view text(reinterpret_cast<const char*>(old.data()), old.size());
   const size_t block = text.find("-----BEGIN ");
   if (old.size() > kMaxReferenceFileBytes || block != text.rfind("-----BEGIN ") ||
-      !KeyFile::is_reference(old)) {
+      !is_reference(old)) {
     throw Error(Reason::invalid_parameter, path + " exists and is not a reference, so it stays");
   }
 }
@@ -123,7 +123,7 @@ int run_key_import(const KeyOptions& options) {
   inputs.add(options.key);
   inputs.add_passphrase(options.passin);
   check_reference_output(inputs, options.out);
-  const KeyFile file = KeyFile::read(options.key, options.passin, true);
+  const KeyMaterial file = read_key_argument(options.key, options.passin, true);
   if (file.reference)
     throw Error(Reason::not_a_private_key, options.key + " is a reference, and has no secret");
   const Uninterrupted until_the_reference_is_written;

@@ -1,8 +1,6 @@
 // Key files without a provider: PEM, encryption and certificates around key_format.h's structures.
 #pragma once
 
-#include <stdexcept>
-
 #include "provider/keys/key_format.h"
 
 namespace hashgrove {
@@ -25,12 +23,11 @@ struct KeyMaterial {
 
 using Password = std::optional<std::span<const char>>;
 
-struct WrongPassword : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
+inline constexpr size_t kMaxKeyFileBytes = 4 << 20;
 
-// The first private key or reference in PEM or DER. Unless `is_private`, the public half of the
-// first key or certificate. Throws Error or WrongPassword.
+// The first private key or reference in PEM, DER or PKCS#12. Unless `is_private`, the public half
+// of the first key or certificate. If that first one is damaged or not ours it throws, since a
+// later one, such as an issuer's, is another key.
 KeyMaterial load_key(Bytes file, bool is_private, Password password);
 
 // PKCS#8, which a password encrypts as `openssl pkey -aes256` does, or SubjectPublicKeyInfo.

@@ -1,6 +1,6 @@
 // Key files as the C API reads them: whatever loads must save, and load as the same key.
 
-#include "provider/keys/key_envelope.h"
+#include "provider/keys/key_file.h"
 
 #include "test/fuzz/fuzz.h"
 
