@@ -1,5 +1,6 @@
 """Held keys through the service."""
 
+import fcntl
 import hashlib
 import json
 import os
@@ -7,6 +8,7 @@ import shutil
 import socket
 import struct
 import subprocess
+import termios
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -16,11 +18,11 @@ import pytest
 from conftest import prehash_name
 from key_tool import LMS
 from lab import BUILD, HASHGROVE, resident_kib, run, running, wait_for
-from test_service import AS_NOBODY, HELLO, connect
+from test_service import AS_NOBODY, HELLO, connect, read_to_end
 
 SIGN_HELD, SIGN_STREAMED, PIECE = 7, 8, 9
 DETERMINISTIC = 2
-MALFORMED, TOO_LONG, CHANGED, UNKNOWN_KEY = 7, 8, 9, 19
+MALFORMED, TOO_LONG, CHANGED, UNKNOWN_KEY, NOT_ALLOWED = 7, 8, 9, 19, 20
 FAST = "SLH-DSA-SHA2-128f"
 
 
@@ -215,6 +217,31 @@ def test_users_and_keys_change_without_a_restart(site):
     assert [(line["user"], line["result"]) for line in site.lines()] == [
         ("nobody", result) for result in ("refused", "signed", "refused")
     ]
+
+
+@pytest.mark.parametrize("algorithm", [FAST, LMS])
+@pytest.mark.parametrize("change", ["deny", "delete"])
+def test_a_stream_that_was_open_gets_no_signature_after_a_change(site, algorithm, change):
+    key = site.new_key(algorithm)
+    with site.serving(), site.conversation() as exchange:
+        answer = exchange(held(SIGN_STREAMED, key))
+        users = [os.geteuid()] if change == "deny" else []
+        site.command("key", change, key.hex(), *users, env=site.holder)
+        while answer[0] == PIECE:
+            answer = exchange(pieces(b"\0\0chosen afterwards"))
+        assert answer[1] != 0
+        assert answer[2][0] == (NOT_ALLOWED if change == "deny" else UNKNOWN_KEY)
+    assert [line["result"] for line in site.lines()] == ["refused"]
+
+
+def test_nor_does_a_client_that_left_its_answers_unread(site):
+    key = site.new_key()
+    with site.serving(), connect(site.lab) as client:
+        client.sendall(HELLO + held(SIGN_HELD, key, b"\0\0") * 100)
+        wait_for(lambda: site.lab.status()["signatures_held"] == 100, "the signatures")
+        site.command("key", "deny", key.hex(), os.geteuid(), env=site.holder)
+        already_sent = struct.unpack("i", fcntl.ioctl(client, termios.FIONREAD, bytes(4)))[0]
+        assert len(read_to_end(client)) == already_sent < 100 * 17088
 
 
 @pytest.mark.parametrize("size", [10, 100_000])

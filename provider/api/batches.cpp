@@ -74,7 +74,7 @@ class Items : public ItemList {
   using ItemType = Item;
   Items(const Batch& batch, std::span<Item> items) : batch_(batch), items_(items) {}
 
-  void complete(size_t index, const Task& task) noexcept override {
+  void complete(size_t index, const Task& task) override {
     if (task.status == Status::ok) {
       items_[index].result = HASHGROVE_OK;
     } else {
@@ -196,7 +196,7 @@ class SignItems final : public Items<hashgrove_sign_item> {
     return false;
   }
 
-  void complete(size_t index, const Task& task) noexcept override {
+  void complete(size_t index, const Task& task) override {
     if (task.status != Status::ok) return reject(index, Reason::fault_detected, "");
     if (!tickets_.empty()) std::exchange(tickets_[index], {}).task_ended(task);
     Items::complete(index, task);

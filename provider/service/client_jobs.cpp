@@ -138,9 +138,12 @@ void ClientJobs::prepare_held(ClientJob& job) {
   if (key.tall_set()) throw Error(Reason::invalid_parameter, "a tall key's message is streamed");
   job.params = &key.algorithm().params();
   set_up(job);
-  job.ticket = shared_.runtime.holder().prepare_here(
-      job, preparer_, grant.key,
-      {Message::raw(job.payload), grant.entropy(), {job.frame->payload(), key.signature_bytes()}});
+  job.ticket = shared_.runtime.holder().prepare_here(job, preparer_, grant.key,
+                                                     {Message::raw(job.payload),
+                                                      grant.entropy(),
+                                                      {job.frame->payload(), key.signature_bytes()},
+                                                      {},
+                                                      user_.id});
 }
 
 void ClientJobs::submit_gathered() {
@@ -171,13 +174,13 @@ void ClientJobs::answer(ClientJob& job, Clock::time_point now) {
   shared_.metrics.record_latency(now - job.received);
   try {
     throw_if_failed(job);
+    job.ticket.task_ended(job);
     shared_.held_keys.record_signature(user_, job.key ? &*job.key : nullptr, job.message_name);
   } catch (const Error& error) {
     return refuse(job, error);
   }
-  job.ticket.task_ended(job);
   response.payload_bytes = job.key ? job.params->signature_bytes() : job.params->body_bytes();
-  outbox_.add(response, std::move(*job.frame));
+  outbox_.add(response, std::move(*job.frame), job.key);
 }
 
 void ClientJobs::refuse(const ClientJob& job, const Error& error) {

@@ -28,6 +28,15 @@ HeldKeys::Grant HeldKeys::grant(const User& user, const KeyId& id, uint8_t flags
   return grant;
 }
 
+bool HeldKeys::allows(const User& user, const KeyId& id) {
+  try {
+    runtime_.holder().find_for(user.id, id);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 void HeldKeys::record_signature(const User& user, const KeyId* key, const std::string& message) {
   audit_.write(user, key, message, nullptr);
   if (key != nullptr) metrics_.count_held_signature(*key, user.name);

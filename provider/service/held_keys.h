@@ -23,6 +23,7 @@ class HeldKeys {
   };
   // Throws the Error that the client is to hear.
   Grant grant(const User& user, const KeyId& id, uint8_t flags);
+  bool allows(const User& user, const KeyId& id);
 
   bool audited() const { return audit_.enabled(); }
   // Before the signature leaves, which it must not if this throws. `key` is null for a request that

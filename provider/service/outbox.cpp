@@ -9,17 +9,18 @@ namespace hashgrove::service {
 
 using namespace protocol;
 
-void Outbox::add(const Response& response, Frame frame) {
+void Outbox::add(const Response& response, Frame frame, std::optional<KeyId> signed_with) {
+  frame.signed_with_ = signed_with;
   std::ranges::copy(wire_bytes(response), frame.bytes_.get());
   frame.unsent_ = {frame.bytes_.get(), response.frame_bytes()};
   frames_.push_back(std::move(frame));
 }
 
-void Outbox::add(Response response, Bytes payload) {
+void Outbox::add(Response response, Bytes payload, std::optional<KeyId> signed_with) {
   Frame frame(account_, payload.size());
   std::ranges::copy(payload, frame.payload());
   response.payload_bytes = static_cast<uint32_t>(payload.size());
-  add(response, std::move(frame));
+  add(response, std::move(frame), signed_with);
 }
 
 void Outbox::add_refusal(const Header& request, const Error& error) {
@@ -33,8 +34,15 @@ std::optional<size_t> Outbox::send(int socket) {
   for (bool full = false; !frames_.empty() && !full;) {
     iovec parts[32];
     msghdr message{.msg_iov = parts, .msg_iovlen = std::min(frames_.size(), std::size(parts))};
-    for (size_t i = 0; i < message.msg_iovlen; ++i)
-      parts[i] = {const_cast<uint8_t*>(frames_[i].unsent_.data()), frames_[i].unsent_.size()};
+    std::optional<KeyId> allowed;
+    for (size_t i = 0; i < message.msg_iovlen; ++i) {
+      const Frame& frame = frames_[i];
+      if (frame.signed_with_ && frame.signed_with_ != allowed) {
+        if (!may_use_(*frame.signed_with_)) return std::nullopt;
+        allowed = frame.signed_with_;
+      }
+      parts[i] = {const_cast<uint8_t*>(frame.unsent_.data()), frame.unsent_.size()};
+    }
     const ssize_t sent = sendmsg(socket, &message, MSG_NOSIGNAL);
     if (sent < 0) return would_block() ? std::optional(total) : std::nullopt;
     total += sent;

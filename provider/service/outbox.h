@@ -2,9 +2,11 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <optional>
 
 #include "provider/base/error.h"
+#include "provider/keys/key_id.h"
 #include "provider/service/memory_account.h"
 #include "provider/wire/protocol.h"
 
@@ -25,24 +27,28 @@ class Frame {
   Charge charge_;
   std::unique_ptr<uint8_t[]> bytes_;
   Bytes unsent_;
+  std::optional<KeyId> signed_with_;
 };
 
 class Outbox {
  public:
-  explicit Outbox(MemoryAccount& account) : account_(account) {}
+  // A client may be slow to read, so `may_use` is asked again as a held key's signature leaves.
+  Outbox(MemoryAccount& account, std::function<bool(const KeyId&)> may_use)
+      : account_(account), may_use_(std::move(may_use)) {}
 
   bool empty() const { return frames_.empty(); }
 
   // The frame holds the response's payload already.
-  void add(const protocol::Response& response, Frame frame);
-  void add(protocol::Response response, Bytes payload = {});
+  void add(const protocol::Response& response, Frame frame, std::optional<KeyId> signed_with = {});
+  void add(protocol::Response response, Bytes payload = {}, std::optional<KeyId> signed_with = {});
   void add_refusal(const protocol::Header& request, const Error& error);
 
-  // Returns the bytes sent, and nothing once the connection has ended.
+  // Returns the bytes sent, and nothing once the connection has ended or must end.
   std::optional<size_t> send(int socket);
 
  private:
   MemoryAccount& account_;
+  const std::function<bool(const KeyId&)> may_use_;
   std::deque<Frame> frames_;
 };
 

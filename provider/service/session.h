@@ -36,7 +36,8 @@ class Session {
   bool greeted_ = false;
   protocol::StreamBuffer inbox_{protocol::StreamBuffer::Content::requests};
   MemoryAccount memory_{shared_.memory};
-  Outbox outbox_{memory_};
+  Outbox outbox_{memory_,
+                 [this](const KeyId& key) { return shared_.held_keys.allows(user_, key); }};
   ClientJobs jobs_{shared_, user_, outbox_, memory_};
   Clock::time_point input_settled_ = Clock::now();  // when no part of a request was last awaited
   Clock::time_point output_settled_ = input_settled_;

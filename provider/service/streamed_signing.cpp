@@ -41,9 +41,10 @@ void StreamedSigning::sign(std::string& message_name) {
     return flush() && await(POLLOUT, kStallMilliseconds);
   };
   std::vector<uint8_t> signature(grant.key->reference().signature_bytes());
-  shared.runtime.holder().sign_here(grant.key, {message, grant.entropy(), signature, still_wanted});
+  shared.runtime.holder().sign_here(grant.key,
+                                    {message, grant.entropy(), signature, still_wanted, user.id});
   shared.held_keys.record_signature(user, &request.key, message_name);
-  outbox.add(Response{request.header.id, request.header.kind}, signature);
+  outbox.add(Response{request.header.id, request.header.kind}, signature, request.key);
 }
 
 void StreamedSigning::read_message(const Message::Sink& sink) {

@@ -91,13 +91,7 @@ HeldTicket Holder::prepare(Task& task, JobPreparer& preparer, const KeyReference
                   signing.progress);
     return ticket;
   }
-  // Whoever can read the store needs no allowing.
-  HeldKeyPointer held = keys_.find(key.id());
-  if (const std::set<uid_t>& denied = held->record().denied;
-      !denied.empty() && denied.contains(geteuid())) {
-    refuse_user(geteuid(), key.id());
-  }
-  return prepare_here(task, preparer, std::move(held), signing);
+  return prepare_here(task, preparer, find_for(std::nullopt, key.id()), signing);
 }
 
 void Holder::sign(const KeyReference& key, const HeldSigning& signing) {
@@ -149,10 +143,17 @@ KeyReference Holder::import(Algorithm algorithm, Bytes private_key,
   return keep(reference, std::move(made), allowed, {});
 }
 
-HeldKeyPointer Holder::find_for(uid_t user, const KeyId& id) {
+// Whoever can read the store needs no allowing.
+HeldKeyPointer Holder::find_for(std::optional<uid_t> client, const KeyId& id) {
   HeldKeyPointer key = keys_.find(id);
-  if (!key->allows(user)) refuse_user(user, id);
+  if (client ? !key->allows(*client) : key->record().denied.contains(geteuid()))
+    refuse_user(client.value_or(geteuid()), id);
   return key;
+}
+
+void HeldTicket::task_ended(const Task& task) const {
+  if (key_ && task.status == Status::ok)
+    holder_->find_for(client_, key_->reference().id())->count_signature();
 }
 
 HeldTicket Holder::prepare_here(Task& task, JobPreparer& preparer, HeldKeyPointer key,
@@ -163,10 +164,13 @@ HeldTicket Holder::prepare_here(Task& task, JobPreparer& preparer, HeldKeyPointe
   HeldTicket ticket;
   if (record.reference.tall_set()) {
     sign_with_tall_key(record, message, signing);
+    find_for(signing.client, record.reference.id());
     return ticket;
   }
   preparer.sign(task, record.reference.algorithm().params(), record.secret.data(), signing.entropy,
                 message, signing.signature.data());
+  ticket.holder_ = this;
+  ticket.client_ = signing.client;
   ticket.key_ = std::move(key);
   ticket.needs_task_ = true;
   return ticket;

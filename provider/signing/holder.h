@@ -17,25 +17,28 @@ struct HeldSigning {
   // n bytes, or null to sign deterministically. The service draws its own, and XMSS and HSS use
   // none.
   const uint8_t* entropy;
-  std::span<uint8_t> signature;  // of KeyReference::signature_bytes()
-  TallProgress progress = {};    // for tall keys
+  std::span<uint8_t> signature;      // of KeyReference::signature_bytes()
+  TallProgress progress = {};        // for tall keys
+  std::optional<uid_t> client = {};  // the service's
 };
 
 // What a prepared task needs until it has ended.
+class Holder;
 class HeldTicket {
  public:
   HeldTicket() = default;
 
   // If not, the signature is made already.
   bool needs_task() const { return needs_task_; }
-  // Once, on any thread, when the task has ended. It counts the signature, if there is one.
-  void task_ended(const Task& task) const noexcept {
-    if (key_ && task.status == Status::ok) key_->count_signature();
-  }
+  // Once, on any thread, when the task has ended. It counts the signature, or throws if the key has
+  // been denied or deleted since.
+  void task_ended(const Task& task) const;
 
  private:
   friend class Holder;
+  Holder* holder_ = nullptr;
   HeldKeyPointer key_;
+  std::optional<uid_t> client_;
   bool needs_task_ = false;
 };
 
@@ -71,7 +74,7 @@ class Holder {
   SecureBytes fips_private_key(const Params& params, Bytes seed);
 
   // The local side, for the service. Finding throws unknown_key, not_allowed or bad_key_store.
-  HeldKeyPointer find_for(uid_t user, const KeyId& id);
+  HeldKeyPointer find_for(std::optional<uid_t> client, const KeyId& id);
   HeldTicket prepare_here(Task& task, JobPreparer& preparer, HeldKeyPointer key,
                           const HeldSigning& signing);
   void sign_here(HeldKeyPointer key, const HeldSigning& signing);

@@ -22,7 +22,7 @@ class ItemList {
   // Returns false if the item is settled without a job. It may throw.
   virtual bool prepare(size_t index, JobPreparer& preparer, const uint8_t* entropy, Task& task) = 0;
   // One of these follows for each other item.
-  virtual void complete(size_t index, const Task& task) noexcept = 0;
+  virtual void complete(size_t index, const Task& task) = 0;
   virtual void reject(size_t index, Reason reason, const char* detail) noexcept = 0;
   // Asked on the calling thread, at least ten times a second, with the share that is done. After
   // false, the items that have not started are rejected as cancelled.

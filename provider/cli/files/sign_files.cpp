@@ -124,7 +124,7 @@ class FileBatch final : public ItemList {
     return false;
   }
 
-  void complete(size_t index, const Task& task) noexcept override {
+  void complete(size_t index, const Task& task) override {
     tickets_[index].task_ended(task);
     attempt(index, [&] {
       if (signing()) return write_signature(index);
