@@ -293,9 +293,11 @@ def test_an_outage_is_waited_for_once_and_not_for_each_file(site, algorithm, siz
     assert (site.lab.folder / "calls").read_text().count("sign.sock") <= 101 + len(names)
 
 
-def test_a_clients_precautions_bind_the_service(site):
-    site.new_key()
+@pytest.mark.parametrize("algorithm", [FAST, LMS])
+def test_a_client_and_the_service_work_under_the_stricter_settings(site, algorithm):
+    site.new_key(algorithm)
     site.holder["HASHGROVE_FAULT_CHECK"] = "off"
     with site.serving():
-        result = site.sign()
-    assert "fault_check" in result.stderr
+        assert site.sign(env={**site.client, "HASHGROVE_FAULT_CHECK": "on"}).returncode == 0
+        result = site.sign(env={**site.client, "HASHGROVE_MASKING": "on"})
+    assert "the client has masking on, and the service not" in result.stderr

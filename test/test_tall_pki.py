@@ -176,7 +176,7 @@ def test_bad_input_is_named(openssl):
 
     openssl(f"genpkey -algorithm HSS -pkeyopt set:{LMS} -out a.key")
     sign = "pkeyutl -sign -rawin -inkey a.key -in a.key"
-    assert "no context-string" in openssl.error(f"{sign} -pkeyopt context-string:a")
+    assert "no context string" in openssl.error(f"{sign} -pkeyopt context-string:a")
     assert "mask" in openssl.error(sign, env={"HASHGROVE_MASKING": "on"})
     assert "bad signature" in openssl.error("dgst -prverify a.key -signature a.key a.key")
     assert openssl(sign, text=False).stdout[:8] == bytes(8)

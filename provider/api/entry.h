@@ -13,7 +13,7 @@ struct hashgrove_engine {
 };
 
 struct hashgrove_key {
-  hashgrove::KeyMaterial material;
+  hashgrove::Key key;
   std::string name;
   size_t signature_bytes;
 };

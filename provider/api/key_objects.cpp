@@ -9,27 +9,20 @@ using namespace hashgrove::api;
 
 namespace {
 
-hashgrove_key* new_key(const KeyMaterial& material) {
-  const Algorithm algorithm = material.algorithm;
-  if (!algorithm.tall())
-    return new hashgrove_key{material, algorithm.name(), algorithm.params().signature_bytes()};
-  const TallSet set = algorithm.tall_set(material.public_key);
-  return new hashgrove_key{material, set.name(), set.signature_bytes()};
-}
-
-// Runs a body that returns the key's material.
+// Runs a body that returns the key.
 template <class Body>
 hashgrove_result make_key(hashgrove_key** key, const Body& body) noexcept {
   if (key != nullptr) *key = nullptr;
   return guarded([&] {
     expect(key != nullptr, "the place for the key is NULL");
-    *key = new_key(body());
+    const Key made = body();
+    *key = new hashgrove_key{made, made.set_name(), made.signature_bytes()};
   });
 }
 
-bool is_private(hashgrove_part part) {
+KeyPart part_of(hashgrove_part part) {
   expect(part == HASHGROVE_PUBLIC || part == HASHGROVE_PRIVATE, "unknown part of a key");
-  return part == HASHGROVE_PRIVATE;
+  return part == HASHGROVE_PRIVATE ? KeyPart::private_key : KeyPart::public_key;
 }
 
 Password password_of(const char* text, size_t size) {
@@ -42,11 +35,9 @@ Bytes data_of(const uint8_t* data, size_t size) {
   return {data, size};
 }
 
-SecureBytes raw_key(const KeyMaterial& key, bool is_private) {
-  if (!is_private) return {key.public_key.begin(), key.public_key.end()};
-  key.check_can_sign();
-  if (key.reference) throw Error(Reason::not_a_private_key, "a held key never leaves its store");
-  return key.private_key;
+SecureBytes raw_key(const Key& key, KeyPart part) {
+  const Bytes bytes = part == KeyPart::private_key ? key.private_key() : key.public_key();
+  return {bytes.begin(), bytes.end()};
 }
 
 }  // namespace
@@ -57,16 +48,11 @@ hashgrove_result hashgrove_key_generate(hashgrove_engine* engine, const char* al
   const hashgrove_result result = make_key(key, [&] {
     expect(engine != nullptr && algorithm != nullptr, "an argument is NULL");
     expect((flags & ~HASHGROVE_HELD) == 0, "unknown flag");
-    Holder& holder = engine->runtime.holder();
     const KeyKind kind = KeyKind::named(algorithm);
     const auto progress = [&](double done) { return keep_going(watch, done); };
     if (!progress(0)) throw Error(Reason::cancelled);
-    if (flags == HASHGROVE_HELD || kind.tall_set)
-      return KeyMaterial::of_reference(holder.make({.kind = kind, .progress = progress}));
-    SecureBytes seed(kind.seed_bytes());
-    engine->runtime.primitives().random(seed);
-    return KeyMaterial::of_private(kind.algorithm,
-                                   holder.fips_private_key(kind.algorithm.params(), seed));
+    return engine->runtime.keyring().make(
+        {.kind = kind, .held = flags == HASHGROVE_HELD, .progress = progress});
   });
   if (result == HASHGROVE_OK) keep_going(watch, 1);
   return result;
@@ -76,7 +62,7 @@ hashgrove_result hashgrove_key_load(hashgrove_part part, const uint8_t* data, si
                                     const char* password, size_t password_size,
                                     hashgrove_key** key) {
   return make_key(key, [&] {
-    return load_key(data_of(data, size), is_private(part), password_of(password, password_size));
+    return read_key_file(data_of(data, size), part_of(part), password_of(password, password_size));
   });
 }
 
@@ -87,11 +73,11 @@ hashgrove_result hashgrove_key_import(const char* algorithm, hashgrove_part part
     // "XMSS", "XMSSMT" and "HSS" leave the set to the key.
     const std::optional<Algorithm> general = find_algorithm(algorithm);
     const KeyKind kind = general ? KeyKind{*general, std::nullopt} : KeyKind::named(algorithm);
-    KeyMaterial material = (is_private(part) ? KeyMaterial::of_private : KeyMaterial::of_public)(
+    Key made = (part_of(part) == KeyPart::private_key ? Key::of_private : Key::of_public)(
         kind.algorithm, data_of(data, size));
-    if (kind.tall_set && kind.algorithm.tall_set(material.public_key) != *kind.tall_set)
+    if (kind.tall_set && kind.algorithm.tall_set(made.public_key()) != *kind.tall_set)
       throw Error(Reason::invalid_key, "it is of another set than " + kind.tall_set->name());
-    return material;
+    return made;
   });
 }
 
@@ -103,12 +89,13 @@ hashgrove_result hashgrove_key_save(const hashgrove_key* key, hashgrove_part par
     const size_t room = std::exchange(*size, 0);
     expect(static_cast<unsigned>(format) <= HASHGROVE_RAW, "unknown format");
     const Password protection = password_of(password, password_size);
-    expect(!protection || (is_private(part) && format != HASHGROVE_RAW),
+    expect(!protection || (part == HASHGROVE_PRIVATE && format != HASHGROVE_RAW),
            "only a private key in PEM or DER takes a password");
+    expect(!protection || !protection->empty(), "the password is empty");
     const SecureBytes saved =
         format == HASHGROVE_RAW
-            ? raw_key(key->material, is_private(part))
-            : save_key(key->material, is_private(part), format == HASHGROVE_PEM, protection);
+            ? raw_key(key->key, part_of(part))
+            : write_key_file(key->key, {part_of(part), format == HASHGROVE_PEM, protection});
     if (saved.size() > room) {
       throw Error(Reason::buffer_too_small,
                   "the key takes " + std::to_string(saved.size()) + " bytes");
@@ -129,5 +116,5 @@ size_t hashgrove_key_signature_size(const hashgrove_key* key) {
 }
 
 int hashgrove_key_is_held(const hashgrove_key* key) {
-  return key != nullptr && key->material.reference ? 1 : 0;
+  return key != nullptr && key->key.reference() != nullptr ? 1 : 0;
 }

@@ -10,6 +10,7 @@ namespace hashgrove {
 struct ConfigFile {
   std::string path;
   std::string problem;  // why there is no section; empty if there is one
+  bool broken = false;  // the problem may hide settings, so that nothing should go on without them
   std::string program;  // the only one that reads the section; empty if all do
   std::string module;
   bool activated = false;

@@ -107,6 +107,13 @@ void parse_devices(Settings& settings, Text text) {
   }
 }
 
+// A socket's path must be short, so one that a process is given stays relative.
+std::string resolve_socket(Text text, WrittenIn where) {
+  const bool stays =
+      text.starts_with('@') || (where == WrittenIn::process && !text.starts_with('~'));
+  return stays ? text : resolve_path(text, where);
+}
+
 void parse_service(Settings& settings, Text text) {
   if (text.size() >= sizeof(sockaddr_un::sun_path)) reject("a path or @name of at most 107 bytes");
   settings.service = text;
@@ -143,6 +150,8 @@ struct Field {
   const char* name;
   void (*parse)(Settings&, Text);
   std::string (*show)(const Settings&);
+  // For a path, which is resolved before it is parsed.
+  std::string (*resolve)(Text, WrittenIn) = nullptr;
 };
 
 using Out = Settings&;
@@ -167,9 +176,9 @@ constexpr Field kFields[] = {
      [](In s) { return std::to_string(s.cache_mib); }},
     {"gpu_cache_mib", [](Out s, Text t) { s.gpu_cache_mib = parse_number(t, 0, kMaxCacheMib); },
      [](In s) { return std::to_string(s.gpu_cache_mib); }},
-    {"service", parse_service, [](In s) { return s.service; }},
+    {"service", parse_service, [](In s) { return s.service; }, resolve_socket},
     {"service_users", parse_service_users, [](In s) { return join_numbers(s.service_users); }},
-    {"keys", [](Out s, Text t) { s.keys = t; }, [](In s) { return s.keys; }},
+    {"keys", [](Out s, Text t) { s.keys = t; }, [](In s) { return s.keys; }, resolve_path},
     {"max_wait_ms", [](Out s, Text t) { s.max_wait_ms = parse_number(t, 1, kMaxWaitMs); },
      [](In s) { return std::to_string(s.max_wait_ms); }},
     {"tls_sigalgs", parse_sigalgs,
@@ -180,8 +189,9 @@ constexpr Field kFields[] = {
      [](In s) { return show_switch(s.masking); }},
     {"syslog", [](Out s, Text t) { s.syslog = parse_switch(t); },
      [](In s) { return show_switch(s.syslog); }},
-    {"profile", [](Out s, Text t) { s.profile = t; }, [](In s) { return s.profile; }},
-    {"cuda_module", [](Out s, Text t) { s.cuda_module = t; }, [](In s) { return s.cuda_module; }},
+    {"profile", [](Out s, Text t) { s.profile = t; }, [](In s) { return s.profile; }, resolve_path},
+    {"cuda_module", [](Out s, Text t) { s.cuda_module = t; }, [](In s) { return s.cuda_module; },
+     resolve_path},
 };
 
 // The fewest letters to add, drop or change.
@@ -216,7 +226,7 @@ bool Settings::resembles_name(std::string_view name) {
   });
 }
 
-void Settings::set(const std::string& name, const std::string& value) {
+void Settings::set(const std::string& name, const std::string& value, WrittenIn where) {
   const auto* field = std::find_if(std::begin(kFields), std::end(kFields),
                                    [&](const Field& f) { return name == f.name; });
   if (field == std::end(kFields)) {
@@ -224,14 +234,14 @@ void Settings::set(const std::string& name, const std::string& value) {
                 "unknown name '" + name + "'; the settings are " + join(names()));
   }
   try {
-    field->parse(*this, value);
+    field->parse(*this, field->resolve != nullptr ? field->resolve(value, where) : value);
   } catch (const Error& error) {
     throw Error(Reason::invalid_setting, name + " = '" + value + "': " + error.what());
   }
 }
 
-void Settings::set_all(const NamedValues& values) {
-  for (const auto& [name, value] : values) set(name, value);
+void Settings::set_all(const NamedValues& values, WrittenIn where) {
+  for (const auto& [name, value] : values) set(name, value, where);
 }
 
 void Settings::apply_environment() {
@@ -246,7 +256,8 @@ void Settings::apply_environment() {
     // Others use the prefix too: Kubernetes sets HASHGROVE_PORT for a service of that name.
     if (!resembles_name(name.substr(kPrefix.size()))) continue;
     try {
-      set(lowercase(name.substr(kPrefix.size())), std::string(variable.substr(equals + 1)));
+      set(lowercase(name.substr(kPrefix.size())), std::string(variable.substr(equals + 1)),
+          WrittenIn::process);
     } catch (const Error& error) {
       throw Error(Reason::invalid_setting, name + " in the environment: " + error.what());
     }

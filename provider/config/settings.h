@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "cpu/core/spec/params.h"
+#include "provider/config/paths.h"
 
 namespace hashgrove {
 
@@ -41,8 +42,8 @@ struct Settings {
   static bool resembles_name(std::string_view name);
 
   // These throw an Error that lists what is valid.
-  void set(const std::string& name, const std::string& value);
-  void set_all(const NamedValues& values);
+  void set(const std::string& name, const std::string& value, WrittenIn where = WrittenIn::file);
+  void set_all(const NamedValues& values, WrittenIn where = WrittenIn::file);
   void apply_environment();
   void check() const;
 

@@ -30,9 +30,9 @@ Message Message::prehashed(Algorithm algorithm, Bytes context, Digest& digest) {
 // Algorithm 23.
 Message Message::prehashed(Algorithm algorithm, Bytes context, Bytes content_hash) {
   if (const size_t size = prehash_bytes(algorithm.params()); content_hash.size() != size) {
-    throw Error(Reason::invalid_parameter,
-                algorithm.name() + " signs a digest of " + std::to_string(size) +
-                    " bytes; to give the message itself, use pkeyutl's -rawin");
+    throw Error(Reason::invalid_parameter, algorithm.name() + " signs a digest of " +
+                                               std::to_string(size) + " bytes, not " +
+                                               std::to_string(content_hash.size()));
   }
   constexpr uint8_t kLastArcs[] = {0x01, 0x03, 0x0b, 0x0c};
   const uint8_t oid[] = {0x06,

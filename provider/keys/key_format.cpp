@@ -124,19 +124,24 @@ std::vector<uint8_t> algorithm_identifier(Algorithm algorithm) {
   return der;
 }
 
-PrivateKeyInfo to_private_key_info(Algorithm algorithm, Bytes octets) {
+PrivateKeyInfo to_private_key_info(const Key& key) {
+  const KeyReference* reference = key.reference();
+  const auto in_its_place =
+      reference != nullptr ? reference->to_private_key_octets() : std::vector<uint8_t>();
+  const Bytes octets = reference != nullptr ? in_its_place : key.private_key();
   PrivateKeyInfo info(require(PKCS8_PRIV_KEY_INFO_new(), "encoding a key"));
-  give_to_libcrypto(algorithm, octets, [&](ASN1_OBJECT* object, uint8_t* bytes, int size) {
+  give_to_libcrypto(key.algorithm(), octets, [&](ASN1_OBJECT* object, uint8_t* bytes, int size) {
     return PKCS8_pkey_set0(info.get(), object, 0, V_ASN1_UNDEF, nullptr, bytes, size);
   });
   return info;
 }
 
-PublicKeyInfo to_public_key_info(Algorithm algorithm, Bytes public_key) {
+PublicKeyInfo to_public_key_info(const Key& key) {
   PublicKeyInfo info(require(X509_PUBKEY_new(), "encoding a key"));
-  give_to_libcrypto(algorithm, public_key, [&](ASN1_OBJECT* object, uint8_t* bytes, int size) {
-    return X509_PUBKEY_set0_param(info.get(), object, V_ASN1_UNDEF, nullptr, bytes, size);
-  });
+  give_to_libcrypto(
+      key.algorithm(), key.public_key(), [&](ASN1_OBJECT* object, uint8_t* bytes, int size) {
+        return X509_PUBKEY_set0_param(info.get(), object, V_ASN1_UNDEF, nullptr, bytes, size);
+      });
   return info;
 }
 
@@ -153,7 +158,7 @@ std::optional<BerHeader> BerHeader::parse(Bytes bytes) {
 }
 
 // Every key that OpenSSL loads may be offered to each of our decoders, so this must be quick.
-std::optional<Algorithm> announced_algorithm(bool is_private, Bytes start) {
+std::optional<Algorithm> announced_algorithm(KeyPart part, Bytes start) {
   size_t content = 0;
   const auto enter = [&](uint8_t identifier) {
     const std::optional<BerHeader> header = BerHeader::parse(start);
@@ -163,7 +168,7 @@ std::optional<Algorithm> announced_algorithm(bool is_private, Bytes start) {
     return true;
   };
   if (!enter(kSequence)) return std::nullopt;
-  if (is_private) {
+  if (part == KeyPart::private_key) {
     if (!enter(V_ASN1_INTEGER)) return std::nullopt;
     start = start.subspan(content);
   }
@@ -171,18 +176,11 @@ std::optional<Algorithm> announced_algorithm(bool is_private, Bytes start) {
   return algorithm_with_oid(start.first(content));
 }
 
-void check_private_key(Algorithm algorithm, Bytes private_key) {
-  if (algorithm.tall()) {
-    malformed("a private key of " + algorithm.name() +
-              " exists only in a key store, which counts its signatures");
+Key parse_key_info(Algorithm algorithm, KeyPart part, Bytes encoding) {
+  if (part == KeyPart::public_key) {
+    const auto info = parse<SubjectPublicKeyInfo, SubjectPublicKeyInfo_it>(encoding);
+    return Key::of_public(algorithm, whole_bytes(info->public_key));
   }
-  if (const size_t size = algorithm.params().private_key_bytes(); private_key.size() != size) {
-    malformed("the private key of " + algorithm.name() + " has " +
-              std::to_string(private_key.size()) + " bytes, not " + std::to_string(size));
-  }
-}
-
-PrivateKeyOrReference parse_private_key_info(Algorithm algorithm, Bytes encoding) {
   const auto info = parse<OneAsymmetricKey, OneAsymmetricKey_it>(encoding);
   const long version = ASN1_INTEGER_get(info->version);
   if (version != 0 && version != 1) malformed("the PKCS#8 version is neither 1 nor 2");
@@ -190,18 +188,11 @@ PrivateKeyOrReference parse_private_key_info(Algorithm algorithm, Bytes encoding
     malformed("unexpected data follows the private key");
   Bytes octets = contents(info->private_key);
   if (const auto reference = KeyReference::from_private_key_octets(algorithm, octets))
-    return {{}, reference};
+    return Key::of_reference(*reference);
   if (!algorithm.tall()) octets = unwrap(octets, algorithm.params().private_key_bytes());
-  check_private_key(algorithm, octets);
+  Key key = Key::of_private(algorithm, octets);
   if (info->public_key != nullptr) check_attached(whole_bytes(info->public_key), octets);
-  return {SecureBytes(octets.begin(), octets.end()), std::nullopt};
-}
-
-std::vector<uint8_t> parse_public_key_info(Algorithm algorithm, Bytes encoding) {
-  const auto info = parse<SubjectPublicKeyInfo, SubjectPublicKeyInfo_it>(encoding);
-  const Bytes key = whole_bytes(info->public_key);
-  algorithm.check_public_key(key);
-  return {key.begin(), key.end()};
+  return key;
 }
 
 }  // namespace hashgrove

@@ -3,10 +3,12 @@
 
 #include <openssl/x509.h>
 
-#include "provider/keys/reference.h"
-#include "provider/keys/secure_bytes.h"
+#include "provider/keys/key.h"
 
 namespace hashgrove {
+
+// A held key's private part is its reference.
+enum class KeyPart : uint8_t { public_key, private_key };
 
 inline constexpr uint8_t kSequence = V_ASN1_CONSTRUCTED | V_ASN1_SEQUENCE;
 
@@ -15,9 +17,8 @@ using PublicKeyInfo = Owned<X509_PUBKEY, X509_PUBKEY_free>;
 
 std::vector<uint8_t> algorithm_identifier(Algorithm algorithm);
 
-// `octets` is a private key, or what a reference has in its place.
-PrivateKeyInfo to_private_key_info(Algorithm algorithm, Bytes octets);
-PublicKeyInfo to_public_key_info(Algorithm algorithm, Bytes public_key);
+PrivateKeyInfo to_private_key_info(const Key& key);
+PublicKeyInfo to_public_key_info(const Key& key);
 
 // An element's identifier and length.
 struct BerHeader {
@@ -32,19 +33,9 @@ struct BerHeader {
 // The algorithm that the first bytes of an encoding name, where a key's identifier would be. No
 // key of ours is shorter than these bytes.
 inline constexpr size_t kIdentifyingBytes = 48;
-std::optional<Algorithm> announced_algorithm(bool is_private, Bytes start);
+std::optional<Algorithm> announced_algorithm(KeyPart part, Bytes start);
 
-// One of the two.
-struct PrivateKeyOrReference {
-  SecureBytes private_key;
-  std::optional<KeyReference> reference;
-};
-
-// Throws unless the algorithm has private keys outside a key store, and this has their length.
-void check_private_key(Algorithm algorithm, Bytes private_key);
-
-// For an encoding that announces the algorithm. They throw an Error if it is malformed.
-PrivateKeyOrReference parse_private_key_info(Algorithm algorithm, Bytes encoding);
-std::vector<uint8_t> parse_public_key_info(Algorithm algorithm, Bytes encoding);
+// For an encoding that announces the algorithm. Throws an Error if it is malformed.
+Key parse_key_info(Algorithm algorithm, KeyPart part, Bytes encoding);
 
 }  // namespace hashgrove

@@ -1,11 +1,11 @@
-#include "provider/keys/key_file.h"
-
 #include <openssl/pem.h>
 #include <openssl/pkcs12.h>
 
 #include <algorithm>
 
 #include "provider/base/error.h"
+#include "provider/keys/key_file.h"
+#include "provider/keys/pem_block.h"
 
 namespace hashgrove {
 namespace {
@@ -13,30 +13,10 @@ namespace {
 using Sealed = Owned<X509_SIG, X509_SIG_free>;
 using Certificate = Owned<X509, X509_free>;
 
-// Memory that libcrypto has allocated, on either heap, and that may hold a secret.
-template <class Byte>
-struct Allocation {
-  Byte* data = nullptr;
-  long size = 0;
-
-  Allocation() = default;
-  Allocation(const Allocation&) = delete;
-  Allocation& operator=(const Allocation&) = delete;
-  ~Allocation() { OPENSSL_secure_clear_free(data, static_cast<size_t>(std::max(size, 0L))); }
-
-  Bytes bytes() const { return {data, static_cast<size_t>(std::max(size, 0L))}; }
-};
-
 template <class Pointer, class Object>
 Pointer decode(Object* (*d2i)(Object**, const uint8_t**, long), Bytes der) {
   const uint8_t* next = der.data();
   return Pointer(d2i(nullptr, &next, static_cast<long>(der.size())));
-}
-
-int password_size(std::span<const char> password) {
-  if (password.size() > PEM_BUFSIZE)
-    throw Error(Reason::invalid_parameter, "the password is longer than 1024 bytes");
-  return static_cast<int>(password.size());
 }
 
 [[noreturn]] void refuse_type(const std::string& holder, const std::string& type) {
@@ -50,12 +30,9 @@ int password_size(std::span<const char> password) {
 }
 
 // Each is empty for another structure, and throws for another algorithm.
-std::optional<KeyMaterial> private_key_in(Bytes der) {
-  if (const std::optional<Algorithm> algorithm = announced_algorithm(true, der)) {
-    const PrivateKeyOrReference key = parse_private_key_info(*algorithm, der);
-    return key.reference ? KeyMaterial::of_reference(*key.reference)
-                         : KeyMaterial::of_private(*algorithm, key.private_key);
-  }
+std::optional<Key> private_key_in(Bytes der) {
+  if (const auto algorithm = announced_algorithm(KeyPart::private_key, der))
+    return parse_key_info(*algorithm, KeyPart::private_key, der);
   const ASN1_OBJECT* other = nullptr;
   const auto info = decode<PrivateKeyInfo>(d2i_PKCS8_PRIV_KEY_INFO, der);
   if (info && PKCS8_pkey_get0(&other, nullptr, nullptr, nullptr, info.get()) == 1)
@@ -63,9 +40,9 @@ std::optional<KeyMaterial> private_key_in(Bytes der) {
   return std::nullopt;
 }
 
-std::optional<KeyMaterial> public_key_in(Bytes der, const std::string& holder) {
-  if (const std::optional<Algorithm> algorithm = announced_algorithm(false, der))
-    return KeyMaterial::of_public(*algorithm, parse_public_key_info(*algorithm, der));
+std::optional<Key> public_key_in(Bytes der, const std::string& holder) {
+  if (const auto algorithm = announced_algorithm(KeyPart::public_key, der))
+    return parse_key_info(*algorithm, KeyPart::public_key, der);
   ASN1_OBJECT* other = nullptr;
   const auto info = decode<PublicKeyInfo>(d2i_X509_PUBKEY, der);
   if (info && X509_PUBKEY_get0_param(&other, nullptr, nullptr, nullptr, info.get()) == 1)
@@ -78,7 +55,7 @@ std::optional<KeyMaterial> public_key_in(Bytes der, const std::string& holder) {
                                             : "the key is encrypted, and needs a password");
 }
 
-KeyMaterial decrypt(const X509_SIG* sealed, Password password) {
+Key decrypt(const X509_SIG* sealed, Password password) {
   if (!password) refuse_password(password);
   const X509_ALGOR* scheme = nullptr;
   const ASN1_OCTET_STRING* body = nullptr;
@@ -89,14 +66,14 @@ KeyMaterial decrypt(const X509_SIG* sealed, Password password) {
                        ASN1_STRING_get0_data(body), ASN1_STRING_length(body), &plain.data, &size,
                        0) != nullptr) {
     plain.size = size;
-    if (std::optional<KeyMaterial> key = private_key_in(plain.bytes())) return *key;
+    if (std::optional<Key> key = private_key_in(plain.bytes())) return *key;
   } else if (ERR_GET_REASON(ERR_peek_last_error()) != PKCS12_R_PKCS12_CIPHERFINAL_ERROR) {
     throw Error(Reason::invalid_key, "libcrypto lacks its encryption, or that is damaged");
   }
   refuse_password(password);
 }
 
-std::optional<KeyMaterial> key_of(const X509* certificate) {
+std::optional<Key> key_of(const X509* certificate) {
   char subject[200] = "";
   X509_NAME_oneline(X509_get_subject_name(certificate), subject, sizeof subject);
   Allocation<uint8_t> info;
@@ -120,7 +97,7 @@ std::span<const char> password_of_bundle(PKCS12* bundle, Password given) {
 }
 
 // PKCS12_parse() would need a provider for the key. A private key goes before any certificate.
-std::optional<KeyMaterial> key_in_bundle(PKCS12* bundle, bool is_private, Password given) {
+std::optional<Key> key_in_bundle(PKCS12* bundle, bool is_private, Password given) {
   const std::span<const char> password = password_of_bundle(bundle, given);
   const Owned<STACK_OF(PKCS7), free_safes> safes(PKCS12_unpack_authsafes(bundle));
   Certificate first;
@@ -148,8 +125,8 @@ std::optional<KeyMaterial> key_in_bundle(PKCS12* bundle, bool is_private, Passwo
   return first && !is_private ? key_of(first.get()) : std::nullopt;
 }
 
-std::optional<KeyMaterial> key_in(Bytes der, bool is_private, Password password) {
-  if (std::optional<KeyMaterial> key = private_key_in(der)) return key;
+std::optional<Key> key_in(Bytes der, bool is_private, Password password) {
+  if (std::optional<Key> key = private_key_in(der)) return key;
   if (const auto sealed = decode<Sealed>(d2i_X509_SIG, der)) return decrypt(sealed.get(), password);
   if (const auto bundle = decode<Owned<PKCS12, PKCS12_free>>(d2i_PKCS12, der))
     return key_in_bundle(bundle.get(), is_private, password);
@@ -171,22 +148,17 @@ Owned<BIO, BIO_free> without_marks(Bytes text) {
   return copy;
 }
 
-std::optional<KeyMaterial> first_key_in_pem(Bytes text, bool is_private, Password password) {
+std::optional<Key> first_key_in_pem(Bytes text, bool is_private, Password password) {
   const Owned<BIO, BIO_free> input = without_marks(text);
   while (true) {
-    Allocation<char> name;
-    Allocation<char> headers;
-    Allocation<uint8_t> der;
-    if (PEM_read_bio_ex(input.get(), &name.data, &headers.data, &der.data, &der.size,
-                        PEM_FLAG_EAY_COMPATIBLE | (is_private ? PEM_FLAG_SECURE : 0)) != 1) {
-      if (ERR_GET_REASON(ERR_peek_last_error()) == PEM_R_NO_START_LINE) return std::nullopt;
-      throw Error(Reason::invalid_key, "a PEM block is cut short or damaged");
-    }
-    const std::string_view label = name.data;
+    const PemBlock block(input.get(), is_private);
+    if (block.at_end()) return std::nullopt;
+    if (!block.found()) throw Error(Reason::invalid_key, "a PEM block is cut short or damaged");
+    const std::string_view label = block.label();
     const bool is_certificate = label.ends_with(PEM_STRING_X509);
     const bool is_public = is_certificate || label.ends_with(PEM_STRING_PUBLIC);
     if (is_public ? is_private : !label.ends_with(PEM_STRING_PKCS8INF)) continue;
-    if (std::optional<KeyMaterial> key = key_in(der.bytes(), is_private, password)) return key;
+    if (std::optional<Key> key = key_in(block.der(), is_private, password)) return key;
     if (!is_certificate && label != PEM_STRING_PUBLIC && label != PEM_STRING_PKCS8INF &&
         label != PEM_STRING_PKCS8) {
       refuse_type("its first key", std::string(label.substr(0, label.find(' '))));
@@ -202,76 +174,23 @@ bool is_der(Bytes file) {
   return (file[1] >= 0x80 && file[1] <= 0x84) || text.find("-----BEGIN ") == std::string::npos;
 }
 
-void write_private(const KeyMaterial& key, bool pem, Password password, BIO* out) {
-  key.check_can_sign();
-  const PrivateKeyInfo info =
-      key.reference ? to_private_key_info(key.algorithm, key.reference->to_private_key_octets())
-                    : to_private_key_info(key.algorithm, key.private_key);
-  if (key.reference && pem && !password)
-    require(BIO_puts(out, key.reference->pem_comment().c_str()) > 0, "encoding the key");
-  if (!password) {
-    require(pem ? PEM_write_bio_PKCS8_PRIV_KEY_INFO(out, info.get())
-                : i2d_PKCS8_PRIV_KEY_INFO_bio(out, info.get()),
-            "encoding the key");
-    return;
-  }
-  if (password->empty()) throw Error(Reason::invalid_parameter, "the password is empty");
-  const Sealed sealed(require(PKCS8_encrypt(-1, EVP_aes_256_cbc(), password->data(),
-                                            password_size(*password), nullptr, 0, 0, info.get()),
-                              "encrypting the key"));
-  require(pem ? PEM_write_bio_PKCS8(out, sealed.get()) : i2d_PKCS8_bio(out, sealed.get()),
-          "encoding the key");
-}
-
 }  // namespace
 
-KeyMaterial KeyMaterial::of_public(Algorithm algorithm, Bytes public_key) {
-  algorithm.check_public_key(public_key);
-  return {algorithm, {public_key.begin(), public_key.end()}};
+int password_size(std::span<const char> password) {
+  if (password.size() > PEM_BUFSIZE)
+    throw Error(Reason::invalid_parameter, "the password is longer than 1024 bytes");
+  return static_cast<int>(password.size());
 }
 
-KeyMaterial KeyMaterial::of_private(Algorithm algorithm, Bytes private_key) {
-  check_private_key(algorithm, private_key);
-  KeyMaterial key = of_public(algorithm, private_key.last(private_key.size() / 2));
-  key.private_key.assign(private_key.begin(), private_key.end());
-  return key;
-}
-
-KeyMaterial KeyMaterial::of_reference(const KeyReference& reference) {
-  KeyMaterial key = of_public(reference.algorithm(), reference.public_key());
-  key.reference = reference;
-  return key;
-}
-
-void KeyMaterial::check_can_sign() const {
-  if (private_key.empty() && !reference)
-    throw Error(Reason::not_a_private_key, "the key has only its public half");
-}
-
-KeyMaterial load_key(Bytes file, bool is_private, Password password) {
+Key read_key_file(Bytes file, KeyPart part, Password password) {
+  const bool is_private = part == KeyPart::private_key;
   if (file.size() > kMaxKeyFileBytes) throw Error(Reason::invalid_key, "it is larger than 4 MiB");
   const QuietErrors quiet;
-  std::optional<KeyMaterial> key;
+  std::optional<Key> key;
   if (!file.empty()) key = (is_der(file) ? key_in : first_key_in_pem)(file, is_private, password);
   if (!key && is_private) throw Error(Reason::not_a_private_key, "it holds no private key");
   if (!key) throw Error(Reason::invalid_key, "it holds no key or certificate");
-  return is_private ? *key : KeyMaterial::of_public(key->algorithm, key->public_key);
-}
-
-SecureBytes save_key(const KeyMaterial& key, bool is_private, bool pem, Password password) {
-  const QuietErrors quiet;
-  const Owned<BIO, BIO_free> out(require(BIO_new(BIO_s_secmem()), "encoding the key"));
-  if (is_private) {
-    write_private(key, pem, password, out.get());
-  } else {
-    const PublicKeyInfo info = to_public_key_info(key.algorithm, key.public_key);
-    require(pem ? PEM_write_bio_X509_PUBKEY(out.get(), info.get())
-                : i2d_X509_PUBKEY_bio(out.get(), info.get()),
-            "encoding the key");
-  }
-  uint8_t* data = nullptr;
-  const long size = BIO_get_mem_data(out.get(), &data);
-  return {data, data + size};
+  return is_private ? *key : key->public_half();
 }
 
 }  // namespace hashgrove

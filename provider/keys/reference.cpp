@@ -1,6 +1,6 @@
 #include "provider/keys/reference.h"
 
-#include <openssl/pem.h>
+#include <openssl/crypto.h>
 
 #include <algorithm>
 
@@ -55,40 +55,9 @@ std::optional<KeyReference> KeyReference::from_private_key_octets(Algorithm algo
   return KeyReference(algorithm, octets.subspan(kMarker.size() + 1));
 }
 
-std::vector<uint8_t> KeyReference::to_der() const {
-  constexpr const char* kAction = "encoding a reference";
-  const std::vector<uint8_t> octets = to_private_key_octets();
-  const Owned<PKCS8_PRIV_KEY_INFO, PKCS8_PRIV_KEY_INFO_free> info(
-      require(PKCS8_PRIV_KEY_INFO_new(), kAction));
-  Owned<ASN1_OBJECT, ASN1_OBJECT_free> object(
-      require(OBJ_txt2obj(algorithm_.dotted_oid().c_str(), 1), kAction));
-  Owned<uint8_t, free_bytes> copy(
-      static_cast<uint8_t*>(require(OPENSSL_memdup(octets.data(), octets.size()), kAction)));
-  require(PKCS8_pkey_set0(info.get(), object.get(), 0, V_ASN1_UNDEF, nullptr, copy.get(),
-                          static_cast<int>(octets.size())),
-          kAction);
-  std::ignore = object.release();
-  std::ignore = copy.release();
-  uint8_t* der = nullptr;
-  const int size = i2d_PKCS8_PRIV_KEY_INFO(info.get(), &der);
-  copy.reset(require(der, kAction));
-  return {der, der + size};
-}
-
 std::string KeyReference::pem_comment() const {
   return "Hashgrove reference to the held key " + short_id(id_) + " (" + set_name() +
          "). It has no secret.\n";
-}
-
-std::string KeyReference::to_pem() const {
-  const std::vector<uint8_t> der = to_der();
-  const Owned<BIO, BIO_free> out(require(BIO_new(BIO_s_mem()), "encoding a reference"));
-  require(
-      PEM_write_bio(out.get(), PEM_STRING_PKCS8INF, "", der.data(), static_cast<long>(der.size())),
-      "encoding a reference");
-  char* text = nullptr;
-  const long size = BIO_get_mem_data(out.get(), &text);
-  return pem_comment().append(text, size);
 }
 
 KeyKind KeyKind::named(std::string_view name) {

@@ -32,9 +32,7 @@ class KeyReference {
   std::vector<uint8_t> to_private_key_octets() const;
   static std::optional<KeyReference> from_private_key_octets(Algorithm algorithm, Bytes octets);
 
-  std::vector<uint8_t> to_der() const;
-  // With a line before the block that says what it is.
-  std::string to_pem() const;
+  // The line before its PEM block that says what it is.
   std::string pem_comment() const;
 
  private:

@@ -8,4 +8,8 @@ namespace hashgrove::provider {
 // Throws if the task fails. A bad signature is no failure; the task's status shows it.
 void run_task(ProviderContext& provider, Task& task);
 
+inline TaskRunner task_runner(ProviderContext& provider) {
+  return [&provider](Task& task) { run_task(provider, task); };
+}
+
 }  // namespace hashgrove::provider

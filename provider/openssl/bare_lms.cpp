@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <atomic>
 
-#include "provider/openssl/key.h"
+#include "provider/openssl/key_object.h"
 #include "provider/openssl/parameters.h"
 #include "provider/openssl/signature_context.h"
 
@@ -63,9 +63,9 @@ bool is_bare_signature(Bytes signature) {
   });
 }
 
-std::optional<Bytes> bare_public_key(const Key& key) {
-  if (!key.has_public()) return std::nullopt;
-  const Bytes whole = key.public_key();
+std::optional<Bytes> bare_public_key(const KeyObject& key) {
+  if (!key.contents) return std::nullopt;
+  const Bytes whole = key.key().public_key();
   if (!std::ranges::equal(whole.first(kOneLevel.size()), kOneLevel)) return std::nullopt;
   return whole.subspan(kOneLevel.size());
 }
@@ -76,7 +76,7 @@ std::atomic<Function*> inner_of;
 
 int import_lms(void* object, int selection, const OSSL_PARAM params[]) {
   if (object == nullptr) return 0;
-  ProviderContext& provider = static_cast<Key*>(object)->provider();
+  ProviderContext& provider = static_cast<KeyObject*>(object)->provider;
   return provider.guard([&] {
     const std::optional<Bytes> given = find_bytes(params, OSSL_PKEY_PARAM_PUB_KEY);
     if (!given || !is_bare_key(*given)) return import_key(object, selection, params);
@@ -89,8 +89,8 @@ int import_lms(void* object, int selection, const OSSL_PARAM params[]) {
 }
 
 int export_lms(void* object, int selection, OSSL_CALLBACK* callback, void* argument) {
-  const Key& key = *static_cast<Key*>(object);
-  return key.provider().guard([&] {
+  const KeyObject& key = *static_cast<KeyObject*>(object);
+  return key.provider.guard([&] {
     const bool public_alone =
         (selection & OSSL_KEYMGMT_SELECT_PUBLIC_KEY) != 0 &&
         ((selection & OSSL_KEYMGMT_SELECT_PRIVATE_KEY) == 0 || !key.can_sign());
@@ -102,9 +102,9 @@ int export_lms(void* object, int selection, OSSL_CALLBACK* callback, void* argum
 }
 
 int get_lms_params(void* object, OSSL_PARAM params[]) {
-  const Key& key = *static_cast<Key*>(object);
+  const KeyObject& key = *static_cast<KeyObject*>(object);
   const auto get = inner_of<get_lms_params, OSSL_FUNC_keymgmt_get_params_fn>.load();
-  return key.provider().guard([&] {
+  return key.provider.guard([&] {
     OSSL_PARAM* wanted = OSSL_PARAM_locate(params, OSSL_PKEY_PARAM_PUB_KEY);
     const std::optional<Bytes> bare = wanted != nullptr ? bare_public_key(key) : std::nullopt;
     if (!bare) return get(object, params);

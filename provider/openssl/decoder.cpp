@@ -6,7 +6,8 @@
 
 #include <algorithm>
 
-#include "provider/openssl/key.h"
+#include "provider/keys/pem_block.h"
+#include "provider/openssl/key_object.h"
 #include "provider/openssl/operations.h"
 #include "provider/openssl/parameters.h"
 
@@ -47,8 +48,8 @@ class Input {
   Input(const Input&) = delete;
   Input& operator=(const Input&) = delete;
 
-  std::optional<Algorithm> announced(bool is_private) const {
-    return announced_algorithm(is_private, bytes_);
+  std::optional<Algorithm> announced(KeyPart part) const {
+    return announced_algorithm(part, bytes_);
   }
 
   // As much of it as there is.
@@ -86,40 +87,31 @@ class Input {
   Bytes bytes_;
 };
 
-std::unique_ptr<Key> parse_key(ProviderContext& provider, Algorithm algorithm, bool is_private,
-                               Bytes encoding) {
-  auto key = std::make_unique<Key>(provider, algorithm);
-  if (!is_private) {
-    key->set_public(parse_public_key_info(algorithm, encoding));
-    return key;
-  }
+Key parse_key(ProviderContext& provider, Algorithm algorithm, KeyPart part, Bytes encoding) {
+  if (part == KeyPart::public_key) return parse_key_info(algorithm, part, encoding);
   // A server then finds a wrong setting as it starts, and not at each handshake.
-  Runtime& runtime = provider.runtime();
-  const PrivateKeyOrReference parsed = parse_private_key_info(algorithm, encoding);
-  if (parsed.reference) {
-    key->set_held(*parsed.reference);
-    runtime.holder().preload(*parsed.reference);
-  } else {
-    key->set_private(parsed.private_key);
-  }
+  Keyring& keyring = provider.runtime().keyring();
+  Key key = parse_key_info(algorithm, part, encoding);
+  keyring.preload(key);
   return key;
 }
 
 // Returning 1 without calling back passes the input on to the next decoder.
-int decode(ProviderContext& provider, Algorithm algorithm, bool is_private, OSSL_CORE_BIO* in,
+int decode(ProviderContext& provider, Algorithm algorithm, KeyPart part, OSSL_CORE_BIO* in,
            OSSL_CALLBACK* callback, void* argument) {
   return provider.guard([&] {
     Input input(provider, in);
-    if (input.announced(is_private) != algorithm) return 1;
-    std::unique_ptr<Key> key = parse_key(provider, algorithm, is_private, input.whole());
+    if (input.announced(part) != algorithm) return 1;
+    auto key = std::make_unique<KeyObject>(
+        KeyObject{provider, algorithm, parse_key(provider, algorithm, part, input.whole())});
     int type = OSSL_OBJECT_PKEY;
     const std::string name = algorithm.name();
-    Key* reference = key.release();
+    KeyObject* reference = key.release();
     const OSSL_PARAM params[] = {
         OSSL_PARAM_construct_int(OSSL_OBJECT_PARAM_TYPE, &type),
         text_param(OSSL_OBJECT_PARAM_DATA_TYPE, name.c_str()),
         OSSL_PARAM_construct_octet_string(OSSL_OBJECT_PARAM_REFERENCE,
-                                          static_cast<void*>(&reference), sizeof(Key*)),
+                                          static_cast<void*>(&reference), sizeof(KeyObject*)),
         OSSL_PARAM_END};
     const int result = callback(params, argument);
     key.reset(reference);
@@ -127,71 +119,64 @@ int decode(ProviderContext& provider, Algorithm algorithm, bool is_private, OSSL
   });
 }
 
-template <bool Private>
+template <KeyPart Part>
 struct Decoders {
   template <size_t Index>
   struct For {
     static int call(void* provctx, OSSL_CORE_BIO* in, int, OSSL_CALLBACK* callback, void* argument,
                     OSSL_PASSPHRASE_CALLBACK*, void*) {
-      return decode(ProviderContext::from(provctx), {Index}, Private, in, callback, argument);
+      return decode(ProviderContext::from(provctx), {Index}, Part, in, callback, argument);
     }
   };
 };
 
 void screen_der(ProviderContext& provider, OSSL_CORE_BIO* in) {
   Input input(provider, in);
-  for (const bool is_private : {true, false}) {
-    if (const std::optional<Algorithm> algorithm = input.announced(is_private)) {
-      parse_key(provider, *algorithm, is_private, input.whole());
+  for (const KeyPart part : {KeyPart::private_key, KeyPart::public_key}) {
+    if (const std::optional<Algorithm> algorithm = input.announced(part)) {
+      parse_key(provider, *algorithm, part, input.whole());
       return;
     }
   }
 }
 
-// It reads no further than OpenSSL's own PEM reader would, and of another key only the first line.
+// The core's input, as lines for this module's libcrypto.
+struct CoreLines {
+  const ProviderContext& provider;
+  OSSL_CORE_BIO* in;
+  size_t bytes = 0;
+  bool blank = true;
+
+  static int next(BIO* bio, char* buffer, int room) {
+    auto& lines = *static_cast<CoreLines*>(BIO_get_data(bio));
+    const std::string_view line =
+        lines.provider.read_line(lines.in, {buffer, static_cast<size_t>(room)});
+    lines.bytes += line.size();
+    lines.blank = lines.blank && line.find_first_not_of(" \t\r\n") == std::string_view::npos;
+    return static_cast<int>(line.size());
+  }
+};
+
+// It reads as far as OpenSSL's own PEM decoder does, and leaves a damaged block to that.
 void screen_pem(ProviderContext& provider, OSSL_CORE_BIO* in) {
-  Wiped<std::array<char, 256>> buffer{};
-  std::string_view line;
-  const auto next_line = [&] { return !(line = provider.read_line(in, buffer)).empty(); };
+  const QuietErrors quiet;
+  const Owned<BIO_METHOD, BIO_meth_free> method(
+      require(BIO_meth_new(BIO_TYPE_SOURCE_SINK, "the core's input"), "reading a key"));
+  BIO_meth_set_gets(method.get(), CoreLines::next);
+  CoreLines lines{provider, in};
+  const Owned<BIO, BIO_free> input(require(BIO_new(method.get()), "reading a key"));
+  BIO_set_data(input.get(), &lines);
+  const PemBlock block(input.get(), false);
   // OSSL_STORE reads the rest of a blank file again for every few bytes of it, unless it is
   // stopped.
   constexpr size_t kLongBlank = 4096;
-  size_t skipped = 0;
-  bool blank = true;
-  while (line.find("-----BEGIN ") == std::string_view::npos) {
-    skipped += line.size();
-    blank = blank && line.find_first_not_of(" \t\r\n") == std::string_view::npos;
-    if (next_line()) continue;
-    if (blank && skipped > kLongBlank)
-      throw Error(Reason::invalid_key, "there is only white space");
-    return;
-  }
-  const bool is_private = line.find("BEGIN PRIVATE KEY-") != std::string_view::npos;
-  if (!is_private && line.find("BEGIN PUBLIC KEY-") == std::string_view::npos) return;
-
-  constexpr int kIdentifyingCharacters = kIdentifyingBytes / 3 * 4;
-  const auto* text = reinterpret_cast<const uint8_t*>(buffer.data());
-  Wiped<std::array<uint8_t, kIdentifyingBytes>> start{};
-  if (!next_line() || line.size() < kIdentifyingCharacters ||
-      EVP_DecodeBlock(start.data(), text, kIdentifyingCharacters) < 0)
-    return;
-  const std::optional<Algorithm> algorithm = announced_algorithm(is_private, start);
-  if (!algorithm) return;
-
-  const Buffer joined = new_buffer();
-  do {
-    const size_t size = std::remove_if(buffer.data(), buffer.data() + line.size(),
-                                       [](char c) { return c <= ' '; }) -
-                        buffer.data();
-    if (joined->length + size > kMaxEncodedKeyBytes) return;
-    std::copy_n(text, size, resize(joined, joined->length + size).last(size).data());
-  } while (next_line() && !line.starts_with("-----"));
-  const Buffer der = new_buffer();
-  const std::span<uint8_t> room = resize(der, joined->length);
-  const int size = EVP_DecodeBlock(room.data(), reinterpret_cast<uint8_t*>(joined->data),
-                                   static_cast<int>(room.size()));
-  if (size < 0) throw Error(Reason::invalid_key, "its PEM text is not whole base64");
-  parse_key(provider, *algorithm, is_private, room.first(size));
+  if (lines.blank && lines.bytes > kLongBlank)
+    throw Error(Reason::invalid_key, "there is only white space");
+  if (block.label() != PEM_STRING_PKCS8INF && block.label() != PEM_STRING_PUBLIC) return;
+  const KeyPart part =
+      block.label() == PEM_STRING_PUBLIC ? KeyPart::public_key : KeyPart::private_key;
+  if (const std::optional<Algorithm> algorithm = announced_algorithm(part, block.der()))
+    parse_key(provider, *algorithm, part, block.der());
 }
 
 // OSSL_STORE, through which the openssl command reads keys, discards the errors of key decoders. It
@@ -210,9 +195,9 @@ int screen(void* provctx, OSSL_CORE_BIO* in, int, OSSL_CALLBACK*, void*, OSSL_PA
 // For when another provider is to manage the key.
 int export_object(void*, const void* reference, size_t size, OSSL_CALLBACK* callback,
                   void* argument) {
-  if (size != sizeof(Key*)) return 0;
-  return export_key(*static_cast<Key* const*>(reference), OSSL_KEYMGMT_SELECT_KEYPAIR, callback,
-                    argument);
+  if (size != sizeof(KeyObject*)) return 0;
+  return export_key(*static_cast<KeyObject* const*>(reference), OSSL_KEYMGMT_SELECT_KEYPAIR,
+                    callback, argument);
 }
 
 }  // namespace
@@ -231,9 +216,10 @@ Dispatch decoder_dispatch(Algorithm algorithm, Structure structure) {
       entry<OSSL_FUNC_decoder_freectx_fn>(OSSL_FUNC_DECODER_FREECTX, free_decoder),
       entry<OSSL_FUNC_decoder_does_selection_fn>(OSSL_FUNC_DECODER_DOES_SELECTION,
                                                  is_private ? decodes<true> : decodes<false>),
-      entry<OSSL_FUNC_decoder_decode_fn>(OSSL_FUNC_DECODER_DECODE,
-                                         is_private ? bound_to<Decoders<true>::For>(algorithm)
-                                                    : bound_to<Decoders<false>::For>(algorithm)),
+      entry<OSSL_FUNC_decoder_decode_fn>(
+          OSSL_FUNC_DECODER_DECODE, is_private
+                                        ? bound_to<Decoders<KeyPart::private_key>::For>(algorithm)
+                                        : bound_to<Decoders<KeyPart::public_key>::For>(algorithm)),
       entry<OSSL_FUNC_decoder_export_object_fn>(OSSL_FUNC_DECODER_EXPORT_OBJECT, export_object)};
 }
 

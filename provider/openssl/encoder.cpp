@@ -2,9 +2,8 @@
 
 #include <openssl/core_names.h>
 #include <openssl/pem.h>
-#include <openssl/pkcs12.h>
 
-#include "provider/openssl/key.h"
+#include "provider/openssl/key_object.h"
 #include "provider/openssl/operations.h"
 #include "provider/openssl/parameters.h"
 
@@ -60,33 +59,6 @@ const OSSL_PARAM* settable_encoder_params(void*) {
   return kParams;
 }
 
-PrivateKeyInfo private_key_info(const Key& key) {
-  const KeyReference* reference = key.reference();
-  return reference != nullptr
-             ? to_private_key_info(key.algorithm(), reference->to_private_key_octets())
-             : to_private_key_info(key.algorithm(), key.private_key());
-}
-
-void write_encrypted(const Encoder& encoder, const Key& key, PassphraseSource source, BIO* out) {
-  if (!encoder.cipher) throw Error(Reason::invalid_parameter, "an encrypted key needs a cipher");
-  Wiped<std::array<char, PEM_BUFSIZE>> passphrase{};
-  size_t size = 0;
-  if (source.callback == nullptr ||
-      source.callback(passphrase.data(), passphrase.size(), &size, nullptr, source.argument) == 0) {
-    throw Error(Reason::invalid_parameter, "an encrypted key needs a passphrase");
-  }
-  const Owned<X509_SIG, X509_SIG_free> sealed(require(
-      PKCS8_encrypt_ex(-1, encoder.cipher.get(), passphrase.data(), static_cast<int>(size), nullptr,
-                       0, 0, private_key_info(key).get(), encoder.provider.library(), nullptr),
-      "encrypting the key"));
-  require(encoder.pem ? PEM_write_bio_PKCS8(out, sealed.get()) : i2d_PKCS8_bio(out, sealed.get()),
-          "encoding the key");
-}
-
-void write_comment(const Key& key, BIO* out) {
-  require(BIO_puts(out, key.reference()->pem_comment().c_str()) > 0, "printing the key");
-}
-
 void write_text(const Key& key, int selection, BIO* out) {
   const bool with_private = (selection & OSSL_KEYMGMT_SELECT_PRIVATE_KEY) != 0;
   const auto field = [out](const char* label, Bytes bytes) {
@@ -100,11 +72,11 @@ void write_text(const Key& key, int selection, BIO* out) {
             "printing the key");
   }
   if (key.algorithm().scheme() != Scheme::slh_dsa) {
-    const std::string set = key.algorithm().tall_set(key.public_key()).name();
+    const std::string set = key.set_name();
     require(BIO_printf(out, "%s: %s\n", kSet, set.c_str()) > 0, "printing the key");
   }
   if (with_private && key.reference() != nullptr) {
-    write_comment(key, out);
+    require(BIO_puts(out, key.reference()->pem_comment().c_str()) > 0, "printing the key");
   } else if (with_private) {
     field("priv", key.private_key());
   }
@@ -113,22 +85,22 @@ void write_text(const Key& key, int selection, BIO* out) {
 
 void write_key(const Encoder& encoder, const Key& key, int selection, PassphraseSource source,
                BIO* out) {
-  if (encoder.structure == Structure::text) {
-    write_text(key, selection, out);
-  } else if (encoder.structure == Structure::public_key) {
-    const PublicKeyInfo info = to_public_key_info(key.algorithm(), key.public_key());
-    require(encoder.pem ? PEM_write_bio_X509_PUBKEY(out, info.get())
-                        : i2d_X509_PUBKEY_bio(out, info.get()),
-            "encoding the key");
-  } else if (encoder.must_encrypt || encoder.structure == Structure::encrypted_private_key) {
-    write_encrypted(encoder, key, source, out);
-  } else {
-    const PrivateKeyInfo info = private_key_info(key);
-    if (encoder.pem && key.reference() != nullptr) write_comment(key, out);
-    require(encoder.pem ? PEM_write_bio_PKCS8_PRIV_KEY_INFO(out, info.get())
-                        : i2d_PKCS8_PRIV_KEY_INFO_bio(out, info.get()),
-            "encoding the key");
+  if (encoder.structure == Structure::text) return write_text(key, selection, out);
+  if (encoder.structure == Structure::public_key)
+    return write_key_file(key, {KeyPart::public_key, encoder.pem}, out);
+  if (!encoder.must_encrypt && encoder.structure == Structure::private_key)
+    return write_key_file(key, {KeyPart::private_key, encoder.pem}, out);
+  if (!encoder.cipher) throw Error(Reason::invalid_parameter, "an encrypted key needs a cipher");
+  Wiped<std::array<char, PEM_BUFSIZE>> passphrase{};
+  size_t size = 0;
+  if (source.callback == nullptr ||
+      source.callback(passphrase.data(), passphrase.size(), &size, nullptr, source.argument) == 0) {
+    throw Error(Reason::invalid_parameter, "an encrypted key needs a passphrase");
   }
+  write_key_file(key,
+                 {KeyPart::private_key, encoder.pem, std::span(passphrase.data(), size),
+                  encoder.cipher.get(), encoder.provider.library()},
+                 out);
 }
 
 int encode(void* context, OSSL_CORE_BIO* out, const void* key, const OSSL_PARAM abstract_key[],
@@ -139,7 +111,7 @@ int encode(void* context, OSSL_CORE_BIO* out, const void* key, const OSSL_PARAM 
       throw Error(Reason::invalid_key, "there is no key to encode");
     // A memory BIO is wiped when it grows or is freed, also outside the secure heap.
     const Owned<BIO, BIO_free> buffer(require(BIO_new(BIO_s_mem()), "encoding the key"));
-    write_key(encoder, *static_cast<const Key*>(key), selection, {callback, argument},
+    write_key(encoder, static_cast<const KeyObject*>(key)->key(), selection, {callback, argument},
               buffer.get());
     uint8_t* data = nullptr;
     const long size = BIO_get_mem_data(buffer.get(), &data);
@@ -153,7 +125,9 @@ template <size_t Index>
 struct ImportObject {
   static void* call(void* context, int selection, const OSSL_PARAM params[]) {
     ProviderContext& provider = static_cast<Encoder*>(context)->provider;
-    std::unique_ptr<Key> key(provider.guard([&] { return new Key(provider, {Index}); }));
+    std::unique_ptr<KeyObject> key(provider.guard([&] {
+      return new KeyObject{provider, {Index}};
+    }));
     return import_key(key.get(), selection, params) != 0 ? key.release() : nullptr;
   }
 };
@@ -171,7 +145,7 @@ Dispatch dispatch_for(Algorithm algorithm, bool pem) {
                                                       settable_encoder_params),
       entry<OSSL_FUNC_encoder_import_object_fn>(OSSL_FUNC_ENCODER_IMPORT_OBJECT,
                                                 bound_to<ImportObject>(algorithm)),
-      entry<OSSL_FUNC_encoder_free_object_fn>(OSSL_FUNC_ENCODER_FREE_OBJECT, destroy<Key>),
+      entry<OSSL_FUNC_encoder_free_object_fn>(OSSL_FUNC_ENCODER_FREE_OBJECT, destroy<KeyObject>),
       entry<OSSL_FUNC_encoder_encode_fn>(OSSL_FUNC_ENCODER_ENCODE, encode)};
 }
 

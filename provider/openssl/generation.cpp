@@ -2,7 +2,8 @@
 
 #include <openssl/core_names.h>
 
-#include "provider/openssl/key.h"
+#include "provider/openssl/async_wait.h"
+#include "provider/openssl/key_object.h"
 #include "provider/openssl/operations.h"
 #include "provider/openssl/parameters.h"
 
@@ -48,25 +49,19 @@ class Generation {
     });
   }
 
-  std::unique_ptr<Key> generate(OSSL_CALLBACK* callback, void* argument) const {
+  std::unique_ptr<KeyObject> generate(OSSL_CALLBACK* callback, void* argument) const {
     rejections_.check();
-    Runtime& runtime = provider_.runtime();
-    auto key = std::make_unique<Key>(provider_, algorithm_);
-    if (!algorithm_.tall()) {
-      SecureBytes seed = seed_;
-      seed.resize(algorithm_.params().seed_bytes());
-      if (seed_.empty()) runtime.primitives().random(seed);
-      key->generate(seed);
-      return key;
-    }
-    if ((selection_ & OSSL_KEYMGMT_SELECT_KEYPAIR) == 0)
+    Keyring& keyring = provider_.runtime().keyring();
+    if (algorithm_.tall() && (selection_ & OSSL_KEYMGMT_SELECT_KEYPAIR) == 0)
       throw Error(Reason::invalid_parameter, algorithm_.name() + " has no parameters to generate");
-    if (!set_) refuse_set("no set is given");
-    key->set_held(runtime.holder().make(
-        {.kind = KeyKind::of(*set_), .seed = seed_, .progress = [&](double done) {
-           return report_progress(callback, argument, done);
-         }}));
-    return key;
+    if (algorithm_.tall() && !set_) refuse_set("no set is given");
+    auto object = std::make_unique<KeyObject>(KeyObject{provider_, algorithm_});
+    const auto progress = [&](double done) { return report_progress(callback, argument, done); };
+    object->contents = keyring.make({.kind = {algorithm_, set_},
+                                     .seed = seed_,
+                                     .progress = std::cref(progress),
+                                     .run = task_runner(provider_)});
+    return object;
   }
 
  private:
@@ -87,7 +82,7 @@ class Generation {
     set_ = set;
   }
 
-  // The holder checks a seed that came before its set.
+  // The keyring checks a seed that came before its set.
   void check_seed(Bytes seed) const {
     if (seed.empty() || (algorithm_.tall() && !set_)) return;
     const size_t expected = set_ ? set_->seed_bytes() : algorithm_.params().seed_bytes();

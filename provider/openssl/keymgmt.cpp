@@ -4,7 +4,8 @@
 
 #include <algorithm>
 
-#include "provider/openssl/key.h"
+#include "provider/openssl/async_wait.h"
+#include "provider/openssl/key_object.h"
 #include "provider/openssl/operations.h"
 #include "provider/openssl/parameters.h"
 
@@ -17,57 +18,59 @@ bool wants_private(int selection) { return (selection & OSSL_KEYMGMT_SELECT_PRIV
 bool wants_public(int selection) { return (selection & OSSL_KEYMGMT_SELECT_PUBLIC_KEY) != 0; }
 bool wants_key(int selection) { return (selection & OSSL_KEYMGMT_SELECT_KEYPAIR) != 0; }
 
-const Key& as_key(const void* key) { return *static_cast<const Key*>(key); }
+const KeyObject& as_key(const void* key) { return *static_cast<const KeyObject*>(key); }
 
 template <size_t Index>
 struct EmptyKey {
   static void* call(void* provctx) {
     ProviderContext& provider = ProviderContext::from(provctx);
-    return provider.guard([&] { return new Key(provider, {Index}); });
+    return provider.guard([&] { return new KeyObject{provider, {Index}}; });
   }
 };
 
 void* duplicate_key(const void* original, int selection) {
-  const Key& key = as_key(original);
-  return key.provider().guard([&] {
-    auto* copy = wants_key(selection) ? new Key(key) : new Key(key.provider(), key.algorithm());
-    if (!wants_private(selection)) copy->drop_private();
-    return copy;
+  const KeyObject& key = as_key(original);
+  return key.provider.guard([&] {
+    std::optional<Key> contents;
+    if (key.contents && wants_key(selection))
+      contents = wants_private(selection) ? key.contents : key.contents->public_half();
+    return new KeyObject{key.provider, key.algorithm, std::move(contents)};
   });
 }
 
 // Takes over the key that a decoder made.
 void* load(const void* reference, size_t size) {
-  if (size != sizeof(Key*)) return nullptr;
-  return std::exchange(*static_cast<Key**>(const_cast<void*>(reference)), nullptr);
+  if (size != sizeof(KeyObject*)) return nullptr;
+  return std::exchange(*static_cast<KeyObject**>(const_cast<void*>(reference)), nullptr);
 }
 
 int has(const void* key, int selection) {
-  return key != nullptr && (!wants_public(selection) || as_key(key).has_public()) &&
+  return key != nullptr && (!wants_public(selection) || as_key(key).contents) &&
          (!wants_private(selection) || as_key(key).can_sign());
 }
 
 int match(const void* first, const void* second, int selection) {
-  const Key& a = as_key(first);
-  const Key& b = as_key(second);
-  if (a.algorithm() != b.algorithm()) return 0;
+  const KeyObject& a = as_key(first);
+  const KeyObject& b = as_key(second);
+  if (a.algorithm != b.algorithm) return 0;
   if (!wants_key(selection)) return 1;
   if (!wants_public(selection)) {
     if (!a.can_sign() || !b.can_sign()) return 0;
     if (a.has_secret() && b.has_secret()) {
-      const Bytes secret = a.private_key();
-      return CRYPTO_memcmp(secret.data(), b.private_key().data(), secret.size()) == 0;
+      const Bytes secret = a.key().private_key();
+      return CRYPTO_memcmp(secret.data(), b.key().private_key().data(), secret.size()) == 0;
     }
   }
-  return a.has_public() && b.has_public() && std::ranges::equal(a.public_key(), b.public_key());
+  return a.contents && b.contents && std::ranges::equal(a.key().public_key(), b.key().public_key());
 }
 
 int validate(const void* object, int selection, int) {
-  const Key& key = as_key(object);
-  return key.provider().guard([&] {
-    if (wants_public(selection)) key.public_key();
-    if (wants_private(selection) && key.reference() == nullptr) key.private_key();
-    if (wants_public(selection) && wants_private(selection)) key.check_pair();
+  const KeyObject& key = as_key(object);
+  return key.provider.guard([&] {
+    if (wants_key(selection)) key.key();
+    if (wants_private(selection)) key.key().check_can_sign();
+    if (wants_public(selection) && wants_private(selection))
+      key.provider.runtime().keyring().check_pair(key.key(), task_runner(key.provider));
     return 1;
   });
 }
@@ -93,63 +96,82 @@ const OSSL_PARAM* gettable_key_params(void*) { return kKeyParams; }
 
 // From 3.5, pkeyutl and dgst take a key whose mandatory digest is empty for one that must have the
 // whole message. Before that, an empty one spares the user from naming a digest.
-void answer_digest(const Key& key, OSSL_PARAM params[]) {
-  if (key.algorithm().prehash() && key.provider().host() >= Release(3, 5)) {
-    answer(params, OSSL_PKEY_PARAM_DEFAULT_DIGEST, hash_name(key.algorithm().prehash_function()));
+void answer_digest(const KeyObject& key, OSSL_PARAM params[]) {
+  if (key.algorithm.prehash() && key.provider.host() >= Release(3, 5)) {
+    answer(params, OSSL_PKEY_PARAM_DEFAULT_DIGEST, hash_name(key.algorithm.prehash_function()));
   } else {
     answer(params, OSSL_PKEY_PARAM_MANDATORY_DIGEST, "");
   }
 }
 
 int get_key_params(void* object, OSSL_PARAM params[]) {
-  const Key& key = as_key(object);
-  return key.provider().guard([&] {
+  const KeyObject& key = as_key(object);
+  return key.provider.guard([&] {
     answer_digest(key, params);
-    if (key.algorithm().tall() && !key.has_public()) return 1;
-    const uint64_t n = key.n();
+    if (key.algorithm.tall() && !key.contents) return 1;
+    const uint64_t n = key.contents ? key.key().n() : key.algorithm.params().n;
     answer(params, OSSL_PKEY_PARAM_BITS, 16 * n);
     answer(params, OSSL_PKEY_PARAM_SECURITY_BITS, 8 * n);
-    answer(params, OSSL_PKEY_PARAM_MAX_SIZE, key.signature_bytes());
+    answer(params, OSSL_PKEY_PARAM_MAX_SIZE,
+           key.contents ? key.key().signature_bytes() : key.algorithm.params().signature_bytes());
     answer(params, kSecurityCategory, n / 4 - 3);
     OSSL_PARAM* set = OSSL_PARAM_locate(params, kSet);
-    if (set != nullptr && key.algorithm().tall()) {
-      const std::string name = key.algorithm().tall_set(key.public_key()).name();
+    if (set != nullptr && key.algorithm.tall()) {
+      const std::string name = key.key().set_name();
       check_type(OSSL_PARAM_set_utf8_string(set, name.c_str()), kSet);
     }
-    if (key.has_public()) answer(params, OSSL_PKEY_PARAM_PUB_KEY, key.public_key());
-    if (key.has_secret()) answer(params, OSSL_PKEY_PARAM_PRIV_KEY, key.private_key());
+    if (key.contents) answer(params, OSSL_PKEY_PARAM_PUB_KEY, key.key().public_key());
+    if (key.has_secret()) answer(params, OSSL_PKEY_PARAM_PRIV_KEY, key.key().private_key());
     return 1;
   });
+}
+
+// From the whole key, or from its first half where the object has the other.
+Key with_secret(const KeyObject& object, Bytes given) {
+  const Algorithm algorithm = object.algorithm;
+  const Bytes known = object.contents ? object.key().public_key() : Bytes();
+  SecureBytes secret(given.begin(), given.end());
+  if (given.size() == known.size()) secret.insert(secret.end(), known.begin(), known.end());
+  if (!algorithm.tall() && secret.size() != algorithm.params().private_key_bytes()) {
+    throw Error(Reason::invalid_key, "priv must have " +
+                                         std::to_string(algorithm.params().private_key_bytes()) +
+                                         " bytes, not " + std::to_string(given.size()));
+  }
+  Key key = Key::of_private(algorithm, secret);
+  if (object.contents && !std::ranges::equal(key.public_key(), known))
+    throw Error(Reason::invalid_key, "the public key differs from the one in the private key");
+  return key;
 }
 
 }  // namespace
 
 int import_key(void* object, int selection, const OSSL_PARAM params[]) {
   if (object == nullptr || !wants_key(selection)) return 0;
-  Key& key = *static_cast<Key*>(object);
-  return key.provider().guard([&] {
+  KeyObject& key = *static_cast<KeyObject*>(object);
+  return key.provider.guard([&] {
     const std::optional<Bytes> public_key = find_bytes(params, OSSL_PKEY_PARAM_PUB_KEY);
     const std::optional<Bytes> private_key =
         wants_private(selection) ? find_bytes(params, OSSL_PKEY_PARAM_PRIV_KEY) : std::nullopt;
     if (!public_key && !private_key)
       throw Error(Reason::invalid_key, "neither pub nor priv was given");
-    if (public_key) key.set_public(*public_key);
-    if (private_key) key.set_private(*private_key);
+    if (public_key) key.contents = Key::of_public(key.algorithm, *public_key);
+    if (private_key) key.contents = with_secret(key, *private_key);
     return 1;
   });
 }
 
 int export_key(void* object, int selection, OSSL_CALLBACK* callback, void* argument) {
-  const Key& key = as_key(object);
-  if (!wants_key(selection) || !key.has_public()) return 0;
-  return key.provider().guard([&] {
+  const KeyObject& key = as_key(object);
+  if (!wants_key(selection) || !key.contents) return 0;
+  return key.provider.guard([&] {
     OSSL_PARAM params[] = {OSSL_PARAM_END, OSSL_PARAM_END, OSSL_PARAM_END};
     OSSL_PARAM* next = params;
     // This throws for a held key. If its public half went instead, OpenSSL would ask the provider
     // that took it for the signatures.
     if (wants_private(selection) && key.can_sign())
-      *next++ = bytes_param(OSSL_PKEY_PARAM_PRIV_KEY, key.private_key());
-    if (wants_public(selection)) *next = bytes_param(OSSL_PKEY_PARAM_PUB_KEY, key.public_key());
+      *next++ = bytes_param(OSSL_PKEY_PARAM_PRIV_KEY, key.key().private_key());
+    if (wants_public(selection))
+      *next = bytes_param(OSSL_PKEY_PARAM_PUB_KEY, key.key().public_key());
     return callback(params, argument);
   });
 }
@@ -159,7 +181,7 @@ Dispatch keymgmt_dispatch(Algorithm algorithm) {
   table.insert(
       table.end(),
       {entry<OSSL_FUNC_keymgmt_new_fn>(OSSL_FUNC_KEYMGMT_NEW, bound_to<EmptyKey>(algorithm)),
-       entry<OSSL_FUNC_keymgmt_free_fn>(OSSL_FUNC_KEYMGMT_FREE, destroy<Key>),
+       entry<OSSL_FUNC_keymgmt_free_fn>(OSSL_FUNC_KEYMGMT_FREE, destroy<KeyObject>),
        entry<OSSL_FUNC_keymgmt_dup_fn>(OSSL_FUNC_KEYMGMT_DUP, duplicate_key),
        entry<OSSL_FUNC_keymgmt_load_fn>(OSSL_FUNC_KEYMGMT_LOAD, load),
        entry<OSSL_FUNC_keymgmt_has_fn>(OSSL_FUNC_KEYMGMT_HAS, has),

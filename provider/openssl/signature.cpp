@@ -67,20 +67,18 @@ void* duplicate(void* context) {
   return state.provider().guard([&] { return new SignatureContext(state); });
 }
 
-int start_message(void* context, void* key, const OSSL_PARAM params[]) {
-  return with_context(context,
-                      [&](SignatureContext& s) { s.start(static_cast<Key*>(key), params); });
-}
-
-int start_prehashed(void* context, void* key, const OSSL_PARAM params[]) {
-  return with_context(context,
-                      [&](SignatureContext& s) { s.start(static_cast<Key*>(key), params, true); });
+template <Operation Purpose, Request::Form Form = Request::Form::message>
+int start_signature(void* context, void* key, const OSSL_PARAM params[]) {
+  return with_context(context, [&](SignatureContext& s) {
+    s.start(static_cast<KeyObject*>(key), params, Purpose, Form);
+  });
 }
 
 // The digest's name is ignored. CMS and CA tools pass one whatever the key, and the algorithm
 // alone decides how the message is hashed.
+template <Operation Purpose>
 int start_digest(void* context, const char*, void* key, const OSSL_PARAM params[]) {
-  return start_message(context, key, params);
+  return start_signature<Purpose>(context, key, params);
 }
 
 int update(void* context, const unsigned char* data, size_t size) {
@@ -141,14 +139,14 @@ Dispatch signature_dispatch(Algorithm algorithm, Release host) {
       entry<OSSL_FUNC_signature_freectx_fn>(OSSL_FUNC_SIGNATURE_FREECTX, destroy<SignatureContext>),
       entry<OSSL_FUNC_signature_dupctx_fn>(OSSL_FUNC_SIGNATURE_DUPCTX, duplicate),
       entry<OSSL_FUNC_signature_digest_sign_init_fn>(OSSL_FUNC_SIGNATURE_DIGEST_SIGN_INIT,
-                                                     start_digest),
+                                                     start_digest<Operation::sign>),
       entry<OSSL_FUNC_signature_digest_sign_update_fn>(OSSL_FUNC_SIGNATURE_DIGEST_SIGN_UPDATE,
                                                        update),
       entry<OSSL_FUNC_signature_digest_sign_final_fn>(OSSL_FUNC_SIGNATURE_DIGEST_SIGN_FINAL,
                                                       finish_signing),
       entry<OSSL_FUNC_signature_digest_sign_fn>(OSSL_FUNC_SIGNATURE_DIGEST_SIGN, sign),
       entry<OSSL_FUNC_signature_digest_verify_init_fn>(OSSL_FUNC_SIGNATURE_DIGEST_VERIFY_INIT,
-                                                       start_digest),
+                                                       start_digest<Operation::verify>),
       entry<OSSL_FUNC_signature_digest_verify_update_fn>(OSSL_FUNC_SIGNATURE_DIGEST_VERIFY_UPDATE,
                                                          update),
       entry<OSSL_FUNC_signature_digest_verify_final_fn>(OSSL_FUNC_SIGNATURE_DIGEST_VERIFY_FINAL,
@@ -164,19 +162,21 @@ Dispatch signature_dispatch(Algorithm algorithm, Release host) {
   // content.
   if (algorithm.prehash()) {
     table.insert(table.end(), {entry<OSSL_FUNC_signature_sign_init_fn>(
-                                   OSSL_FUNC_SIGNATURE_SIGN_INIT, start_prehashed),
+                                   OSSL_FUNC_SIGNATURE_SIGN_INIT,
+                                   start_signature<Operation::sign, Request::Form::digest>),
                                entry<OSSL_FUNC_signature_verify_init_fn>(
-                                   OSSL_FUNC_SIGNATURE_VERIFY_INIT, start_prehashed)});
+                                   OSSL_FUNC_SIGNATURE_VERIFY_INIT,
+                                   start_signature<Operation::verify, Request::Form::digest>)});
   }
   // Before 3.4, OpenSSL rejects sign and verify without an init function that it knows.
   if (algorithm.prehash() || host >= Release(3, 4)) {
     table.insert(table.end(),
                  {entry<OSSL_FUNC_signature_sign_fn>(OSSL_FUNC_SIGNATURE_SIGN, sign),
                   entry<OSSL_FUNC_signature_verify_fn>(OSSL_FUNC_SIGNATURE_VERIFY, verify),
-                  entry<MessageInit>(kSignMessageInit, start_message),
+                  entry<MessageInit>(kSignMessageInit, start_signature<Operation::sign>),
                   entry<MessageUpdate>(kSignMessageUpdate, update),
                   entry<SignMessageFinal>(kSignMessageFinal, finish_signing),
-                  entry<MessageInit>(kVerifyMessageInit, start_message),
+                  entry<MessageInit>(kVerifyMessageInit, start_signature<Operation::verify>),
                   entry<MessageUpdate>(kVerifyMessageUpdate, update),
                   entry<VerifyMessageFinal>(kVerifyMessageFinal, finish_verifying_message)});
   }

@@ -1,8 +1,9 @@
 // The state of one signing or verifying operation.
 #pragma once
 
-#include "provider/openssl/key.h"
+#include "provider/openssl/key_object.h"
 #include "provider/openssl/parameters.h"
+#include "provider/signing/gathered_message.h"
 
 namespace hashgrove::provider {
 
@@ -17,9 +18,6 @@ const OSSL_PARAM* signature_params();
 
 class SignatureContext {
  public:
-  // Pure signing reads the message twice, so one that arrives in pieces has to be kept.
-  static constexpr size_t kMaxBufferedBytes = size_t{4} << 30;
-
   SignatureContext(ProviderContext& provider, Algorithm algorithm)
       : provider_(provider), algorithm_(algorithm) {}
   SignatureContext(const SignatureContext& other) = default;
@@ -27,9 +25,9 @@ class SignatureContext {
 
   ProviderContext& provider() const { return provider_; }
 
-  // A null key keeps the previous one. With `takes_digest`, the input of a pre-hash algorithm has
-  // been hashed already.
-  void start(const Key* key, const OSSL_PARAM params[], bool takes_digest = false);
+  // A null key keeps the previous one. `form` is that of the input: a message or a digest.
+  void start(const KeyObject* key, const OSSL_PARAM params[], Operation operation,
+             Request::Form form);
   void set_params(const OSSL_PARAM params[]);
   void get_params(OSSL_PARAM params[]) const;
 
@@ -40,14 +38,10 @@ class SignatureContext {
   Bytes expected_signature() const { return expected_signature_; }
 
  private:
-  using Block = std::vector<uint8_t>;
-
   const Key& key() const;
   void apply(const OSSL_PARAM params[]);
-  void keep(Bytes piece);
   void make_signature(Bytes rest, std::span<uint8_t> signature);
-  Message message(Bytes rest);
-  Digest& prehash();
+  Request request(Bytes rest);
 
   ProviderContext& provider_;
   Algorithm algorithm_;
@@ -58,12 +52,9 @@ class SignatureContext {
   std::vector<uint8_t> expected_signature_;
   bool deterministic_ = false;
   bool raw_ = false;
-  bool takes_digest_ = false;
-  // OpenSSL copies a context to finish it, so the copies share their blocks.
-  std::vector<std::shared_ptr<Block>> blocks_;
-  size_t buffered_ = 0;
-  bool lost_piece_ = false;
-  std::optional<Digest> prehash_;
+  Request::Form form_ = Request::Form::message;
+  std::optional<GatheredMessage> message_;
+  SignerPointer signer_;  // here, since a paused job's stack may never unwind
 };
 
 }  // namespace hashgrove::provider

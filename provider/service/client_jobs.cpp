@@ -43,7 +43,7 @@ bool ClientJobs::may_add() const {
                       own < kMaxBytesPerClient && shared_.memory < kMaxBytesInAll);
 }
 
-void ClientJobs::add(const Request& request, Bytes body) {
+void ClientJobs::add(const JobRequest& request, Bytes body) {
   ClientJob& job = add(request.header, body);
   const Params& params = *job.params;
   job.operation = static_cast<Operation>(request.header.kind);
@@ -133,17 +133,14 @@ void ClientJobs::prepare_held(ClientJob& job) {
     name.add(job.payload);
     job.message_name = name.finish();
   }
-  const HeldKeys::Grant grant = shared_.held_keys.grant(user_, *job.key, job.request.flags);
-  const KeyReference& key = grant.key->reference();
-  if (key.tall_set()) throw Error(Reason::invalid_parameter, "a tall key's message is streamed");
-  job.params = &key.algorithm().params();
+  job.signer = shared_.held_keys.signer(user_, *job.key, job.request.flags);
+  const Algorithm algorithm = job.signer->key().algorithm();
+  if (algorithm.tall()) throw Error(Reason::invalid_parameter, "a tall key's message is streamed");
+  job.params = &algorithm.params();
   set_up(job);
-  job.ticket = shared_.runtime.holder().prepare_here(job, preparer_, grant.key,
-                                                     {Message::raw(job.payload),
-                                                      grant.entropy(),
-                                                      {job.frame->payload(), key.signature_bytes()},
-                                                      {},
-                                                      user_.id});
+  Request request = HeldKeys::request(job.request.flags);
+  request.content = job.payload;
+  job.signer->begin(workspace_, request, job.signature(), job);
 }
 
 void ClientJobs::submit_gathered() {
@@ -173,8 +170,7 @@ void ClientJobs::answer(ClientJob& job, Clock::time_point now) {
     return outbox_.add(response, job.status == Status::ok ? job.output() : Bytes());
   shared_.metrics.record_latency(now - job.received);
   try {
-    throw_if_failed(job);
-    job.ticket.task_ended(job);
+    job.signer ? job.signer->finish(job, job.signature()) : throw_if_failed(job);
     shared_.held_keys.record_signature(user_, job.key ? &*job.key : nullptr, job.message_name);
   } catch (const Error& error) {
     return refuse(job, error);

@@ -24,7 +24,7 @@ class ClientJobs {
 
   // Whether the client is within the limits on open requests and on memory.
   bool may_add() const;
-  void add(const protocol::Request& request, Bytes body);
+  void add(const protocol::JobRequest& request, Bytes body);
   void add(const protocol::HeldRequest& request, Bytes message);
   // It gets no answer, unless that is on its way.
   void cancel(uint32_t id);
@@ -46,9 +46,11 @@ class ClientJobs {
     std::optional<Frame> frame;
     std::vector<uint8_t> payload;  // a signature to verify, or M'
     std::optional<KeyId> key;      // if it is held
-    HeldTicket ticket;
+    SignerPointer signer;
     std::string message_name;
     std::atomic<bool> withdrawn{false};
+
+    std::span<uint8_t> signature() const { return {frame->payload(), params->signature_bytes()}; }
   };
 
   ClientJob& add(const protocol::Header& request, Bytes payload);
@@ -63,7 +65,7 @@ class ClientJobs {
   Outbox& outbox_;
   MemoryAccount& started_memory_;
   MemoryAccount waiting_memory_{shared_.memory};
-  JobPreparer preparer_ = shared_.runtime.preparer();
+  Workspace workspace_{shared_.runtime};
   Mailbox mailbox_;
   List waiting_;
   List running_;

@@ -13,24 +13,26 @@ HeldKeys::~HeldKeys() {
   tender_.stop(lock);
 }
 
-HeldKeys::Grant HeldKeys::grant(const User& user, const KeyId& id, uint8_t flags) {
+SignerPointer HeldKeys::signer(const User& user, const KeyId& id, uint8_t flags) {
   if (!used_ && !used_.exchange(true)) {
     const Lock lock(mutex_);
     if (tender_.count() == 0) tender_.rouse();
   }
-  Grant grant{runtime_.holder().find_for(user.id, id)};
-  const Settings& settings = runtime_.settings();
-  if (((flags & protocol::kNeedsFaultCheck) != 0 && !settings.fault_check) ||
-      ((flags & protocol::kNeedsMasking) != 0 && !settings.masking)) {
-    throw Error(Reason::refused, "the client has fault_check or masking on, and the service not");
-  }
-  if ((flags & protocol::kDeterministic) == 0) runtime_.primitives().random(grant.fresh.emplace());
-  return grant;
+  SignerPointer signer = runtime_.keyring().signer_for(user.id, id);
+  if ((flags & protocol::kNeedsMasking) != 0 && !runtime_.settings().masking)
+    throw Error(Reason::refused, "the client has masking on, and the service not");
+  return signer;
+}
+
+Request HeldKeys::request(uint8_t flags) {
+  return {.form = Request::Form::forwarded,
+          .deterministic = (flags & protocol::kDeterministic) != 0,
+          .checked = (flags & protocol::kNeedsFaultCheck) != 0};
 }
 
 bool HeldKeys::allows(const User& user, const KeyId& id) {
   try {
-    runtime_.holder().find_for(user.id, id);
+    runtime_.keyring().signer_for(user.id, id);
     return true;
   } catch (const Error&) {
     return false;
@@ -56,7 +58,7 @@ void HeldKeys::record_refusal(const User& user, const KeyId* key, const std::str
 void HeldKeys::tend(Lock& lock) noexcept {
   constexpr std::chrono::milliseconds kInterval{200};
   constexpr int kQuietRounds = 10;
-  KeyCache& keys = runtime_.holder().keys();
+  KeyCache& keys = runtime_.keyring().keys();
   for (int quiet = 0; quiet < kQuietRounds && !tender_.stopping();
        quiet = used_.exchange(false) ? 0 : quiet + 1) {
     tender_.idle(lock, {}, kInterval);

@@ -14,15 +14,10 @@ class HeldKeys {
   HeldKeys& operator=(const HeldKeys&) = delete;
   ~HeldKeys();
 
-  // What one request needs in order to sign.
-  struct Grant {
-    HeldKeyPointer key;
-    std::optional<std::array<uint8_t, kMaxN>> fresh;
-
-    const uint8_t* entropy() const { return fresh ? fresh->data() : nullptr; }
-  };
   // Throws the Error that the client is to hear.
-  Grant grant(const User& user, const KeyId& id, uint8_t flags);
+  SignerPointer signer(const User& user, const KeyId& id, uint8_t flags);
+  // A client's request with these flags, without its content.
+  static Request request(uint8_t flags);
   bool allows(const User& user, const KeyId& id);
 
   bool audited() const { return audit_.enabled(); }

@@ -11,7 +11,7 @@ namespace {
 using namespace std::chrono_literals;
 using namespace protocol;
 
-constexpr size_t kInboxBytes = sizeof(Request) + kMaxPayloadBytes;
+constexpr size_t kInboxBytes = sizeof(JobRequest) + kMaxPayloadBytes;
 constexpr auto kStallLimit = 5s;
 constexpr auto kHeartbeatInterval = 200ms;
 // A back end that completes nothing for this long is hung, and clients are left to notice.
@@ -113,11 +113,11 @@ Session::Reading Session::read_request() {
 
 // The kinds whose requests have room for a key.
 Session::Reading Session::read_keyed_request() {
-  Wiped<Request> request{};
-  if (!inbox_.peek<Request>(request)) return Reading::incomplete;
+  Wiped<JobRequest> request{};
+  if (!inbox_.peek<JobRequest>(request)) return Reading::incomplete;
   const Header& header = request.header;
   const size_t body_bytes = header.kind == Kind::verify ? kSets[header.set].body_bytes() : 0;
-  if (inbox_.size() < sizeof(Request) + body_bytes) return Reading::incomplete;
+  if (inbox_.size() < sizeof(JobRequest) + body_bytes) return Reading::incomplete;
   if (header.kind == Kind::status) {
     const std::string status = shared_.metrics.to_json(shared_.engine);
     outbox_.add(Response{header.id, Kind::status},
@@ -125,9 +125,9 @@ Session::Reading Session::read_keyed_request() {
   } else if (header.kind == Kind::clear_cache) {
     shared_.engine.report_fault();
   } else {
-    jobs_.add(request, inbox_.bytes().subspan(sizeof(Request), body_bytes));
+    jobs_.add(request, inbox_.bytes().subspan(sizeof(JobRequest), body_bytes));
   }
-  inbox_.consume(sizeof(Request) + body_bytes);
+  inbox_.consume(sizeof(JobRequest) + body_bytes);
   return Reading::whole;
 }
 

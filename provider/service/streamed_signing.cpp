@@ -25,24 +25,26 @@ bool StreamedSigning::run() {
 }
 
 void StreamedSigning::sign(std::string& message_name) {
-  const HeldKeys::Grant grant = shared.held_keys.grant(user, request.key, request.header.flags);
-  Message message = Message::raw({});
-  message.read_from(Message::Source::changeable, [&](const Message::Sink& sink) {
+  const SignerPointer signer = shared.held_keys.signer(user, request.key, request.header.flags);
+  Request asked = HeldKeys::request(request.header.flags);
+  asked.source = Message::Source::changeable;
+  asked.reader = [&](const Message::Sink& sink) {
     if (!shared.held_keys.audited() || !message_name.empty()) return read_message(sink);
-    MessageName name(shared.runtime.primitives(), grant.key->record().stateful());
+    MessageName name(shared.runtime.primitives(),
+                     signer->key().algorithm().scheme() != Scheme::slh_dsa);
     read_message([&](Bytes bytes) {
       name.add(bytes);
       sink(bytes);
     });
     message_name = name.finish();
-  });
+  };
   const auto still_wanted = [this](double) {
     outbox.add(Response{0, Kind::heartbeat});
     return flush() && await(POLLOUT, kStallMilliseconds);
   };
-  std::vector<uint8_t> signature(grant.key->reference().signature_bytes());
-  shared.runtime.holder().sign_here(grant.key,
-                                    {message, grant.entropy(), signature, still_wanted, user.id});
+  std::vector<uint8_t> signature(signer->key().signature_bytes());
+  Workspace workspace(shared.runtime, 1, still_wanted);
+  signer->sign(workspace, asked, signature);
   shared.held_keys.record_signature(user, &request.key, message_name);
   outbox.add(Response{request.header.id, request.header.kind}, signature, request.key);
 }

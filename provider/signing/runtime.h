@@ -1,9 +1,9 @@
-// All that a front end needs: the settings, libcrypto's primitives, and this process's engine.
+// All that a front end needs: the settings, libcrypto's primitives, the keys and the engine.
 #pragma once
 
 #include "provider/engine/engine.h"
 #include "provider/engine/job_preparer.h"
-#include "provider/signing/holder.h"
+#include "provider/signing/keyring.h"
 
 namespace hashgrove {
 
@@ -18,7 +18,7 @@ class Runtime {
   Primitives& primitives() { return primitives_; }
   JobPreparer preparer() { return {primitives_, settings_.masking, settings_.fault_check}; }
 
-  Holder& holder() { return holder_; }
+  Keyring& keyring() { return keyring_; }
 
   // Made on first use, and again in a forked child.
   Engine& engine();
@@ -35,7 +35,7 @@ class Runtime {
   const Settings settings_;
   Primitives primitives_;
   std::atomic<Incarnation*> current_{nullptr};
-  Holder holder_{*this};
+  Keyring keyring_{*this};
 };
 
 }  // namespace hashgrove

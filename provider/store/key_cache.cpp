@@ -1,12 +1,10 @@
 #include "provider/store/key_cache.h"
 
-#include <fcntl.h>
 #include <pthread.h>
 
 #include <mutex>
-#include <tuple>
 
-#include "provider/store/store_folder.h"
+#include "provider/base/error.h"
 
 namespace hashgrove {
 namespace {
@@ -14,11 +12,6 @@ namespace {
 using namespace std::chrono_literals;
 
 auto now() { return std::chrono::steady_clock::now(); }
-
-auto version_of(const struct stat& file) {
-  return std::tuple(file.st_dev, file.st_ino, file.st_size, file.st_ctim.tv_sec,
-                    file.st_ctim.tv_nsec);
-}
 
 }  // namespace
 
@@ -100,7 +93,8 @@ HeldKeyPointer KeyCache::find(const KeyId& id) {
   }
   Entry entry;
   try {
-    entry = refresh(id, old);
+    const bool unchanged = old.key && store_.is_current(old.key->loaded_);
+    entry.key = unchanged ? old.key : std::make_shared<HeldKey>(store_, store_.load(id));
   } catch (const Error&) {
     const std::lock_guard lock(mutex);
     entries_.erase(id);
@@ -111,19 +105,6 @@ HeldKeyPointer KeyCache::find(const KeyId& id) {
   const std::lock_guard lock(mutex);
   if (Entry& kept = entries_[id]; !kept.key || kept.checked < asked) std::swap(kept, entry);
   return key;
-}
-
-// The file is looked at before it is read, so a change between the two is seen the next time.
-KeyCache::Entry KeyCache::refresh(const KeyId& id, Entry entry) const {
-  struct stat file {};
-  const bool found = lstat((store_.folder() + "/" + key_file(id)).c_str(), &file) == 0;
-  if (entry.key && found && version_of(file) == version_of(entry.file)) return entry;
-  // A server that read the key and then gave up its rights keeps it, as it would a key's file.
-  if (entry.key && !found && entry.reader != geteuid() &&
-      faccessat(AT_FDCWD, store_.folder().c_str(), X_OK, AT_EACCESS) != 0) {
-    return entry;
-  }
-  return {std::make_shared<HeldKey>(store_, store_.load(id)), file, geteuid()};
 }
 
 void KeyCache::write_counts() noexcept {

@@ -1,9 +1,7 @@
 // The keys of a store that this process signs with. Finding one costs a lock and a look at the
-// clock, and one stat() for each kKeyLease; counting costs an addition, and one write a second.
-// No descriptor is kept, so hosts may fork and close as they like.
+// clock, and one look at the store for each kKeyLease; counting costs an addition, and one write a
+// second. No descriptor is kept, so hosts may fork and close as they like.
 #pragma once
-
-#include <sys/stat.h>
 
 #include <atomic>
 #include <map>
@@ -16,14 +14,14 @@ namespace hashgrove {
 class HeldKey {
  public:
   HeldKey(KeyStore store, KeyStore::Loaded loaded)
-      : store_(std::move(store)), record_(std::move(loaded.record)), owner_(loaded.owner) {}
+      : store_(std::move(store)), loaded_(std::move(loaded)) {}
   HeldKey(const HeldKey&) = delete;
   HeldKey& operator=(const HeldKey&) = delete;
   ~HeldKey() { write_count(true); }
 
-  const KeyReference& reference() const { return record_.reference; }
-  const KeyRecord& record() const { return record_; }
-  bool allows(uid_t user) const { return record_.allows(user, owner_); }
+  const KeyReference& reference() const { return record().reference; }
+  const KeyRecord& record() const { return loaded_.record; }
+  bool allows(uid_t user) const { return record().allows(user, loaded_.owner); }
 
   // For a FIPS 205 key, on any thread. It waits for no lock and no disk.
   void count_signature() const noexcept;
@@ -35,8 +33,7 @@ class HeldKey {
   void write_count(bool wait) const noexcept;
 
   const KeyStore store_;
-  const KeyRecord record_;
-  const uid_t owner_;
+  const KeyStore::Loaded loaded_;
   mutable std::atomic<uint64_t> unwritten_{0};
   mutable std::atomic<Time> next_write_{Time::min()};
 };
@@ -64,13 +61,9 @@ class KeyCache {
  private:
   struct Entry {
     HeldKeyPointer key;
-    struct stat file {};
-    uid_t reader = 0;
     HeldKey::Time checked;
   };
   struct Registry;
-
-  Entry refresh(const KeyId& id, Entry entry) const;
 
   const KeyStore store_;
   std::map<KeyId, Entry> entries_;  // under the registry's mutex

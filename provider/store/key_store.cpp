@@ -1,7 +1,6 @@
 #include "provider/store/key_store.h"
 
 #include <fcntl.h>
-#include <pwd.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
@@ -9,6 +8,7 @@
 #include <filesystem>
 #include <thread>
 
+#include "provider/config/paths.h"
 #include "provider/store/store_folder.h"
 
 namespace hashgrove {
@@ -17,13 +17,20 @@ namespace {
 using Absent = StoreFolder::Absent;
 using Change = StoreFolder::Change;
 
-std::string home_folder() {
-  if (const char* home = secure_getenv("HOME"); home != nullptr && *home == '/') return home;
-  passwd entry{};
-  passwd* found = nullptr;
-  std::vector<char> buffer(16384);
-  getpwuid_r(geteuid(), &entry, buffer.data(), buffer.size(), &found);
-  return found != nullptr && *entry.pw_dir == '/' ? entry.pw_dir : "";
+// Empty if this user has no home.
+std::string default_folder() {
+  const char* state = secure_getenv("XDG_STATE_HOME");
+  if (state != nullptr && *state == '/') return std::string(state) + "/hashgrove/keys";
+  const std::string home = home_folder();
+  return home.empty() ? "" : home + "/.local/state/hashgrove/keys";
+}
+
+// All zeros if the file cannot be seen.
+std::array<uint64_t, 5> version_of(const std::string& folder, const KeyId& id) {
+  struct stat file {};
+  if (lstat((folder + "/" + key_file(id)).c_str(), &file) != 0) return {};
+  return {file.st_dev, file.st_ino, static_cast<uint64_t>(file.st_size),
+          static_cast<uint64_t>(file.st_ctim.tv_sec), static_cast<uint64_t>(file.st_ctim.tv_nsec)};
 }
 
 [[noreturn]] void unknown(const StoreFolder& folder, const KeyId& id) {
@@ -127,13 +134,14 @@ void describe(const StoreFolder& folder, ListedKey& key) {
 
 }  // namespace
 
-std::string key_store_folder(const std::string& setting) {
-  std::error_code unknown_directory;
-  if (!setting.empty()) return std::filesystem::absolute(setting, unknown_directory);
-  const char* state = secure_getenv("XDG_STATE_HOME");
-  if (state != nullptr && *state == '/') return std::string(state) + "/hashgrove/keys";
-  const std::string home = home_folder();
-  return home.empty() ? "" : home + "/.local/state/hashgrove/keys";
+KeyStore::KeyStore(const Settings& settings)
+    : folder_(settings.keys.empty() ? default_folder() : settings.keys) {}
+
+bool KeyStore::owns(const std::string& path) const {
+  namespace fs = std::filesystem;
+  std::error_code absent;
+  return is_store_file(fs::path(path).filename().string()) &&
+         fs::equivalent(fs::absolute(path).parent_path(), folder_, absent);
 }
 
 void KeyStore::check_writable() const {
@@ -215,9 +223,17 @@ std::vector<ListedKey> KeyStore::list() const {
   return keys;
 }
 
+// The file is looked at before it is read, so a change between the two is seen the next time.
 KeyStore::Loaded KeyStore::load(const KeyId& id) const {
+  const auto version = version_of(folder_, id);
   const StoreFolder folder(folder_, Absent::refuse);
-  return {read_key(folder, id), folder.owner()};
+  return {read_key(folder, id), folder.owner(), geteuid(), version};
+}
+
+bool KeyStore::is_current(const Loaded& loaded) const {
+  const auto version = version_of(folder_, loaded.record.reference.id());
+  if (version != decltype(version){}) return version == loaded.version;
+  return loaded.reader != geteuid() && faccessat(AT_FDCWD, folder_.c_str(), X_OK, AT_EACCESS) != 0;
 }
 
 uint64_t KeyStore::take_index(const KeyRecord& key) const {
@@ -276,15 +292,24 @@ uint64_t KeyStore::adopt(const KeyId& id, uint64_t skip, std::optional<uint64_t>
   return after;
 }
 
-Descriptor KeyStore::open_nodes(const KeyId& id) const {
+KeyStore::NodeReader KeyStore::read_nodes(const KeyId& id) const {
   const StoreFolder folder(folder_, Absent::refuse);
-  return if_sound([&] { return folder.open(nodes_file(id), O_RDONLY); }).value_or(Descriptor());
+  const auto file = std::make_shared<Descriptor>(
+      if_sound([&] { return folder.open(nodes_file(id), O_RDONLY); }).value_or(Descriptor()));
+  return [file](uint64_t offset, std::span<uint8_t> out) {
+    return pread(file->get(), out.data(), out.size(), static_cast<off_t>(offset)) ==
+           std::ssize(out);
+  };
 }
 
 void KeyStore::replace_nodes(const KeyId& id, Bytes nodes) const {
-  const StoreFolder folder(folder_, Absent::refuse);
-  const Change change(folder);
-  if (folder.has(key_file(id))) change.put(nodes_file(id), nodes, Change::Sync::no);
+  try {
+    const StoreFolder folder(folder_, Absent::refuse);
+    const Change change(folder);
+    if (folder.has(key_file(id))) change.put(nodes_file(id), nodes, Change::Sync::no);
+  } catch (const Error&) {
+    return;  // the next signature builds them again
+  }
 }
 
 }  // namespace hashgrove

@@ -3,7 +3,9 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 
+#include "provider/config/settings.h"
 #include "provider/store/records.h"
 
 namespace hashgrove {
@@ -11,9 +13,6 @@ namespace hashgrove {
 // A signer may trust a key that it has read for this long. A change waits as long before it
 // returns, and is then in force everywhere.
 inline constexpr std::chrono::milliseconds kKeyLease{20};
-
-// The folder for a `keys` setting, as an absolute path. Empty if there is no default for this user.
-std::string key_store_folder(const std::string& setting);
 
 struct ListedKey {
   KeyId id{};
@@ -26,9 +25,13 @@ struct ListedKey {
 
 class KeyStore {
  public:
-  explicit KeyStore(std::string folder) : folder_(std::move(folder)) {}
+  // The one that `keys` names, or this user's own. It is not touched yet.
+  explicit KeyStore(const Settings& settings);
 
-  const std::string& folder() const { return folder_; }
+  // For messages.
+  const std::string& location() const { return folder_; }
+  // Whether writing a file at this path would change the store.
+  bool owns(const std::string& path) const;
   // Throws if add() is sure to, for a caller about to spend hours on a key. It makes nothing.
   void check_writable() const;
 
@@ -43,6 +46,8 @@ class KeyStore {
   struct Loaded {
     KeyRecord record;
     uid_t owner;
+    uid_t reader;
+    std::array<uint64_t, 5> version;
   };
   Loaded load(const KeyId& id) const;
 
@@ -56,8 +61,14 @@ class KeyStore {
   // `least`, without which a damaged count is refused. Returns the count.
   uint64_t adopt(const KeyId& id, uint64_t skip, std::optional<uint64_t> least) const;
 
-  // Closed if they cannot be had.
-  Descriptor open_nodes(const KeyId& id) const;
+  // Whether the key's record is the one that was loaded, at little cost. A server that read it and
+  // then gave up its rights keeps it, as it would a key's file.
+  bool is_current(const Loaded& loaded) const;
+
+  // A tall key's nodes, which are public and checked on each use. A reading fails, and a writing
+  // does nothing, if the store cannot do it.
+  using NodeReader = std::function<bool(uint64_t offset, std::span<uint8_t> out)>;
+  NodeReader read_nodes(const KeyId& id) const;
   void replace_nodes(const KeyId& id, Bytes nodes) const;
 
  private:

@@ -31,9 +31,9 @@ bool fits(const Response& response, Bytes payload, RemoteJob& job) {
 }
 
 void finish_refused(RemoteJob& job, Status status, Bytes cause) noexcept {
+  if (status == Status::bad_signature) return job.finish(status);
   try {
-    if (status != Status::bad_signature)
-      job.refusal = std::make_shared<const Error>(decode_refusal(status, cause));
+    job.refusal = std::make_shared<const Error>(decode_refusal(status, cause));
   } catch (const std::bad_alloc&) {
     status = Status::out_of_memory;
   }
@@ -133,7 +133,7 @@ void Connection::drop_cancelled() noexcept {
 void Connection::clear_cache() noexcept {
   const Lock lock(mutex_);
   try {
-    if (greeting_.done()) outbox_.append(wire_bytes(Request{{0, Kind::clear_cache}, {}}));
+    if (greeting_.done()) outbox_.append(wire_bytes(JobRequest{{0, Kind::clear_cache}, {}}));
   } catch (const std::bad_alloc&) {
     return;  // the next fault asks again
   }
@@ -287,10 +287,10 @@ void Connection::write_request(uint64_t number, const RemoteJob& job) {
                 static_cast<uint8_t>(set_index(*job.params)), job.replica};
   header.flags = (job.is_handshake ? kHandshake : 0) | (job.checked ? kNeedsFaultCheck : 0);
   if (!job.held) {
-    Wiped<Request> request{{header, {}}};
+    Wiped<JobRequest> request{{header, {}}};
     std::memcpy(request.input, &job.input, sizeof request.input);
     const bool has_body = job.operation == Operation::verify;
-    outbox_.append(wire_bytes<Request>(request),
+    outbox_.append(wire_bytes<JobRequest>(request),
                    {job.body, has_body ? job.params->body_bytes() : 0});
   } else {
     header.flags |= job.held->flags;

@@ -121,7 +121,7 @@ void send_pieces(Conversation& service, const EncodedMessage& message) {
 
 ServiceStatus query_service_status(const Endpoint& service) {
   Conversation conversation(service);
-  conversation.send(wire_bytes(Request{{0, Kind::status}, {}}));
+  conversation.send(wire_bytes(JobRequest{{0, Kind::status}, {}}));
   std::vector<uint8_t> payload;
   if (conversation.receive(payload).kind != Kind::status) throw Failure(service.name, kNonsense);
   return {{payload.begin(), payload.end()}, conversation.direct()};

@@ -56,7 +56,7 @@ struct Header {
 };
 
 // The kinds up to clear_cache. A verification is followed by the signature's body.
-struct Request {
+struct JobRequest {
   Header header;
   uint8_t input[sizeof(JobInput)];
 };
@@ -85,7 +85,7 @@ struct Response {
   size_t frame_bytes() const { return sizeof(Response) + payload_bytes; }
 };
 
-static_assert(sizeof(Hello) == 16 && sizeof(Request) == 168 && sizeof(HeldRequest) == 44 &&
+static_assert(sizeof(Hello) == 16 && sizeof(JobRequest) == 168 && sizeof(HeldRequest) == 44 &&
               sizeof(Piece) == 12 && sizeof(Response) == 12);
 
 template <class Frame>

@@ -1,4 +1,4 @@
-// Key files as the C API reads them: whatever loads must save, and load as the same key.
+// Key files as we read them: whatever loads must save, and load as the same key.
 
 #include "provider/keys/key_file.h"
 
@@ -8,19 +8,17 @@ namespace hashgrove::fuzz {
 
 // With a password, the input would choose how long its derivation takes.
 void run(Bytes input) {
-  for (const bool is_private : {false, true}) {
-    std::optional<KeyMaterial> key;
+  for (const KeyPart part : {KeyPart::public_key, KeyPart::private_key}) {
+    std::optional<Key> key;
     try {
-      key = load_key(input, is_private, std::nullopt);
+      key = read_key_file(input, part, std::nullopt);
     } catch (const std::runtime_error&) {
       insist(ERR_peek_error() == 0);
       continue;
     }
     const bool pem = input.size() % 2 == 0;
-    const KeyMaterial again =
-        load_key(save_key(*key, is_private, pem, std::nullopt), is_private, std::nullopt);
-    insist(again.algorithm == key->algorithm && again.public_key == key->public_key &&
-           again.private_key == key->private_key);
+    const SecureBytes saved = write_key_file(*key, {part, pem});
+    insist(write_key_file(read_key_file(saved, part, std::nullopt), {part, pem}) == saved);
   }
 }
 

@@ -6,16 +6,12 @@
 
 #include "provider/base/error.h"
 #include "provider/config/config_file.h"
-#include "provider/store/key_store.h"
-#include "provider/store/store_folder.h"
 
 namespace hashgrove::cli {
 
 namespace fs = std::filesystem;
 
-Inputs::Inputs(const Settings& settings) : store_(key_store_folder(settings.keys)) {
-  add(ConfigFile::read().path);
-}
+Inputs::Inputs(const Settings& settings) : store_(settings) { add(ConfigFile::read().path); }
 
 void Inputs::add(const std::string& path) {
   if (const auto identity = identify(path == "-" ? "/dev/stdin" : path))
@@ -34,9 +30,7 @@ void Inputs::check_output(const std::string& path) const {
     throw Error(Reason::invalid_parameter,
                 "writing " + path + " would overwrite the input " + input->second);
   }
-  std::error_code absent;
-  if (is_store_file(fs::path(path).filename().string()) &&
-      fs::equivalent(fs::absolute(path).parent_path(), store_, absent)) {
+  if (store_.owns(path)) {
     throw Error(Reason::invalid_parameter, "writing " + path + " would overwrite the key store");
   }
 }

@@ -8,7 +8,7 @@
 #include <string>
 #include <tuple>
 
-#include "provider/config/settings.h"
+#include "provider/store/key_store.h"
 
 namespace hashgrove::cli {
 
@@ -31,7 +31,7 @@ class Inputs {
   static std::optional<Identity> identify(const std::string& path);
 
   std::map<Identity, std::string> names_;
-  std::string store_;
+  KeyStore store_;
 };
 
 }  // namespace hashgrove::cli

@@ -77,12 +77,12 @@ bool strip_editor_marks(Passphrase& passphrase) {
 }
 
 // Empty if the passphrase is wrong or missing.
-std::optional<KeyMaterial> try_key(Bytes contents, bool is_private, const Passphrase* passphrase) {
+std::optional<Key> try_key(Bytes contents, KeyPart part, const Passphrase* passphrase) {
   const PrivateLibrary library(false);
   const AsDefault whatever_the_configuration_says(library);
   try {
-    if (passphrase == nullptr) return load_key(contents, is_private, std::nullopt);
-    return load_key(contents, is_private, std::span(passphrase->text.data(), passphrase->size));
+    if (passphrase == nullptr) return read_key_file(contents, part, std::nullopt);
+    return read_key_file(contents, part, std::span(passphrase->text.data(), passphrase->size));
   } catch (const Error& error) {
     if (error.reason() != Reason::wrong_password) throw;
     return std::nullopt;
@@ -91,16 +91,16 @@ std::optional<KeyMaterial> try_key(Bytes contents, bool is_private, const Passph
 
 }  // namespace
 
-KeyMaterial read_key_argument(const std::string& path, const std::string& passin, bool is_private) {
+Key read_key_argument(const std::string& path, const std::string& passin, KeyPart part) {
   const SecretBytes contents = read_small_file(path, kMaxKeyFileBytes);
   Passphrase passphrase;
   bool given = !passin.empty();
   if (given) read_passphrase(passin, passphrase);
   try {
-    std::optional<KeyMaterial> key = try_key(contents, is_private, given ? &passphrase : nullptr);
+    std::optional<Key> key = try_key(contents, part, given ? &passphrase : nullptr);
     if (!key && (given ? strip_editor_marks(passphrase) : passphrase.ask(path))) {
       given = true;
-      key = try_key(contents, is_private, &passphrase);
+      key = try_key(contents, part, &passphrase);
     }
     if (key) return *key;
   } catch (const Error& error) {
@@ -112,8 +112,8 @@ KeyMaterial read_key_argument(const std::string& path, const std::string& passin
 
 bool is_reference(Bytes contents) {
   try {
-    const std::optional<KeyMaterial> key = try_key(contents, true, nullptr);
-    return key && key->reference;
+    const std::optional<Key> key = try_key(contents, KeyPart::private_key, nullptr);
+    return key && key->reference() != nullptr;
   } catch (const Error&) {
     return false;
   }

@@ -6,7 +6,7 @@
 namespace hashgrove::cli {
 
 // `passin` is as for OpenSSL's -passin. If it is empty, a terminal is asked. Errors name the file.
-KeyMaterial read_key_argument(const std::string& path, const std::string& passin, bool is_private);
+Key read_key_argument(const std::string& path, const std::string& passin, KeyPart part);
 
 bool is_reference(Bytes contents);
 

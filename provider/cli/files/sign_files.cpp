@@ -11,7 +11,7 @@
 #include "provider/cli/common/progress.h"
 #include "provider/cli/files/digest_file.h"
 #include "provider/config/config_file.h"
-#include "provider/signing/item_list.h"
+#include "provider/signing/batch.h"
 
 namespace hashgrove::cli {
 namespace {
@@ -49,28 +49,20 @@ void check_usage(const FileOptions& options, Operation operation) {
   check_read_once(inputs);
 }
 
-void check_options_fit_key(const FileOptions& options, Bytes context, Algorithm algorithm) {
-  if (options.digest && !algorithm.prehash()) {
-    throw Error(Reason::invalid_parameter, "--digest needs a pre-hash key, and " +
-                                               algorithm.name() + " signs the message itself");
-  }
-  if (!context.empty() && algorithm.scheme() != Scheme::slh_dsa)
-    throw Error(Reason::invalid_parameter, algorithm.name() + " has no context string");
-}
-
-class FileBatch final : public ItemList {
+class FileBatch final : public Batch {
  public:
   FileBatch(const FileOptions& options, Operation operation)
       : options_(options),
         operation_(operation),
         context_(context_of(options)),
         runtime_(load_settings(), library_.get()),
-        key_(read_key_argument(options.key, options.passin, signing())) {}
+        key_(read_key_argument(options.key, options.passin,
+                               signing() ? KeyPart::private_key : KeyPart::public_key)) {}
 
   int run() {
-    check_options_fit_key(options_, context_, key_.algorithm);
+    request().check(key_);
     if (signing()) check_outputs();
-    const uint64_t readings = reads_twice() ? 2 : 1;
+    const uint64_t readings = Request::readings(key_, operation_);
     for (const std::string& path : options_.files) {
       std::error_code unknown;
       const uint64_t size = std::filesystem::file_size(path, unknown);
@@ -78,71 +70,66 @@ class FileBatch final : public ItemList {
     }
     for (first_ = 0; first_ < options_.files.size(); first_ += kFilesPerBatch) {
       signatures_.assign(std::min(kFilesPerBatch, options_.files.size() - first_), {});
-      tickets_.assign(signatures_.size(), {});
-      if (key_.algorithm.tall()) {
-        for (size_t index = 0; index < signatures_.size(); ++index)
-          attempt(index,
-                  [&] { signing() ? sign_with_tall_key(index) : verify_with_tall_key(index); });
-      } else {
-        run_items(runtime_, key_.algorithm.params(), operation_, signatures_.size(), *this);
-      }
+      run_batch(runtime_, key_.algorithm(), operation_, signatures_.size(), *this);
     }
     if (errors_) return kExitError;
     return bad_signatures_ ? kExitNegative : 0;
   }
 
-  size_t chunk_items() const override { return 1; }
-  size_t entropy_bytes() const override {
-    return signing() && !options_.deterministic ? key_.algorithm.params().n : 0;
-  }
+  bool reads_slowly() const override { return true; }
 
-  bool prepare(size_t index, JobPreparer& preparer, const uint8_t* entropy, Task& task) override {
-    const Params& params = key_.algorithm.params();
+  void begin(size_t index, BatchItem& item) override {
+    Request asked = request();
+    std::vector<uint8_t> digest;
+    std::optional<InputFile> input;
+    if (options_.digest) {
+      asked.content = digest = read_digest(path(index), key_.algorithm());
+    } else {
+      input.emplace(path(index));
+      asked.reader = [&](const Message::Sink& sink) { read(*input, sink); };
+    }
     std::vector<uint8_t>& signature = signatures_[index];
-    std::optional<InputFile> input = open(index);
     if (!signing()) {
-      signature = read_small_file(signature_path(index), params.signature_bytes());
-      if (signature.size() != params.signature_bytes()) {
-        report_verdict(index, "its length is not that of " + key_.algorithm.name());
-        return false;
-      }
-      preparer.verify(task, params, key_.public_key.data(), message(index, input),
-                      signature.data());
-      return true;
+      signature = read_small_file(signature_path(index), key_.signature_bytes());
+      return item.verify(key_, asked, signature);
     }
-    signature.resize(params.signature_bytes());
-    if (entropy_bytes() == 0) entropy = nullptr;
-    if (!key_.reference) {
-      preparer.sign(task, params, key_.private_key.data(), entropy, message(index, input),
-                    signature.data());
-      return true;
-    }
-    tickets_[index] = runtime_.holder().prepare(task, preparer, *key_.reference,
-                                                {message(index, input), entropy, signature});
-    if (tickets_[index].needs_task()) return true;
-    write_signature(index);
-    return false;
+    // What can fail is tried first, since even a failed signature may spend an index.
+    check_writable(signature_path(index));
+    if (input && Request::reads_again(key_, operation_)) input->keep();
+    signature.resize(key_.signature_bytes());
+    item.sign(key_, asked, signature);
   }
 
-  void complete(size_t index, const Task& task) override {
-    tickets_[index].task_ended(task);
-    attempt(index, [&] {
-      if (signing()) return write_signature(index);
-      report_verdict(index, task.status == Status::ok ? std::nullopt : std::optional(""));
-    });
+  void succeed(size_t index) override {
+    if (signing()) {
+      write_atomically(signature_path(index), signatures_[index]);
+    } else {
+      progress_.print(std::cout, path(index) + ": OK");
+    }
+    ++files_done_;
+    show_progress();
   }
 
-  void reject(size_t index, Reason reason, const char* detail) noexcept override {
-    errors_ = true;
-    progress_.print(std::cerr,
-                    "hashgrove: " + path(index) + ": " + Error(reason, detail).message());
+  void fail(size_t index, Reason reason, const char* detail) noexcept override {
+    const bool is_verdict = reason == Reason::bad_signature;
+    (is_verdict ? bad_signatures_ : errors_) = true;
+    const std::string verdict =
+        *detail == '\0' ? "BAD SIGNATURE" : std::string("BAD SIGNATURE (") + detail + ")";
+    progress_.print(std::cerr, "hashgrove: " + path(index) + ": " +
+                                   (is_verdict ? verdict : Error(reason, detail).message()));
+    ++files_done_;
+  }
+
+  bool keep_going(double done) noexcept override {
+    const double files =
+        static_cast<double>(first_) + done * static_cast<double>(signatures_.size());
+    percent_made_ = static_cast<int>(100 * files / static_cast<double>(options_.files.size()));
+    show_progress();
+    return true;
   }
 
  private:
   bool signing() const { return operation_ == Operation::sign; }
-  bool reads_twice() const {
-    return signing() && !key_.algorithm.prehash() && key_.algorithm.scheme() == Scheme::slh_dsa;
-  }
   const std::string& path(size_t index) const { return options_.files[first_ + index]; }
 
   std::string signature_path(size_t index) const {
@@ -159,100 +146,31 @@ class FileBatch final : public ItemList {
       inputs.check_output(signature_path(index));
   }
 
-  template <class Body>
-  void attempt(size_t index, const Body& body) noexcept {
-    try {
-      body();
-    } catch (const Error& error) {
-      reject(index, error.reason(), error.what());
-    } catch (const std::exception& error) {
-      reject(index, Reason::system_failed, error.what());
-    }
+  // Without its content.
+  Request request() const {
+    return {.form = options_.digest ? Request::Form::digest : Request::Form::message,
+            .context = context_,
+            .source = Message::Source::changeable,
+            .deterministic = options_.deterministic};
   }
 
-  // What can fail is tried first, since even a failed signature spends an index.
-  void sign_with_tall_key(size_t index) {
-    const KeyReference& key = key_.reference.value();
-    std::optional<InputFile> input = open(index);
-    check_writable(signature_path(index));
-    Wiped<std::array<uint8_t, kMaxN>> entropy{};
-    runtime_.primitives().random(entropy);
-    signatures_[index].resize(key.signature_bytes());
-    const auto show = [&](double done) {
-      show_progress(", " + std::to_string(static_cast<int>(100 * done)) + "% of a signature made");
-      return true;
-    };
-    runtime_.holder().sign(
-        key, {message(index, input), options_.deterministic ? nullptr : entropy.data(),
-              signatures_[index], show});
-    write_signature(index);
+  void read(InputFile& input, const Message::Sink& sink) {
+    input.read([&](Bytes bytes) {
+      sink(bytes);
+      bytes_done_ += bytes.size();
+      show_progress();
+    });
+    if (signing()) input.check_unchanged();
   }
 
-  void verify_with_tall_key(size_t index) {
-    const TallSet set = key_.algorithm.tall_set(key_.public_key);
-    std::optional<InputFile> input = open(index);
-    const SecretBytes signature = read_small_file(signature_path(index), set.signature_bytes());
-    const char* problem =
-        tall_signature_problem(runtime_, set, key_.public_key, message(index, input), signature);
-    report_verdict(index, problem == nullptr ? std::nullopt : std::optional(problem));
-  }
-
-  std::optional<InputFile> open(size_t index) const {
-    if (options_.digest) return std::nullopt;
-    InputFile input(path(index));
-    // Even a scheme that reads once starts again when the service restarts.
-    if (signing() && !key_.algorithm.prehash()) input.keep();
-    return input;
-  }
-
-  Message message(size_t index, std::optional<InputFile>& input) {
-    if (!input)
-      return Message::prehashed(key_.algorithm, context_, read_digest(path(index), key_.algorithm));
-    const auto reader = [this, &input](const Message::Sink& sink) {
-      input->read([&](Bytes bytes) {
-        sink(bytes);
-        bytes_done_ += bytes.size();
-        show_progress();
-      });
-      if (signing()) input->check_unchanged();
-    };
-    if (key_.algorithm.prehash()) {
-      Digest digest(runtime_.primitives());
-      digest.start(key_.algorithm.prehash_function());
-      reader([&](Bytes bytes) { digest.add(bytes); });
-      return Message::prehashed(key_.algorithm, context_, digest);
-    }
-    Message message =
-        key_.algorithm.scheme() == Scheme::slh_dsa ? Message::pure(context_, {}) : Message::raw({});
-    message.read_from(Message::Source::changeable, reader);
-    return message;
-  }
-
-  void write_signature(size_t index) {
-    write_atomically(signature_path(index), signatures_[index]);
-    ++files_done_;
-    show_progress();
-  }
-
-  void report_verdict(size_t index, const std::optional<std::string>& problem) {
-    if (problem) {
-      bad_signatures_ = true;
-      progress_.print(std::cerr, "hashgrove: " + path(index) + ": BAD SIGNATURE" +
-                                     (problem->empty() ? "" : " (" + *problem + ")"));
-    } else {
-      progress_.print(std::cout, path(index) + ": OK");
-    }
-    ++files_done_;
-    show_progress();
-  }
-
-  void show_progress(const std::string& more = "") {
+  void show_progress() {
     if (!progress_.due()) return;
     const std::string amount = bytes_done_ <= total_bytes_ && total_bytes_ != 0
                                    ? std::to_string(100 * bytes_done_ / total_bytes_) + "%"
                                    : std::to_string(bytes_done_ >> 20) + " MiB";
     progress_.show(amount + " read, " + std::to_string(files_done_) + " of " +
-                   std::to_string(options_.files.size()) + " files done" + more);
+                   std::to_string(options_.files.size()) + " files done" +
+                   (signing() ? ", " + std::to_string(percent_made_) + "% signed" : ""));
   }
 
   const FileOptions& options_;
@@ -260,14 +178,14 @@ class FileBatch final : public ItemList {
   const std::vector<uint8_t> context_;
   PrivateLibrary library_{false};
   Runtime runtime_;
-  const KeyMaterial key_;
+  const Key key_;
   size_t first_ = 0;
   std::vector<std::vector<uint8_t>> signatures_;
-  std::vector<HeldTicket> tickets_;
   Progress progress_;
   uint64_t total_bytes_ = 0;
   std::atomic<uint64_t> bytes_done_{0};
   std::atomic<size_t> files_done_{0};
+  std::atomic<int> percent_made_{0};
   std::atomic<bool> errors_{false};
   std::atomic<bool> bad_signatures_{false};
 };

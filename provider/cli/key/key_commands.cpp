@@ -26,7 +26,7 @@ Settings local_settings() {
   return settings;
 }
 
-KeyStore the_store() { return KeyStore(key_store_folder(load_settings().keys)); }
+KeyStore the_store() { return KeyStore(load_settings()); }
 
 std::vector<uid_t> users_of(const KeyOptions& options) {
   std::vector<uid_t> users;
@@ -44,8 +44,8 @@ KeyId named_key(const KeyStore& store, const std::string& name) {
   if (name.empty())
     throw Error(Reason::invalid_parameter, "name the key, by its reference's file or its ID");
   if (std::error_code absent; name == "-" || std::filesystem::exists(name, absent)) {
-    const KeyMaterial file = read_key_argument(name, "", false);
-    return KeyReference(file.algorithm, file.public_key).id();
+    const Key file = read_key_argument(name, "", KeyPart::public_key);
+    return KeyReference(file.algorithm(), file.public_key()).id();
   }
   const std::string start = lowercase(name);
   if (start.size() < kLeastIdDigits ||
@@ -56,7 +56,7 @@ KeyId named_key(const KeyStore& store, const std::string& name) {
   std::vector<KeyId> ids = store.ids();
   std::erase_if(ids, [&](const KeyId& id) { return !to_hex(id).starts_with(start); });
   if (ids.empty())
-    throw Error(Reason::unknown_key, "the key store " + store.folder() + " has no key " + name);
+    throw Error(Reason::unknown_key, "the key store " + store.location() + " has no key " + name);
   if (ids.size() > 1)
     throw Error(Reason::invalid_parameter, "several keys' IDs start with " + name);
   return ids.front();
@@ -77,9 +77,14 @@ void check_reference_output(const Inputs& inputs, const std::string& path) {
   }
 }
 
-void hand_out(const KeyReference& reference, const std::string& path) {
+void write_reference(const Key& key, const std::string& path) {
+  write_atomically(path, write_key_file(key, {KeyPart::private_key}));
+}
+
+void hand_out(const Key& key, const std::string& path) {
+  const KeyReference& reference = *key.reference();
   try {
-    write_atomically(path, bytes_of(reference.to_pem()));
+    write_reference(key, path);
   } catch (const Error& error) {
     throw Error(error.reason(), std::string(error.what()) +
                                     "; the key is in the store, and `hashgrove key reference " +
@@ -98,7 +103,7 @@ int set_allowed(const KeyOptions& options, bool allowed) {
 }  // namespace
 
 int run_key_new(const KeyOptions& options) {
-  NewKey key{KeyKind::named(options.algorithm), {}, users_of(options)};
+  NewKey key{.kind = KeyKind::named(options.algorithm), .held = true, .allowed = users_of(options)};
   const PrivateLibrary library(false);
   Runtime runtime(local_settings(), library.get());
   check_reference_output(Inputs(runtime.settings()), options.out);
@@ -109,7 +114,7 @@ int run_key_new(const KeyOptions& options) {
       progress.show(std::to_string(static_cast<int>(100 * done)) + "% of the key's tree is built");
     return !Uninterrupted::signal_waits();
   };
-  const KeyReference reference = runtime.holder().make(key);
+  const Key reference = runtime.keyring().make(key);
   progress.hide();
   hand_out(reference, options.out);
   return 0;
@@ -123,11 +128,11 @@ int run_key_import(const KeyOptions& options) {
   inputs.add(options.key);
   inputs.add_passphrase(options.passin);
   check_reference_output(inputs, options.out);
-  const KeyMaterial file = read_key_argument(options.key, options.passin, true);
-  if (file.reference)
+  const Key file = read_key_argument(options.key, options.passin, KeyPart::private_key);
+  if (!file.has_secret())
     throw Error(Reason::not_a_private_key, options.key + " is a reference, and has no secret");
   const Uninterrupted until_the_reference_is_written;
-  hand_out(runtime.holder().import(file.algorithm, file.private_key, users), options.out);
+  hand_out(runtime.keyring().import(file, users), options.out);
   return 0;
 }
 
@@ -140,7 +145,7 @@ int run_key_reference(const KeyOptions& options) {
   Inputs inputs(load_settings());
   inputs.add(options.key);
   check_reference_output(inputs, options.out);
-  write_atomically(options.out, bytes_of(reference.to_pem()));
+  write_reference(Key::of_reference(reference), options.out);
   return 0;
 }
 
@@ -161,7 +166,7 @@ int run_key_adopt(const KeyOptions& options) {
   if (ids.empty()) {
     throw Error(Reason::invalid_parameter,
                 options.count ? "--count needs a key"
-                              : "no key in " + store.folder() + " waits to be adopted");
+                              : "no key in " + store.location() + " waits to be adopted");
   }
   for (const KeyId& id : ids) {
     const uint64_t count = store.adopt(id, options.skip.value_or(0), options.count);

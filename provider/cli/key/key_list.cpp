@@ -84,7 +84,7 @@ void print_table(const Json& keys) {
 }  // namespace
 
 int run_key_list(const KeyOptions& options) {
-  const KeyStore store(key_store_folder(load_settings().keys));
+  const KeyStore store(load_settings());
   Json keys = Json::array();
   int status = 0;
   for (const ListedKey& key : store.list()) {
@@ -96,7 +96,7 @@ int run_key_list(const KeyOptions& options) {
   if (options.json) {
     std::cout << keys.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
   } else if (keys.empty()) {
-    std::cerr << "hashgrove: there are no keys in " << printable(store.folder()) << '\n';
+    std::cerr << "hashgrove: there are no keys in " << printable(store.location()) << '\n';
   } else {
     print_table(keys);
   }

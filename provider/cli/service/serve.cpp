@@ -148,7 +148,7 @@ int run_serve(const ServeOptions& options) {
   announce_ready();
   server.run(stop.get());
   limit_the_shutdown();
-  runtime.holder().keys().write_counts();
+  runtime.keyring().keys().write_counts();
   return 0;
 }
 

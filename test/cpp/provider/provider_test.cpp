@@ -82,7 +82,7 @@ TEST_F(Provider, PureAndPreHashNeverPassForEachOther) {
   EXPECT_NE(EVP_PKEY_eq(key_.get(), twin.get()), 1);
   EXPECT_TRUE(
       library_.sign(twin, message_, ParamList().number("message-encoding", 0).get()).empty());
-  EXPECT_CONTAINS(openssl_errors(), "message-encoding");
+  EXPECT_CONTAINS(openssl_errors(), "takes no raw message");
 }
 
 TEST_F(Provider, HedgesUnlessToldNotTo) {

@@ -14,7 +14,7 @@ constexpr const char* kPure = "SLH-DSA-SHA2-128f";
 constexpr const char* kLms = "LMS_SHA256_M32_H5/LMOTS_SHA256_N32_W2";
 constexpr uint8_t kText[] = {'t', 'e', 'x', 't'};
 
-using Key = Owned<hashgrove_key, hashgrove_key_free>;
+using ApiKey = Owned<hashgrove_key, hashgrove_key_free>;
 
 #define EXPECT_OK(call) EXPECT_EQ(call, HASHGROVE_OK) << hashgrove_last_error()
 
@@ -34,13 +34,13 @@ class CApiKeys : public testing::Test {
     EXPECT_OK(hashgrove_open(settings, &engine_));
   }
 
-  Key generate(const char* algorithm, unsigned flags = 0) {
+  ApiKey generate(const char* algorithm, unsigned flags = 0) {
     hashgrove_key* key = nullptr;
     EXPECT_OK(hashgrove_key_generate(engine_, algorithm, flags, nullptr, &key));
-    return Key(key);
+    return ApiKey(key);
   }
 
-  static Blob save(const Key& key, hashgrove_part part, hashgrove_format format,
+  static Blob save(const ApiKey& key, hashgrove_part part, hashgrove_format format,
                    const char* password = nullptr) {
     Blob out(HASHGROVE_MAX_SAVED_KEY);
     size_t size = out.size();
@@ -50,17 +50,17 @@ class CApiKeys : public testing::Test {
     return out;
   }
 
-  static Key load(hashgrove_part part, const Blob& file, const char* password = nullptr,
-                  hashgrove_result expected = HASHGROVE_OK) {
+  static ApiKey load(hashgrove_part part, const Blob& file, const char* password = nullptr,
+                     hashgrove_result expected = HASHGROVE_OK) {
     hashgrove_key* key = nullptr;
     EXPECT_EQ(hashgrove_key_load(part, file.data(), file.size(), password,
                                  password != nullptr ? strlen(password) : 0, &key),
               expected)
         << hashgrove_last_error();
-    return Key(key);
+    return ApiKey(key);
   }
 
-  Blob sign(const Key& key, hashgrove_result expected = HASHGROVE_OK, unsigned flags = 0) {
+  Blob sign(const ApiKey& key, hashgrove_result expected = HASHGROVE_OK, unsigned flags = 0) {
     Blob signature(hashgrove_key_signature_size(key.get()), 0xff);
     hashgrove_sign_item item{nullptr, kText, sizeof kText, nullptr, 0, signature.data(), {}};
     EXPECT_EQ(hashgrove_key_sign(engine_, key.get(), flags, &item, 1, nullptr), expected)
@@ -70,7 +70,7 @@ class CApiKeys : public testing::Test {
     return signature;
   }
 
-  hashgrove_result verify(const Key& key, const Blob& signature, Bytes message = kText) {
+  hashgrove_result verify(const ApiKey& key, const Blob& signature, Bytes message = kText) {
     hashgrove_verify_item item{nullptr, message.data(),   message.size(),   nullptr,
                                0,       signature.data(), signature.size(), {}};
     return hashgrove_key_verify(engine_, key.get(), 0, &item, 1, nullptr);
@@ -81,12 +81,12 @@ class CApiKeys : public testing::Test {
                                            {"SLH-DSA-SHAKE-128f-WITH-SHAKE128", 0U},
                                            {kPure, HASHGROVE_HELD},
                                            {kLms, HASHGROVE_HELD}}) {
-      const Key made = generate(algorithm, flags);
-      const Key key =
+      const ApiKey made = generate(algorithm, flags);
+      const ApiKey key =
           load(HASHGROVE_PRIVATE, save(made, HASHGROVE_PRIVATE, HASHGROVE_PEM, "word"), "word");
       ASSERT_STREQ(hashgrove_key_algorithm(key.get()), algorithm);
       EXPECT_EQ(hashgrove_key_is_held(key.get()) != 0, flags != 0);
-      const Key verifier = load(HASHGROVE_PUBLIC, save(made, HASHGROVE_PUBLIC, HASHGROVE_DER));
+      const ApiKey verifier = load(HASHGROVE_PUBLIC, save(made, HASHGROVE_PUBLIC, HASHGROVE_DER));
       const Blob signature = sign(key);
       EXPECT_OK(verify(verifier, signature));
       EXPECT_EQ(verify(verifier, signature, {}), HASHGROVE_BAD_SIGNATURE);
@@ -133,7 +133,7 @@ TEST_F(CApiKeys, EachKindWorksOnASmallStackUnderCancellation) {
 }
 
 TEST_F(CApiKeys, SignsAsItsBytesDo) {
-  const Key key = generate("sha2-128F");
+  const ApiKey key = generate("sha2-128F");
   const Blob raw = save(key, HASHGROVE_PRIVATE, HASHGROVE_RAW);
   Blob signature(hashgrove_signature_size(HASHGROVE_SHA2_128F));
   hashgrove_sign_item item{raw.data(), kText, sizeof kText, nullptr, 0, signature.data(), {}};
@@ -145,7 +145,7 @@ TEST_F(CApiKeys, SignsAsItsBytesDo) {
 }
 
 TEST_F(CApiKeys, CallsEachFailureByItsName) {
-  const Key key = generate(kPure);
+  const ApiKey key = generate(kPure);
   const Blob sealed = save(key, HASHGROVE_PRIVATE, HASHGROVE_DER, "word");
   load(HASHGROVE_PRIVATE, sealed, nullptr, HASHGROVE_WRONG_PASSWORD);
   // Some wrong passwords give valid padding.
@@ -165,11 +165,11 @@ TEST_F(CApiKeys, CallsEachFailureByItsName) {
       HASHGROVE_INVALID_ARGUMENT);
   EXPECT_CONTAINS(hashgrove_last_error(), "takes 50 bytes");
 
-  const Key stateful = generate(kLms);
+  const ApiKey stateful = generate(kLms);
   for (int i = 0; i < 32; ++i) sign(stateful);
   EXPECT_STREQ(hashgrove_last_error(), "");
   sign(stateful, HASHGROVE_KEY_SPENT);
-  const Key held = generate(kPure, HASHGROVE_HELD);
+  const ApiKey held = generate(kPure, HASHGROVE_HELD);
   std::filesystem::remove_all(folder_);
   sign(held, HASHGROVE_UNKNOWN_KEY);
 
@@ -188,7 +188,7 @@ TEST_F(CApiKeys, VerifiesTheStatefulKnownAnswers) {
     hashgrove_key* key = nullptr;
     EXPECT_OK(hashgrove_key_import(record["scheme"].get<std::string>().c_str(), HASHGROVE_PUBLIC,
                                    raw.data(), raw.size(), &key));
-    EXPECT_EQ(verify(Key(key), from_hex(record["signature"]), from_hex(record["message"])),
+    EXPECT_EQ(verify(ApiKey(key), from_hex(record["signature"]), from_hex(record["message"])),
               record["valid"] ? HASHGROVE_OK : HASHGROVE_BAD_SIGNATURE)
         << record["set"];
     ++checked;
@@ -198,7 +198,7 @@ TEST_F(CApiKeys, VerifiesTheStatefulKnownAnswers) {
 
 TEST_F(CApiKeys, AWatchFollowsAndStopsABatch) {
   constexpr size_t kCount = 2000;
-  const Key key = generate(kPure);
+  const ApiKey key = generate(kPure);
   const size_t size = hashgrove_key_signature_size(key.get());
   Blob signatures(kCount * size, 0xff);
   std::vector<hashgrove_sign_item> items(kCount);

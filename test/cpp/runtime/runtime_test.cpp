@@ -37,7 +37,7 @@ TEST(Settings, ErrorsListWhatIsValid) {
   for (const char* value : {"0", "-1", "2x", "1025", "99999999999999999999", ""}) {
     EXPECT_CONTAINS(error("threads", value), "from 1 to 1024");
   }
-  EXPECT_CONTAINS(error("service", std::string(108, 'a').c_str()), "107 bytes");
+  EXPECT_CONTAINS(error("service", std::string(108, '/').c_str()), "107 bytes");
   EXPECT_CONTAINS(error_of([] {
                     settings_with({{"backend", "service"}}).check();
                   }),

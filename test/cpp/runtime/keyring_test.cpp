@@ -1,4 +1,4 @@
-// Held keys within one process and its children: the holder's checks, leases, counts and indices.
+// Held keys within one process and its children: the signers' checks, leases, counts and indices.
 
 #include <fcntl.h>
 #include <sys/wait.h>
@@ -33,18 +33,19 @@ class HeldKeys : public testing::Test {
   Settings settings() const {
     return settings_with({{"backend", "cpu"}, {"threads", "1"}, {"keys", folder_}});
   }
-  Holder& holder() { return runtime_->holder(); }
-  KeyStore store() const { return KeyStore(folder_); }
+  Keyring& keyring() { return runtime_->keyring(); }
+  KeyStore store() const { return KeyStore(settings()); }
   uint64_t counted() const { return store().list().at(0).signatures.value(); }
 
   // Its runtime's threads have ended, so that this process may fork under any sanitizer.
   KeyReference make(const char* name) {
-    return Runtime(settings(), nullptr).holder().make({KeyKind::named(name)});
+    return *Runtime(settings(), nullptr).keyring().make({KeyKind::named(name), true}).reference();
   }
 
-  Blob sign(const KeyReference& key, const Message& message) {
+  Blob sign(const KeyReference& key, const Request& request) {
     Blob signature(key.signature_bytes());
-    holder().sign(key, {message, nullptr, signature});
+    Workspace workspace(*runtime_);
+    keyring().signer(Key::of_reference(key))->sign(workspace, request, signature);
     return signature;
   }
 
@@ -58,6 +59,8 @@ Blob encoding_of(const Message& message) {
   return encoded;
 }
 
+Request forwarded(Bytes encoded) { return {.form = Request::Form::forwarded, .content = encoded}; }
+
 TEST_F(HeldKeys, SignOnlyTheFormOfTheirAlgorithm) {
   const KeyReference pure = make(kFast);
   const KeyReference prehash = make("SLH-DSA-SHA2-128f-WITH-SHA256");
@@ -66,7 +69,8 @@ TEST_F(HeldKeys, SignOnlyTheFormOfTheirAlgorithm) {
   const Blob as_prehash = encoding_of(Message::prehashed(prehash.algorithm(), context, digest));
   for (const auto& [key, encoded] : {std::pair(pure, as_pure), std::pair(prehash, as_prehash)}) {
     const Message message = Message::raw(encoded);
-    EXPECT_TRUE(verify(*runtime_, set(kFast), key.public_key(), message, sign(key, message)));
+    EXPECT_TRUE(
+        verify(*runtime_, set(kFast), key.public_key(), message, sign(key, forwarded(encoded))));
   }
 
   Blob longer = as_prehash, other_hash = as_prehash;
@@ -74,25 +78,59 @@ TEST_F(HeldKeys, SignOnlyTheFormOfTheirAlgorithm) {
   other_hash[other_hash.size() - 33] ^= 2;
   const Blob shorter(as_prehash.begin(), as_prehash.end() - 1);
   for (const Blob& bad : {Blob(), Blob{0}, Blob{0, 2, 1}, Blob{2, 0, 1}, as_prehash})
-    EXPECT_CONTAINS(error_of([&] { sign(pure, Message::raw(bad)); }), "only a pure encoding");
+    EXPECT_CONTAINS(error_of([&] { sign(pure, forwarded(bad)); }), "only a pure encoding");
   for (const Blob& bad : {Blob(), Blob{1, 0}, as_pure, longer, shorter, other_hash})
-    EXPECT_CONTAINS(error_of([&] { sign(prehash, Message::raw(bad)); }), "only a pre-hash");
+    EXPECT_CONTAINS(error_of([&] { sign(prehash, forwarded(bad)); }), "only a pre-hash");
 }
 
 TEST_F(HeldKeys, RefuseAMessageThatChangesBetweenItsReadings) {
   const KeyReference key = make(kFast);
   uint8_t reading = 0;
-  Message message = Message::pure({}, {});
-  message.read_from(Message::Source::changeable, [&](const Message::Sink& sink) {
-    sink({&++reading, 1});
-  });
+  const Request message{.reader =
+                            [&](const Message::Sink& sink) {
+                              sink({&++reading, 1});
+                            },
+                        .source = Message::Source::changeable};
   EXPECT_CONTAINS(error_of([&] { sign(key, message); }), "changed while");
   EXPECT_EQ(counted(), 0U);
 }
 
+TEST_F(HeldKeys, NoSignatureLeavesOfAKeyThatWasDeniedOrDeletedOnTheWay) {
+  for (const char* name : {kFast, kHeldLms}) {
+    for (const bool deletes : {false, true}) {
+      const KeyReference key = make(name);
+      bool changed = false;
+      const Request request{.reader = [&](const Message::Sink&) {
+        if (std::exchange(changed, true)) return;
+        deletes ? store().remove(key.id()) : store().set_allowed(key.id(), {geteuid()}, false);
+      }};
+      Blob signature(key.signature_bytes(), 1);
+      Workspace workspace(*runtime_);
+      const SignerPointer signer = keyring().signer(Key::of_reference(key));
+      EXPECT_CONTAINS(error_of([&] { signer->sign(workspace, request, signature); }),
+                      deletes ? "has no key" : "does not allow");
+      EXPECT_EQ(signature, Blob(signature.size()));
+    }
+  }
+}
+
+TEST_F(HeldKeys, ASignatureMayTakeItsMessagesPlace) {
+  for (const char* name : {kFast, kHeldLms, "XMSS-SHA2_10_256"}) {
+    const Key key = Key::of_reference(make(name));
+    const Blob message(key.signature_bytes(), 7);
+    Blob buffer = message;
+    Workspace workspace(*runtime_);
+    keyring().signer(key)->sign(workspace, {.content = buffer}, buffer);
+    Task task;
+    if (Keyring::begin_verifying(workspace, key, {.content = message}, buffer, task))
+      runtime_->engine().run(task);
+    EXPECT_EQ(task.status, Status::ok) << name;
+  }
+}
+
 TEST_F(HeldKeys, ChangesAreInForceAsSoonAsTheyReturn) {
   const KeyId id = make(kFast).id();
-  const auto outcome = [&] { return error_of([&] { holder().find_for(70000, id); }); };
+  const auto outcome = [&] { return error_of([&] { keyring().signer_for(70000, id); }); };
   std::atomic<bool> done{false};
   std::thread renewer([&] {
     for (; !done; std::this_thread::sleep_for(std::chrono::microseconds(100))) outcome();
@@ -112,7 +150,7 @@ TEST_F(HeldKeys, ChangesAreInForceAsSoonAsTheyReturn) {
 TEST_F(HeldKeys, CountsSurviveThreadsForksAndChangesOfTheKey) {
   const KeyId id = make(kFast).id();
   const auto count = [&](int signatures) {
-    for (int i = 0; i < signatures; ++i) holder().keys().find(id)->count_signature();
+    for (int i = 0; i < signatures; ++i) keyring().keys().find(id)->count_signature();
   };
   std::thread other(count, 20000);
   count(10000);
@@ -122,7 +160,7 @@ TEST_F(HeldKeys, CountsSurviveThreadsForksAndChangesOfTheKey) {
   const pid_t child = fork();
   if (child == 0) {
     count(5);
-    holder().keys().write_counts();
+    keyring().keys().write_counts();
     _exit(0);
   }
   waitpid(child, nullptr, 0);
@@ -137,8 +175,7 @@ TEST_F(HeldKeys, ThreadsTakeEachIndexOnce) {
   threads.reserve(8);
   for (size_t first = 0; first < 8; ++first) {
     threads.emplace_back([&, first] {
-      for (size_t i = first; i < indices.size(); i += 8)
-        indices[i] = lms_index(sign(key, Message::raw({})));
+      for (size_t i = first; i < indices.size(); i += 8) indices[i] = lms_index(sign(key, {}));
     });
   }
   for (std::thread& thread : threads) thread.join();
@@ -154,7 +191,7 @@ TEST_F(HeldKeys, ForkedByThousandsRacingAndKilledSignersTakeNoIndexTwice) {
   std::mt19937_64 random(1);
   for (int keys = quick() ? 1 : 4; keys > 0; --keys) {
     const KeyReference key = make(kHeldLms);
-    holder().keys().find(key.id());
+    keyring().keys().find(key.id());
     std::set<uint32_t> seen;
     int ends[2];
     ASSERT_EQ(pipe2(ends, O_NONBLOCK), 0);
@@ -168,7 +205,7 @@ TEST_F(HeldKeys, ForkedByThousandsRacingAndKilledSignersTakeNoIndexTwice) {
         ASSERT_GE(child = fork(), 0);
         if (child != 0) continue;
         error_of([&] {
-          const uint32_t index = lms_index(sign(key, Message::raw(message)));
+          const uint32_t index = lms_index(sign(key, {.content = message}));
           _exit(write(writer.get(), &index, sizeof index) == sizeof index ? 0 : 1);
         });
         _exit(1);
@@ -207,8 +244,7 @@ TEST_F(HeldKeys, ADraftKeyStopsAtItsLimitAlsoWhenMadeAgain) {
   EXPECT_EQ(store().take_index(key), (1U << 24) - 1);
   store().remove(key.reference.id());
   store().add(key);
-  EXPECT_CONTAINS(error_of([&] { sign(key.reference, Message::pure({}, {})); }),
-                  "makes 16777216 signatures");
+  EXPECT_CONTAINS(error_of([&] { sign(key.reference, {}); }), "makes 16777216 signatures");
 }
 
 }  // namespace

@@ -1,0 +1,132 @@
+#include "provider/signing/request.h"
+
+#include <algorithm>
+
+#include "provider/engine/message_passes.h"
+#include "provider/signing/runtime.h"
+
+namespace hashgrove {
+namespace {
+
+using Form = Request::Form;
+
+// Whether M' is one that FIPS 205's algorithm 22 or 23 makes for a key. If it were not, a client
+// of a pure key could get pre-hash signatures, or ones under a hash of its choice.
+class FormCheck {
+ public:
+  void add(Bytes bytes) {
+    if (size_ < sizeof start_)
+      std::copy_n(bytes.data(), std::min<size_t>(bytes.size(), sizeof start_ - size_),
+                  start_ + size_);
+    size_ += bytes.size();
+  }
+
+  void finish(Algorithm algorithm) const {
+    if (fits(algorithm)) return;
+    throw Error(Reason::invalid_parameter, "a held key of " + algorithm.name() + " signs only a " +
+                                               (algorithm.prehash() ? "pre-hash" : "pure") +
+                                               " encoding of a message");
+  }
+
+ private:
+  bool fits(Algorithm algorithm) const {
+    if (size_ < 2 || size_ < size_t{2} + start_[1]) return false;
+    if (!algorithm.prehash()) return start_[0] == 0;
+    const size_t hash_bytes = prehash_bytes(algorithm.params());
+    if (size_ < hash_bytes || size_ > sizeof start_) return false;
+    const Bytes given(start_, size_);
+    FormCheck proper;
+    Message::prehashed(algorithm, given.subspan(2, start_[1]), given.last(hash_bytes))
+        .feed([&](Bytes bytes) { proper.add(bytes); });
+    return std::ranges::equal(given, Bytes(proper.start_, proper.size_));
+  }
+
+  uint8_t start_[2 + kMaxContextBytes + 11 + 64];
+  uint64_t size_ = 0;
+};
+
+void feed_content(const Request& request, const Message::Sink& sink) {
+  request.reader ? request.reader(sink) : sink(request.content);
+}
+
+Message in_checked_form(const Request& request, Algorithm algorithm) {
+  Message message = Message::raw({});
+  message.read_from(request.source, [&request, algorithm](const Message::Sink& sink) {
+    FormCheck form;
+    feed_content(request, [&](Bytes bytes) {
+      form.add(bytes);
+      sink(bytes);
+    });
+    form.finish(algorithm);
+  });
+  return message;
+}
+
+// After a mismatch it starts again. If the content cannot be read again, the fault is the cause.
+Message prehashed(const Request& request, Algorithm algorithm, Runtime& runtime, bool twice) {
+  for (int tried = 0; tried <= kTriesAfterFaults; ++tried) {
+    try {
+      Digest digest(runtime.primitives(), twice);
+      digest.start(algorithm.prehash_function());
+      feed_content(request, [&](Bytes bytes) { digest.add(bytes); });
+      return Message::prehashed(algorithm, request.context, digest);
+    } catch (const Error& error) {
+      if (error.reason() != Reason::fault_detected && tried == 0) throw;
+      if (error.reason() != Reason::fault_detected) break;
+    }
+  }
+  throw Error(Reason::fault_detected, kInMessageHash);
+}
+
+}  // namespace
+
+void Request::check(const Key& key) const {
+  const Algorithm algorithm = key.algorithm();
+  const auto refuse = [&](const std::string& problem) {
+    throw Error(Reason::invalid_parameter, algorithm.name() + problem);
+  };
+  check_context(context.size());
+  if (algorithm.scheme() != Scheme::slh_dsa) {
+    if (!context.empty()) refuse(" takes no context string");
+    if (!entropy.empty()) refuse(" takes no test-entropy");
+  }
+  if (!entropy.empty() && entropy.size() != key.n())
+    refuse(" takes test-entropy of " + std::to_string(key.n()) + " bytes");
+  if (form == Form::digest && !algorithm.prehash())
+    refuse(" signs the message itself, and a digest needs a pre-hash key");
+  if (form == Form::raw && algorithm.prehash()) refuse(" takes no raw message");
+  if (form == Form::raw && !context.empty()) refuse(" takes no context string with a raw message");
+}
+
+Message Request::encode(const Key& key, Operation operation, Runtime& runtime) const {
+  check(key);
+  const Algorithm algorithm = key.algorithm();
+  const bool signing = operation == Operation::sign;
+  if (form == Form::digest) return Message::prehashed(algorithm, context, content);
+  if (form == Form::message && algorithm.prehash())
+    return prehashed(*this, algorithm, runtime,
+                     signing && (checked || runtime.settings().fault_check));
+  const bool has_encoding = algorithm.scheme() == Scheme::slh_dsa;
+  if (has_encoding && form != Form::message && signing && key.reference() != nullptr)
+    return in_checked_form(*this, algorithm);
+  Message message = has_encoding && form == Form::message ? Message::pure(context, content)
+                                                          : Message::raw(content);
+  if (reader) message.read_from(source, std::cref(reader));
+  return message;
+}
+
+const uint8_t* Request::randomness(const Key& key, Workspace& workspace) const {
+  if (!entropy.empty()) return entropy.data();
+  if (deterministic || key.algorithm().scheme() != Scheme::slh_dsa) return nullptr;
+  return workspace.fresh(key.n()).data();
+}
+
+unsigned Request::readings(const Key& key, Operation operation) {
+  return reads_again(key, operation) && key.algorithm().scheme() == Scheme::slh_dsa ? 2 : 1;
+}
+
+bool Request::reads_again(const Key& key, Operation operation) {
+  return operation == Operation::sign && !key.algorithm().prehash();
+}
+
+}  // namespace hashgrove

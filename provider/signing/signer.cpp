@@ -1,0 +1,47 @@
+#include "provider/signing/signer.h"
+
+#include "provider/signing/runtime.h"
+
+namespace hashgrove {
+namespace {
+
+template <class Step>
+auto wiping_on_failure(std::span<uint8_t> signature, const Step& step) {
+  try {
+    return step();
+  } catch (...) {
+    wipe(signature.data(), signature.size());
+    throw;
+  }
+}
+
+}  // namespace
+
+bool Signer::begin(Workspace& workspace, const Request& request, std::span<uint8_t> signature,
+                   Task& task) const {
+  return wiping_on_failure(signature, [&] {
+    if (const size_t size = key_.signature_bytes(); signature.size() != size)
+      throw Error(Reason::buffer_too_small, "the signature has " + std::to_string(size) + " bytes");
+    task.checked = request.checked || workspace.runtime().settings().fault_check;
+    return start({workspace, request, request.encode(key_, Operation::sign, workspace.runtime()),
+                  signature, task});
+  });
+}
+
+void Signer::finish(const Task& task, std::span<uint8_t> signature) const {
+  wiping_on_failure(signature, [&] {
+    throw_if_failed(task);
+    release();
+  });
+}
+
+void Signer::sign(Workspace& workspace, const Request& request,
+                  std::span<uint8_t> signature) const {
+  Task task;
+  Engine& engine = workspace.runtime().engine();
+  if (!begin(workspace, request, signature, task)) return;
+  engine.run(task);
+  finish(task, signature);
+}
+
+}  // namespace hashgrove

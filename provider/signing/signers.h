@@ -1,0 +1,60 @@
+// The four kinds of signer. Only the keyring chooses among them.
+#pragma once
+
+#include "provider/signing/signer.h"
+#include "provider/store/key_cache.h"
+
+namespace hashgrove {
+
+// A private key that this process was given.
+class KeyFileSigner final : public Signer {
+ public:
+  using Signer::Signer;
+
+ private:
+  bool start(const Order& order) const override;
+};
+
+// A FIPS 205 key in this process's store. Whether it may sign is asked at the start, and again at
+// the end, since the message may have taken long to come.
+class StoredSigner : public Signer {
+ public:
+  // For a client of the service, or else for this process.
+  StoredSigner(KeyCache& keys, const HeldKeyPointer& key, std::optional<uid_t> client);
+
+  // Throws unknown_key, not_allowed or bad_key_store.
+  static HeldKeyPointer find(KeyCache& keys, const KeyId& id, std::optional<uid_t> client);
+
+ protected:
+  const KeyRecord& record() const { return held_.record(); }
+  const KeyStore& store() const { return keys_.store(); }
+  HeldKeyPointer find_again() const { return find(keys_, held_.reference().id(), client_); }
+
+ private:
+  bool start(const Order& order) const override;
+  void release() const override { find_again()->count_signature(); }
+
+  KeyCache& keys_;
+  const HeldKey& held_;  // which key() keeps
+  const std::optional<uid_t> client_;
+};
+
+// An SP 800-230, XMSS or LMS key in this process's store.
+class TallSigner final : public StoredSigner {
+ public:
+  using StoredSigner::StoredSigner;
+
+ private:
+  bool start(const Order& order) const override;
+};
+
+// Any key that the service holds. The service computes R and the digest.
+class RemoteSigner final : public Signer {
+ public:
+  using Signer::Signer;
+
+ private:
+  bool start(const Order& order) const override;
+};
+
+}  // namespace hashgrove
