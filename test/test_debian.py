@@ -104,9 +104,9 @@ class Machine:
         assert [client for client in clients if not self.signs(*client)] == []
 
     def renew_nginx(self, command):
-        old = set(self("grep -l '^nginx: worker' /proc/[0-9]*/cmdline").split())
+        old = [f"/proc/{pid}" for pid in self("pgrep -f '^nginx: worker'").split()]
         self(command)
-        wait_for(lambda: not self(f"ls {' '.join(old)} 2>/dev/null || :"), "the old workers")
+        wait_for(lambda: not self(f"ls -d {' '.join(old)} 2>/dev/null || :"), "the old workers")
 
 
 @contextmanager
