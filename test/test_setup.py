@@ -113,6 +113,8 @@ def test_bench_labels_a_warm_cache_and_a_buffer_and_refuses_nonsense():
     assert re.search(r"SHA2-128f +sign +cpu +evp +1 +warm", run(HASHGROVE, *words.split()).stdout)
     words = "bench --set sha2-128f --op verify --backend cpu --batch 3 --seconds 0.01 --buffer"
     assert re.search(r"verify +cpu +c\+buf +3", run(HASHGROVE, *words.split()).stdout)
+    words = "bench --set sha2-128f --op sign --backend cpu --batch idle,flood --seconds 0.01"
+    assert re.search(r"cpu +idle +1 .*\n.*cpu +flood +1 ", run(HASHGROVE, *words.split()).stdout)
     for option in ("--set=rsa", "--batch=0", "--batch=9999999", "--seconds=-1"):
         assert run(HASHGROVE, "bench", option, check=False).returncode == 2
 

@@ -33,8 +33,9 @@ Command bench_command() {
            {.name = "--batch",
             .value = "LOAD",
             .target = &bench.loads,
-            .help = "1 (a blocking EVP caller), a size (the C API), peak (a large batch) or async "
-                    "or async:THREADS (EVP jobs)",
+            .help = "1 (a blocking EVP caller), idle (the same after a rest), flood (the same "
+                    "beside many SHA2-128s signatures), a size (the C API), peak (a large batch) "
+                    "or async or async:THREADS (EVP jobs)",
             .commas = true},
            {.name = "--seconds",
             .value = "SECONDS",

@@ -24,6 +24,7 @@ using namespace std::chrono_literals;
 constexpr size_t kMaxBatch = 1'000'000;
 constexpr size_t kPeakBytes = size_t{1} << 30;
 constexpr double kPeakSeconds = 0.25;
+constexpr const char* kFloodSet = "SHA2-128s";
 constexpr const char* kTallRows[] = {"SHA2-128-24", "XMSS-SHA2_20_256",
                                      "LMS_SHA256_M32_H20/LMOTS_SHA256_N32_W8"};
 
@@ -115,6 +116,7 @@ struct ChosenSets {
 struct Load {
   size_t batch = 0;  // 0 for peak and async
   size_t async_threads = 0;
+  enum class Setting : uint8_t { back_to_back, idle, flood } setting = Setting::back_to_back;
 
   explicit Load(const std::string& text) {
     constexpr std::string_view kAsync = "async:";
@@ -122,6 +124,9 @@ struct Load {
       async_threads = kAsyncThreads;
     } else if (text.starts_with(kAsync)) {
       async_threads = number(text.substr(kAsync.size()), 64);
+    } else if (text == "idle" || text == "flood") {
+      batch = 1;
+      setting = text == "idle" ? Setting::idle : Setting::flood;
     } else if (text != "peak") {
       batch = number(text, kMaxBatch);
     }
@@ -132,7 +137,8 @@ struct Load {
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
     if (error == std::errc() && *end == '\0' && value >= 1 && value <= most) return value;
     throw Error(Reason::invalid_parameter,
-                "--batch takes peak, async, async:THREADS up to 64, or a size from 1 to 1000000");
+                "--batch takes peak, idle, flood, async, async:THREADS up to 64, or a size from 1 "
+                "to 1000000");
   }
 };
 
@@ -205,7 +211,9 @@ class Bench {
     };
     const bool all = options_.backends.empty();
     std::vector<std::string> backends;
-    report_ = {{"version", HASHGROVE_VERSION}, {"openssl", OpenSSL_version(OPENSSL_VERSION)}};
+    report_ = {{"version", HASHGROVE_VERSION},
+               {"openssl", OpenSSL_version(OPENSSL_VERSION)},
+               {"fault_check", settings_.fault_check}};
     const auto add = [&](const std::string& backend, const std::string& hardware,
                          const HashRates& rates) {
       backends.push_back(backend);
@@ -244,6 +252,7 @@ class Bench {
                     rates_[backend].keccak / 1e6);
       progress_.print(std::cout, line);
     }
+    progress_.print(std::cout, settings_.fault_check ? "fault_check: on" : "fault_check: off");
     progress_.print(std::cout,
                     padded("set") +
                         " op      backend  api    batch  cache   per second  median ms     "
@@ -265,13 +274,15 @@ class Bench {
     double limit = rates_.contains(backend) ? rates_[backend].limit(params, operation) : 0;
     const size_t threads = Load(load).async_threads;
     size_t size = Load(load).batch;
+    const Load::Setting setting = Load(load).setting;
     const char* api = size == 1 ? "evp" : threads != 0 ? "async" : "c";
+    if (setting != Load::Setting::back_to_back) api = load.c_str();
     const bool stock = backend == "stock";
     const NamedValues settings = settings_for(stock ? "cpu" : backend);
     std::unique_ptr<Workload> workload;
+    // A CPU would take minutes over thousands of slow signatures.
+    const size_t jobs = backend == "cpu" ? 4 : kAsyncJobsPerThread;
     if (threads != 0) {
-      // A CPU would take minutes over thousands of slow signatures.
-      const size_t jobs = backend == "cpu" ? 4 : kAsyncJobsPerThread;
       size = threads * jobs;
       workload = evp_workload(&settings, params, operation, {jobs, threads, options_.key});
     } else if (size == 1) {
@@ -296,11 +307,18 @@ class Bench {
       return cpu_rates(engine_.cpu(), Seconds(options_.seconds / 20)).limit(params, operation);
     };
     if (backend == "cpu") limit = cpu_limit();
-    const Timing timing = workload->time(Seconds(options_.seconds));
+    const Timing timing = [&] {
+      const Seconds duration(options_.seconds);
+      if (setting == Load::Setting::idle) return time_after_rests(*workload, duration);
+      if (setting == Load::Setting::back_to_back) return workload->time(duration);
+      const auto flood = evp_workload(&settings, *find_set(kFloodSet), Operation::sign, {jobs});
+      return time_beside(*workload, *flood, duration);
+    }();
     if (backend == "cpu") limit = (limit + cpu_limit()) / 2;
     workload->check();
     const char* cache = warm ? "warm" : backend == "service" ? "-" : "off";
-    add({set, name, backend, api, size, cache, workload->counter("cache-bytes"), timing, limit});
+    add({set, name, backend, api, size, cache, workload->counter("cache-bytes"), timing,
+         limit / passes(operation)});
   }
 
   // With one blocking caller, whatever --batch says. Work that takes seconds is done just once.
@@ -317,8 +335,14 @@ class Bench {
       const double before = limit_now();
       if (before == 0 || before * options_.seconds > 1) workload->time(operation, {});
       const Timing timing = workload->time(operation, Seconds(options_.seconds));
-      add({label(set), name, backend, "evp", 1, "-", 0, timing, (before + limit_now()) / 2});
+      add({label(set), name, backend, "evp", 1, "-", 0, timing,
+           (before + limit_now()) / 2 / passes(operation)});
     }
+  }
+
+  // A limit counts the hashes of the check too.
+  double passes(Operation operation) const {
+    return settings_.fault_check && operation != Operation::verify ? 2 : 1;
   }
 
   std::string padded(std::string set) const {

@@ -53,6 +53,11 @@ Timing time_calls(Seconds duration, size_t operations, const Call& call) {
   return Timing::from(std::move(times), total, now - start);
 }
 
+// Single calls, each after 1.5 idle seconds. The rate leaves those out.
+Timing time_after_rests(Workload& lone, Seconds duration);
+// While another thread runs `flood`.
+Timing time_beside(Workload& lone, Workload& flood, Seconds duration);
+
 using EngineHandle = std::shared_ptr<hashgrove_engine>;
 EngineHandle open_engine(const NamedValues& settings);
 
