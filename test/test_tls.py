@@ -1,5 +1,6 @@
 """TLS with unchanged servers and clients."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -108,7 +109,8 @@ def test_the_benchmark_runs(tls):
     options = "--sets SHA2-128f --keys file,held --rounds=1 --workers 2 --connections 2 --warm 0"
     table = run(sys.executable, ROOT / "scripts/tls_bench.py", *options.split()).stdout
     keys = [line[:16].strip() for line in table.splitlines()]
-    assert keys == ["key", "ECDSA", "SHA2-128f", *["SHA2-128f", "SHA2-128f, held"] * 2]
+    assert keys[2:] == ["ECDSA", *["SHA2-128f"] * 2, *["SHA2-128f", "SHA2-128f, held"] * 2]
+    assert re.search(r"limit: padded ECDSA .* 100% ", table)
 
 
 def test_a_short_soak(tls):
