@@ -48,11 +48,13 @@ constexpr TreeWork tree_work(const Tree& tree, double leaves) {
 // Nodes to be made from the secret, at a level of at most kMaxBuiltLevel.
 class TreeJob {
  public:
-  TreeJob(const Tree& tree, NodeRange nodes, uint8_t* out)
-      : tree_(tree), nodes_(nodes), out_(out) {}
+  TreeJob(const Tree& tree, NodeRange nodes, uint8_t* out, bool second_pass = false)
+      : tree_(tree), nodes_(nodes), out_(out), second_pass_(second_pass) {}
 
   const Tree& tree() const { return tree_; }
   const NodeRange& nodes() const { return nodes_; }
+  // That of a check. A card gives each node to another lane than in the first.
+  bool is_second_pass() const { return second_pass_; }
   double node_cost() const { return tree_work(tree_, 1U << nodes_.level).cost(); }
 
   // Empty once there is none left, or nobody waits for them.
@@ -75,6 +77,7 @@ class TreeJob {
   const Tree& tree_;
   const NodeRange nodes_;
   uint8_t* const out_;
+  const bool second_pass_;
   std::atomic<uint64_t> next_{0};
   std::atomic<uint32_t> done_{0};
   std::atomic<bool> abandoned_{false};

@@ -52,6 +52,20 @@ struct alignas(16) JobResult {
   uint32_t root[kMaxWords];
 };
 
+// What the second copy of a checked job found. The host clears it first.
+struct alignas(16) JobCheck {
+  JobResult result;
+  uint64_t body_sum;     // of the signature that this copy would have written
+  uint32_t roots_agree;  // every root that a one-time key signs, and the highest
+};
+
+// A body's sum adds this up over its words. The factors are odd and all differ, so the sum changes
+// with any one word and with any two bits.
+HG_SHARED constexpr uint64_t body_term(uint32_t index, uint32_t word) {
+  const uint32_t factor = (2 * index + 1) * 0x9e3779b1;
+  return uint64_t{factor} * word;
+}
+
 inline constexpr uint32_t kForsBottomLevels = 4;
 static_assert(kForsBottomLevels <= kMinForsHeight);
 inline constexpr uint32_t kBusLine =
@@ -61,20 +75,31 @@ inline constexpr uint32_t kBusLine =
 // chains would not fit in shared memory.
 HG_SHARED constexpr uint32_t most_verified_by_block(uint32_t n) { return n <= 24 ? 32 : 16; }
 
+// The short stages go ahead of other batches' chains. Otherwise all the running batches would reach
+// them together, and leave the card half idle. So do the chains of a few jobs whose callers are
+// waiting. All go ahead of tall trees, which have the default. CUDA clamps a priority to the card's
+// range.
+enum LaunchPriority : int8_t { kLongStage = -1, kExpressStage = -2, kShortStage = -3 };
+
 struct Batch {
   Params params;
   bool signing;
   bool has_digest;
   bool urgent;
+  LaunchPriority chain_priority;
   uint32_t count;
+  // Two if the jobs are checked. The second copies follow the first ones in `staged` and on the
+  // card, and share nothing with them but the cached trees that they read.
+  uint32_t copies;
   uint32_t built_layers;  // the most of any job
 
   // In pinned memory, which the kernels reach directly.
   const StagedJob* staged;
   JobResult* results;
+  JobCheck* checks;
   uint32_t* bodies;  // of new signatures
 
-  // On the card. Each has a stretch for each job, of the length given below.
+  // On the card. Each has a stretch for each copy of each job, of the length given below.
   DeviceJob* jobs;
   uint8_t* fetched;      // room for the bus lines that hold a body to verify
   uint32_t* trace;       // every value along the chains of each layer's signing leaf: secret
@@ -106,11 +131,6 @@ struct Batch {
     return fors_leaves() >> kForsBottomLevels;
   }
 };
-
-// The short stages go ahead of other batches' chains. Otherwise all the running batches would reach
-// them together, and leave the card half idle. Both go ahead of tall trees, which have the default.
-// CUDA clamps a priority to the card's range.
-enum LaunchPriority : int8_t { kLongStage = -1, kShortStage = -2 };
 
 // One suite's launchers, in the order in which a batch needs them.
 struct SuiteKernels {

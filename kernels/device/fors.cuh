@@ -25,11 +25,11 @@ class ForsBlock {
  public:
   using Node = typename S::Node;
 
-  HG_INLINE ForsBlock(const Batch& batch, uint32_t job_index)
-      : batch_(batch), job_index_(job_index), job_(batch.jobs[job_index]) {
+  HG_INLINE ForsBlock(const Batch& batch, uint32_t job)
+      : batch_(batch), job_index_(own_job(batch, job)), job_(batch.jobs[job_index_]) {
     __shared__ uint32_t opened[kMaxForsTrees];
-    if (threadIdx.x < batch.params.fors_trees) {
-      opened[threadIdx.x] = fors_leaf(batch.params, job_.staged.input.digest, threadIdx.x);
+    if (own_thread() < batch.params.fors_trees) {
+      opened[own_thread()] = fors_leaf(batch.params, job_.staged.input.digest, own_thread());
     }
     opened_ = opened;
     __syncthreads();
@@ -58,7 +58,7 @@ class ForsBlock {
   HG_INLINE void top(uint32_t block, SharedRow<S, kForsTopSpan>& row) {
     const uint32_t first = block * kForsTopSpan;
     const uint32_t count = min(kForsTopSpan, batch_.fors_middle_nodes() - first);
-    for (uint32_t i = threadIdx.x; i < count; i += kBlockThreads) row.put(i, middle()[first + i]);
+    for (uint32_t i = own_thread(); i < count; i += kBlockThreads) row.put(i, middle()[first + i]);
     reduce(row, kForsBottomLevels, first, count, batch_.params.fors_height - kForsBottomLevels);
     __syncthreads();
     if (turned_thread(kBlockThreads) == 0) compress_roots_if_last();

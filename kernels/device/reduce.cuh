@@ -6,6 +6,7 @@
 namespace hashgrove::gpu {
 namespace {
 
+constexpr uint32_t kWarpThreads = 32;
 constexpr uint32_t kBlockThreads = 128;
 
 // Word by word, so that a warp reads its pairs and writes their parents without bank conflicts.

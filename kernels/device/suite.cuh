@@ -140,10 +140,23 @@ struct Suite {
   }
 };
 
+// Which copy of a job this thread works on. A launch has a second row of blocks, or of a block's
+// threads, for the second copies.
+HG_INLINE uint32_t own_copy() { return blockIdx.y + threadIdx.y; }
+
+// The thread's index. In a second copy each warp runs backwards, so that no lane computes a value
+// twice, and a broken one cannot give the same wrong value twice.
+HG_INLINE uint32_t own_thread() { return threadIdx.x ^ 31 * own_copy(); }
+
+// Where the thread's copy of a job lies.
+HG_INLINE uint32_t own_job(const Batch& batch, uint32_t job) {
+  return own_copy() * batch.count + job;
+}
+
 // The thread's index, with the warps turned by a different amount in each block. Where only a
 // block's first warps have work, this spreads it over all of a multiprocessor's schedulers.
 HG_INLINE uint32_t turned_thread(uint32_t block_threads, uint32_t turn = 0) {
-  return (threadIdx.x + 32 * ((blockIdx.x * 0x9e3779b9 >> 24) + turn)) % block_threads;
+  return (own_thread() + 32 * ((blockIdx.x * 0x9e3779b9 >> 24) + turn)) % block_threads;
 }
 
 HG_SHARED constexpr uint32_t divide_up(uint32_t value, uint32_t by) {

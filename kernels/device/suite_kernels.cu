@@ -12,31 +12,30 @@ namespace hashgrove::gpu {
 namespace {
 
 using S = Suite<HASHGROVE_SUITE>;
-constexpr uint32_t kWarpThreads = 32;
 
 // Reading the jobs from host memory here takes the place of a copy. The warp reads them side by
 // side, so that the bus carries whole lines.
 __global__ void __launch_bounds__(kWarpThreads) prepare_jobs(const __grid_constant__ Batch batch) {
   __shared__ StagedJob fetched[kWarpThreads];
-  const uint32_t first = blockIdx.x * kWarpThreads;
-  const uint32_t count = min(kWarpThreads, batch.count - first);
+  const uint32_t first = own_job(batch, blockIdx.x * kWarpThreads);
+  const uint32_t count = min(kWarpThreads, batch.count - blockIdx.x * kWarpThreads);
   const auto* source = reinterpret_cast<const uint4*>(batch.staged + first);
   constexpr uint32_t kPieces = sizeof(StagedJob) / sizeof(uint4);
   uint4 pieces[kPieces];
   HG_UNROLL
   for (uint32_t i = 0; i < kPieces; ++i) {
-    if (i * kWarpThreads + threadIdx.x < count * kPieces)
-      pieces[i] = source[i * kWarpThreads + threadIdx.x];
+    if (i * kWarpThreads + own_thread() < count * kPieces)
+      pieces[i] = source[i * kWarpThreads + own_thread()];
   }
   HG_UNROLL
   for (uint32_t i = 0; i < kPieces; ++i) {
-    if (i * kWarpThreads + threadIdx.x < count * kPieces)
-      reinterpret_cast<uint4*>(fetched)[i * kWarpThreads + threadIdx.x] = pieces[i];
+    if (i * kWarpThreads + own_thread() < count * kPieces)
+      reinterpret_cast<uint4*>(fetched)[i * kWarpThreads + own_thread()] = pieces[i];
   }
   __syncwarp();
-  if (threadIdx.x >= count) return;
-  StagedJob& staged = fetched[threadIdx.x];
-  DeviceJob& job = batch.jobs[first + threadIdx.x];
+  if (own_thread() >= count) return;
+  StagedJob& staged = fetched[own_thread()];
+  DeviceJob& job = batch.jobs[first + own_thread()];
   job.staged = staged;
   KeyState key{};
   set_up_key(S::kFamily, S::kSha512, reinterpret_cast<const uint32_t*>(staged.input.sk_seed),
@@ -56,7 +55,7 @@ __global__ void __launch_bounds__(kBlockThreads) hash_leaves(const __grid_consta
   if (blockIdx.x < fors_blocks) {
     ForsBlock<S>(batch, blockIdx.x / per_job).bottom(blockIdx.x % per_job);
   } else {
-    run_chain<S>(batch, (blockIdx.x - fors_blocks) * kBlockThreads + threadIdx.x);
+    run_chain<S>(batch, (blockIdx.x - fors_blocks) * kBlockThreads + own_thread());
   }
 }
 
@@ -71,7 +70,8 @@ __global__ void __launch_bounds__(kBlockThreads) build_trees(const __grid_consta
   }
 }
 
-__global__ void __launch_bounds__(kAssembleThreads) assemble(const __grid_constant__ Batch batch) {
+__global__ void __launch_bounds__(2 * kAssembleThreads)
+    assemble(const __grid_constant__ Batch batch) {
   const Assembler<S> assembler(batch, blockIdx.x);
   if (batch.signing) {
     assembler.finish_signature();
@@ -88,7 +88,7 @@ __global__ void __launch_bounds__(kVerifyThreads, 2)
 }
 
 template <class... Arguments>
-void launch(void (*kernel)(Arguments...), uint32_t blocks, uint32_t threads, size_t padding,
+void launch(void (*kernel)(Arguments...), dim3 blocks, dim3 threads, size_t padding,
             LaunchPriority priority, cudaStream_t stream, Arguments... arguments) {
   cudaLaunchAttribute attribute{};
   attribute.id = cudaLaunchAttributePriority;
@@ -98,8 +98,8 @@ void launch(void (*kernel)(Arguments...), uint32_t blocks, uint32_t threads, siz
 }
 
 void launch_prepare(const Batch& batch, cudaStream_t stream) {
-  launch(prepare_jobs, divide_up(batch.count, kWarpThreads), kWarpThreads, 0, kShortStage, stream,
-         batch);
+  launch(prepare_jobs, {divide_up(batch.count, kWarpThreads), batch.copies}, kWarpThreads, 0,
+         kShortStage, stream, batch);
 }
 
 // Unused shared memory that keeps one block of hash_leaves off each multiprocessor, so that other
@@ -118,19 +118,23 @@ size_t leaf_padding() {
 void launch_hash_leaves(const Batch& batch, cudaStream_t stream) {
   const uint32_t blocks = batch.count * fors_bottom_blocks(batch) +
                           divide_up(batch.count * chains_per_job(batch), kBlockThreads);
-  launch(hash_leaves, blocks, kBlockThreads, batch.urgent ? leaf_padding() : 0, kLongStage, stream,
-         batch);
+  launch(hash_leaves, {blocks, batch.copies}, kBlockThreads, batch.urgent ? leaf_padding() : 0,
+         batch.chain_priority, stream, batch);
 }
 
 void launch_build_trees(const Batch& batch, cudaStream_t stream) {
   const uint32_t blocks =
       batch.count * fors_top_blocks(batch) + divide_up(batch_leaves(batch), kBlockThreads);
-  launch(build_trees, blocks, kBlockThreads, 0, kShortStage, stream, batch);
+  launch(build_trees, {blocks, batch.copies}, kBlockThreads, 0, kShortStage, stream, batch);
 }
 
+// On a full card a block of twice the size would wait for half of a multiprocessor to drain.
 void launch_assemble(const Batch& batch, cudaStream_t stream) {
-  launch(assemble, batch.count, batch.signing ? kAssembleThreads : kWarpThreads, 0, kShortStage,
-         stream, batch);
+  const uint32_t threads = !batch.signing ? kWarpThreads
+                           : batch.chain_priority == kExpressStage
+                               ? kAssembleThreads
+                               : kAssembleThreads / batch.copies;
+  launch(assemble, batch.count, {threads, batch.copies}, 0, kShortStage, stream, batch);
 }
 
 void launch_verify(const Batch& batch, uint32_t jobs_per_block, cudaStream_t stream) {

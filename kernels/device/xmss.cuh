@@ -36,10 +36,11 @@ template <class S>
 HG_INLINE void run_chain(const Batch& batch, uint32_t thread) {
   using Node = typename S::Node;
   const Params& params = batch.params;
-  const uint32_t job_index = thread / chains_per_job(batch);
-  if (job_index >= batch.count) return;
+  const uint32_t in_batch = thread / chains_per_job(batch);
+  if (in_batch >= batch.count) return;
+  const uint32_t job_index = own_job(batch, in_batch);
   const DeviceJob& job = batch.jobs[job_index];
-  const uint32_t item = thread - job_index * chains_per_job(batch);
+  const uint32_t item = thread - in_batch * chains_per_job(batch);
   const uint32_t built_chains = job.staged.built_layers * S::kChains;
   const bool built = item >> params.tree_height < built_chains;
   const uint32_t built_items = built_chains << params.tree_height;
@@ -79,8 +80,9 @@ struct TreeNode {
   HG_INLINE TreeNode(const Batch& batch, uint32_t node_height, uint32_t batch_index)
       : height(node_height) {
     const uint32_t bits = batch.params.tree_height - height;
-    job_index = (batch_index >> bits) / batch.built_layers;
-    layer = (batch_index >> bits) - job_index * batch.built_layers;
+    const uint32_t in_batch = (batch_index >> bits) / batch.built_layers;
+    job_index = own_job(batch, in_batch);
+    layer = (batch_index >> bits) - in_batch * batch.built_layers;
     index = batch_index & ((1U << bits) - 1);
   }
   HG_INLINE bool wanted(const Batch& batch) const {
@@ -100,8 +102,8 @@ HG_INLINE void build_xmss_block(const Batch& batch, uint32_t block, Row& row) {
   const Params& params = batch.params;
   const uint32_t first = block * kBlockThreads;
   const uint32_t count = min(kBlockThreads, batch_leaves(batch) - first);
-  if (threadIdx.x < count) {
-    const TreeNode<S> leaf(batch, 0, first + threadIdx.x);
+  if (own_thread() < count) {
+    const TreeNode<S> leaf(batch, 0, first + own_thread());
     Node node{};
     if (leaf.wanted(batch)) {
       const DeviceJob& job = batch.jobs[leaf.job_index];
@@ -114,7 +116,7 @@ HG_INLINE void build_xmss_block(const Batch& batch, uint32_t block, Row& row) {
                           S::kChains);
       leaf.stored(batch) = node;
     }
-    row.put(threadIdx.x, node);
+    row.put(own_thread(), node);
   }
   row.reduce(count, min(params.tree_height, kBlockLevels),
              [&](uint32_t height, uint32_t i, const Node& left, const Node& right) {

@@ -16,7 +16,7 @@ constexpr auto kSeedLife = 30s;
 bool same_trees(const Job& a, const Job& b) {
   const auto* first = reinterpret_cast<const uint8_t*>(&a.input);
   const auto* second = reinterpret_cast<const uint8_t*>(&b.input);
-  uint8_t difference = a.replica ^ b.replica;
+  uint8_t difference = 0;
   for (size_t i = 0; i < offsetof(JobInput, digest); ++i) difference |= first[i] ^ second[i];
   return difference == 0;
 }
@@ -85,20 +85,28 @@ std::vector<CacheLease> CardCache::attach(Jobs jobs, Slot& slot) {
   return leases;
 }
 
-bool CardCache::settle(Jobs jobs, const Slot& slot, std::span<CacheLease> leases) {
-  const Params& params = *jobs[0]->params;
+bool CardCache::settle(const BatchKind& kind, Jobs jobs, const Slot& slot,
+                       std::span<CacheLease> leases) {
+  const Params& params = kind.params;
   bool sound = true;
   uint64_t hits = 0;
   for (CacheLease& lease : leases) {
     const Job& job = *jobs[lease.first];
-    size_t i = lease.first;
-    while (i < lease.last && slot.reached(i, params, job.input.pk_root)) ++i;
-    if (i == lease.last) {
+    bool all_agree = true;
+    bool all_reached = true;  // of those that agree
+    for (size_t i = lease.first; i < lease.last; ++i) {
+      if (kind.checked && slot.roots_differ(i, params)) {
+        all_agree = false;
+      } else if (!slot.reached(i, params, job.input.pk_root)) {
+        all_reached = false;
+      }
+    }
+    if (all_agree && all_reached) {
       lease.claims.publish();
       hits += lease.hits;
       if (uint32_t depth = 0; first_unvisited_layer(*lease.key, depth) != nullptr)
         remember(job, lease.name);
-    } else if (lease.hits != 0) {
+    } else if (!all_reached && lease.hits != 0) {
       // The top tree had the right root when it was published, so the key is not to blame.
       index_.drop_damaged(lease.name);
       sound = false;
@@ -109,9 +117,9 @@ bool CardCache::settle(Jobs jobs, const Slot& slot, std::span<CacheLease> leases
   return sound;
 }
 
-void CardCache::fill_ahead(Slot& slot, const GpuInfo& device, LaunchShape shape) {
+bool CardCache::fill_ahead(Slot& slot, const GpuInfo& device, LaunchShape shape) {
   std::unique_lock lock(mutex_);
-  if (hot_keys_.empty()) return;
+  if (hot_keys_.empty()) return true;
   const HotKey hot = hot_keys_.front();
   last_filled_ = Clock::now();
   lock.unlock();
@@ -119,11 +127,18 @@ void CardCache::fill_ahead(Slot& slot, const GpuInfo& device, LaunchShape shape)
   const std::shared_ptr<const CachedKey> key = index_.find(hot.name);
   uint32_t depth = 0;
   CachedLayer* layer = key ? first_unvisited_layer(*key, depth) : nullptr;
-  if (layer == nullptr)
-    return forget_if([&](const HotKey& other) { return other.name == hot.name; });
+  const auto forget = [&] {
+    forget_if([&](const HotKey& other) { return other.name == hot.name; });
+  };
+  if (layer == nullptr) {
+    forget();
+    return true;
+  }
   const Params& params = hot.params;
-  const size_t full = Slot::batch_limit(device, shape, params, Operation::keygen);
+  const BatchKind kind{params, Operation::keygen, hot.checked};
+  const size_t full = Slot::batch_limit(device, shape, kind);
   TreeClaims claims;
+  const uint64_t first = layer->fill_cursor;
   size_t count = 0;
   while (count <= full / kFillBatchDivisor) {
     const uint64_t tree = layer->fill_cursor++;
@@ -133,9 +148,26 @@ void CardCache::fill_ahead(Slot& slot, const GpuInfo& device, LaunchShape shape)
     slot.staged(count) = {hot.input, tree, params.layers - 1 - depth, 1, {entry}};
     slot.staged(count++).crown = layer->holds_crowns() ? Crown::to_store : Crown::none;
   }
-  if (count == 0) return;
-  slot.run(params, Operation::keygen, count);
-  if (depth != 0 || slot.reached(0, params, hot.input.pk_root)) claims.publish();
+  if (count == 0) return true;
+  for (size_t i = 0; kind.checked && i < count; ++i) slot.stage_again(i, count, hot.input);
+  slot.run(kind, count);
+  for (size_t i = 0; kind.checked && i < count; ++i) {
+    if (!slot.roots_differ(i, params)) continue;
+    layer->fill_cursor = first;
+    return false;
+  }
+  if (!is_intact(hot)) {
+    forget();
+  } else if (depth != 0 || slot.reached(0, params, hot.input.pk_root)) {
+    claims.publish();
+  }
+  return true;
+}
+
+// From a seed that has changed in memory, both copies would build the same wrong trees.
+bool CardCache::is_intact(const HotKey& hot) {
+  const Wiped<Job> job{{.input = hot.input, .params = &hot.params, .checked = hot.checked}};
+  return fingerprint(job) == hot.name;
 }
 
 void CardCache::forget_old_seeds() noexcept {
@@ -161,7 +193,7 @@ void CardCache::remember(const Job& job, const KeyFingerprint& name) {
   auto hot = std::ranges::find(hot_keys_, name, &HotKey::name);
   if (hot == hot_keys_.end()) {
     if (hot_keys_.size() == TreeCache::kMaxKeys) hot_keys_.pop_front();
-    hot = hot_keys_.insert(hot_keys_.end(), {{job.input}, *job.params, name});
+    hot = hot_keys_.insert(hot_keys_.end(), {{job.input}, *job.params, job.checked, name});
   }
   hot->last_signed = Clock::now();
   wants_filling_ = true;

@@ -45,13 +45,15 @@ class CardCache {
 
   // Points the staged signing jobs at the cached trees, and at room for those they will build.
   std::vector<CacheLease> attach(Jobs jobs, Slot& slot);
-  // After the batch has run: publishes the trees of the jobs that reached PK.root. False if a
-  // cached tree was damaged, and then the batch must run again without the cache.
-  bool settle(Jobs jobs, const Slot& slot, std::span<CacheLease> leases);
+  // After the batch has run: publishes the trees of the jobs that reached PK.root, and whose
+  // copies agree. False if a cached tree was damaged, and then the batch must run again without the
+  // cache.
+  bool settle(const BatchKind& kind, Jobs jobs, const Slot& slot, std::span<CacheLease> leases);
 
   bool wants_filling() const { return wants_filling_; }
-  // Builds a short batch of the trees that a key in use will need.
-  void fill_ahead(Slot& slot, const GpuInfo& device, LaunchShape shape);
+  // Builds a short batch of the trees that a key in use will need: twice, if its jobs are
+  // checked. False if the copies differ.
+  bool fill_ahead(Slot& slot, const GpuInfo& device, LaunchShape shape);
 
   // Filling needs SK.seed. These wipe the seeds that have been kept too long, or all of them.
   void forget_old_seeds() noexcept;
@@ -63,10 +65,12 @@ class CardCache {
   struct HotKey {
     Wiped<JobInput> input;
     Params params;
+    bool checked;
     KeyFingerprint name;
     Clock::time_point last_signed;
   };
 
+  static bool is_intact(const HotKey& hot);
   void remember(const Job& job, const KeyFingerprint& name);
   template <class Condition>
   void forget_if(const Condition& condition) noexcept;

@@ -10,14 +10,16 @@ using namespace std::chrono_literals;
 // Verification is bound by copying signatures, which takes this many threads.
 constexpr size_t kMaxSlots = 16;
 // This many batches hide each other's serial steps.
-// Further jobs gather. Only verifications, which fill little of the card, go on in half batches.
+// Further jobs gather, but none waits for bulk ones unless it is one itself. Only verifications,
+// which fill little of the card, go on in half batches.
 constexpr size_t kEagerBatches = 4;
 // A caller that signs in a loop comes back sooner than a sleeping thread wakes. One thread waits
 // for it, or one for each piece of an urgent batch.
 constexpr auto kLinger = 100us;
 constexpr auto kUrgentLinger = 400us;
 constexpr auto kIdleBeforeFilling = 2ms;
-constexpr size_t kMostLentJobs = 2;  // a checked job's replicas
+
+constexpr const char* kCopiesDiffer = "two computations on a GPU differ";
 
 bool always() noexcept { return true; }
 
@@ -155,14 +157,14 @@ void CardQueue::work(Lock& lock) noexcept {
 
 size_t CardQueue::full_batch() {
   const Job& job = queue_.next().front();
-  return Slot::batch_limit(device_, shape_, *job.params, job.operation, job.pinned);
+  return Slot::batch_limit(device_, shape_, BatchKind::of(job), job.pinned);
 }
 
 // A batch may exceed the slot's room for bodies only with jobs that are sure to be pinned ones. If
 // one of those were cancelled, the next job would take its place.
 size_t CardQueue::jobs_to_take() {
   const Job* job = &queue_.next().front();
-  const size_t of_any = Slot::batch_limit(device_, shape_, *job->params, job->operation);
+  const size_t of_any = Slot::batch_limit(device_, shape_, BatchKind::of(*job));
   const size_t most = full_batch();
   size_t pinned = 0;
   for (; pinned < most && job != nullptr && job->pinned && job->cancelled == nullptr;
@@ -179,7 +181,9 @@ bool CardQueue::batch_ready() {
   // Adding a slot stalls the others for milliseconds, so it is not done without need.
   const size_t useful_slots = verifying ? kMaxSlots : 2 * kEagerBatches;
   if (free_slots_.empty() && (slots_ >= useful_slots || !next_slot_.is_over())) return false;
-  return running_ < kEagerBatches || is_awaited(next.front()) ||
+  const size_t ahead =
+      next.front().priority == Priority::bulk ? running_ : running_ - running_bulk_;
+  return ahead < kEagerBatches || is_awaited(next.front()) ||
          (verifying && 2 * next.size() >= full_batch());
 }
 
@@ -188,16 +192,15 @@ bool CardQueue::may_fill() const {
          !free_slots_.empty();
 }
 
-// Only for its own jobs, which are all that is queued.
+// Only for its own job, which is all that is queued.
 bool CardQueue::may_borrow_thread(Jobs jobs) {
-  return !jobs.empty() && jobs[0]->may_run_here && queue_.size() == jobs.size() &&
-         !free_slots_.empty() && batch_ready() &&
-         Slot::is_brief(device_, *jobs[0]->params, jobs[0]->operation, jobs.size());
+  return jobs.size() == 1 && jobs[0]->may_run_here && queue_.size() == 1 && !free_slots_.empty() &&
+         batch_ready() && Slot::is_brief(device_, BatchKind::of(*jobs[0]), 1);
 }
 
 // It spares two wake-ups, each of which may wait for a busy core.
 void CardQueue::run_on_borrowed_thread(Lock& lock) {
-  Job* room[kMostLentJobs];
+  Job* room[1];
   borrowed_.add(1);
   run_batch(lock, room);
   const bool chores = (may_fill() && awaiting_idleness_ == 0) || layer_memory_.has_dropped();
@@ -255,7 +258,9 @@ Clock::duration CardQueue::run_batch(Lock& lock, std::span<Job*> room) {
     return {};
   }
   std::unique_ptr<Slot> slot = take_slot();
+  const size_t bulk = jobs[0]->priority == Priority::bulk ? 1 : 0;
   ++running_;
+  running_bulk_ += bulk;
   stats_.count_batch(jobs.size());
   const bool urgent = jobs[0]->priority == Priority::urgent;
   rouse_and_unlock(lock);
@@ -267,10 +272,11 @@ Clock::duration CardQueue::run_batch(Lock& lock, std::span<Job*> room) {
   lock.lock();
   if (!problem) stats_.pinned_jobs += pinned_jobs;
   --running_;
+  running_bulk_ -= bulk;
   rouse_and_unlock(lock);
 
   if (!problem) {
-    for (size_t i = 0; i < jobs.size(); ++i) jobs[i]->finish(collect(*slot, i, *jobs[i]));
+    deliver(*slot, jobs);
   } else if (problem.is_shortage()) {
     for (Job* job : jobs) job->finish(Status::out_of_memory, problem.text);
   } else {
@@ -295,8 +301,25 @@ GpuProblem CardQueue::test_and_compute(Slot& slot, Jobs jobs) {
       return GpuProblem::lasting(kSelfTestFailed);
     tested = true;
   }
-  compute(slot, cache_, jobs);
+  compute(slot, cache_, BatchKind::of(*jobs[0]), jobs);
   return {};
+}
+
+// The card's health is settled before a faulty job ends, since the engine then tries it again.
+void CardQueue::deliver(Slot& slot, Jobs jobs) {
+  const BatchKind kind = BatchKind::of(*jobs[0]);
+  JobList faulty;
+  for (size_t i = 0; i < jobs.size(); ++i) {
+    const Status status = collect(slot, kind, i, *jobs[i]);
+    status == Status::fault_detected ? faulty.push(*jobs[i]) : jobs[i]->finish(status);
+  }
+  if (faulty.empty()) return;
+  count_mismatch();
+  faulty.fail_all(Status::fault_detected, kCopiesDiffer);
+}
+
+void CardQueue::count_mismatch() {
+  if (health_.count_mismatch()) leave_service(kKeepsMismatching, {});
 }
 
 void CardQueue::fill_cache(Lock& lock) {
@@ -304,11 +327,14 @@ void CardQueue::fill_cache(Lock& lock) {
   filling_ = true;
   lock.unlock();
   const GpuProblem problem = attempt([&]() -> GpuProblem {
-    cache_.fill_ahead(*slot, device_, shape_);
+    if (!cache_.fill_ahead(*slot, device_, shape_)) {
+      cache_.index().count_fault();
+      count_mismatch();
+    }
     return {};
   });
   if (problem) {
-    wipe(&slot->staged(0), Slot::kMaxJobs * sizeof(StagedJob));
+    slot->wipe_staged(Slot::kMaxJobs);
     cache_.forget_seeds();
     if (problem.is_lasting()) leave_service(problem, {});
   }

@@ -48,6 +48,8 @@ class CardQueue final : public Backend {
   std::unique_ptr<Slot> take_slot();
   Clock::duration run_batch(Lock& lock, std::span<Job*> room);
   GpuProblem test_and_compute(Slot& slot, Jobs jobs);
+  void deliver(Slot& slot, Jobs jobs);
+  void count_mismatch();
   void fill_cache(Lock& lock);
   void leave_service(GpuProblem problem, Jobs failed);
   JobList take_waiting();
@@ -71,7 +73,8 @@ class CardQueue final : public Backend {
   size_t slots_ = 0;  // with those that are being made
   Backoff next_slot_;
   bool reopening_ = false;
-  size_t running_ = 0;            // batches that the card has not finished
+  size_t running_ = 0;  // batches that the card has not finished
+  size_t running_bulk_ = 0;
   size_t awaiting_idleness_ = 0;  // threads that will then fill the cache
   bool filling_ = false;
   Clock::time_point last_batch_;

@@ -25,18 +25,15 @@ GpuProblem CardSet::open(StartCheckpoint proceed) noexcept {
   return {};
 }
 
-// Each run of jobs goes to the card with the least to do. The replicas of a checked job arrive
-// together, and go to different cards.
+// Each run of jobs goes to the card with the least to do.
 void CardSet::submit(Jobs jobs) noexcept {
   for (const auto& card : cards_) card->reopen_if_due();
-  const size_t share = std::min(kLongestRun, jobs.size() / cards_.size() + 1);
-  CardQueue* card = nullptr;
-  uint8_t previous_replica = 0;
+  const size_t share = cards_.size() == 1
+                           ? jobs.size()
+                           : std::min(kLongestRun, (jobs.size() - 1) / cards_.size() + 1);
   while (!jobs.empty()) {
-    const uint8_t replica = jobs[0]->replica;
-    size_t run = cards_.size() == 1 ? jobs.size() : 1;
-    while (run < std::min(share, jobs.size()) && jobs[run]->replica == replica) ++run;
-    card = idlest(replica > previous_replica ? card : nullptr);
+    const size_t run = std::min(share, jobs.size());
+    CardQueue* card = idlest();
     if (card == nullptr) {
       const GpuProblem reason = problem();
       if (!reason) continue;  // a card has just been reopened
@@ -46,7 +43,6 @@ void CardSet::submit(Jobs jobs) noexcept {
     }
     card->submit(jobs.first(run));
     jobs = jobs.subspan(run);
-    previous_replica = replica;
   }
 }
 
@@ -79,14 +75,11 @@ GpuProblem CardSet::card_problem(size_t index) const noexcept {
 }
 
 // Of those in service. Null if there is none.
-CardQueue* CardSet::idlest(const CardQueue* to_avoid) const {
-  const auto rank = [&](const CardQueue* card) {
-    return std::pair(card == to_avoid, card->load());
-  };
+CardQueue* CardSet::idlest() const {
   CardQueue* best = nullptr;
   for (const auto& card : cards_) {
     if (card->problem()) continue;
-    if (best == nullptr || rank(card.get()) < rank(best)) best = card.get();
+    if (best == nullptr || card->load() < best->load()) best = card.get();
   }
   return best;
 }

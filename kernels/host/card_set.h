@@ -26,7 +26,7 @@ class CardSet final : public GpuBackend {
   GpuProblem problem() const noexcept override;
 
  private:
-  CardQueue* idlest(const CardQueue* to_avoid = nullptr) const;
+  CardQueue* idlest() const;
 
   void (*const on_card_lost_)(const char* reason) noexcept;
   std::vector<std::unique_ptr<CardQueue>> cards_;

@@ -4,7 +4,6 @@
 
 #include "cpu/core/contract/fault_injection.h"
 #include "cpu/core/contract/work.h"
-#include "cpu/core/hash/secret.h"
 
 namespace hashgrove::gpu {
 
@@ -16,6 +15,8 @@ constexpr size_t kAlignment = 256;
 constexpr size_t kBatchBytes = kScratchBytes - Slot::kSpareBytes - 8 * kAlignment;
 // Below this work for each multiprocessor, about a millisecond, the host thread spins.
 constexpr double kSpinWork = 128e3;
+// Up to this work for each multiprocessor, a batch may overtake the others and hardly delays them.
+constexpr double kExpressWork = 64e3;
 // Verification keeps every slot busy, and that many spinning threads starve those that feed them.
 constexpr size_t kMostSpunVerifications = 32;
 // Fewer bodies are not worth a call to the copy engine.
@@ -49,12 +50,17 @@ constexpr size_t scratch_bytes(const Params& params, Operation operation) {
 // Larger than any shape within the bounds.
 constexpr Params kLargest{
     "", Family::sha2, kMaxN, kMaxLayers, kMaxTreeHeight, kMaxForsHeight, kMaxForsTrees};
-static_assert(scratch_bytes(kLargest, Operation::sign) <= kBatchBytes &&
+static_assert(2 * scratch_bytes(kLargest, Operation::sign) <= kBatchBytes &&
                   kLargest.body_bytes() <= kBodyBytes,
-              "a job fits a slot");
+              "a checked job fits a slot");
 
 constexpr size_t aligned(size_t bytes) {
   return (bytes + kAlignment - 1) / kAlignment * kAlignment;
+}
+
+double work_for_each_multiprocessor(const GpuInfo& device, const BatchKind& kind, size_t count) {
+  return static_cast<double>(count * kind.copies()) * job_cost(kind.params, kind.operation) /
+         device.multiprocessors;
 }
 
 // CUDA's own spinning would keep the core from a thread that has work, such as the caller's.
@@ -66,7 +72,8 @@ cudaError_t poll(cudaEvent_t event) {
 }
 
 #ifdef HASHGROVE_TEST_HOOKS
-void device_fault_point(FaultSite site, uint32_t* words, size_t bytes, cudaStream_t stream) {
+void device_fault_point(FaultSite site, void* data, size_t bytes, cudaStream_t stream) {
+  auto* words = static_cast<uint32_t*>(data);
   if (words == nullptr || bytes == 0 || !fault_plan.strikes(site)) return;
   const uint64_t bit = fault_plan.bit % (8 * bytes);
   uint32_t word = 0;
@@ -76,7 +83,7 @@ void device_fault_point(FaultSite site, uint32_t* words, size_t bytes, cudaStrea
   check(cudaMemcpyAsync(words + bit / 32, &word, 4, cudaMemcpyHostToDevice, stream));
 }
 #else
-void device_fault_point(FaultSite, uint32_t*, size_t, cudaStream_t) {}
+void device_fault_point(FaultSite, void*, size_t, cudaStream_t) {}
 #endif
 
 }  // namespace
@@ -86,45 +93,50 @@ Slot::Slot(const GpuInfo& device, LaunchShape shape)
       shape_(shape),
       staged_(allocate_pinned(kMaxJobs * sizeof(StagedJob))),
       results_(allocate_pinned(kMaxJobs * sizeof(JobResult))),
+      checks_(allocate_pinned(kMaxJobs / 2 * sizeof(JobCheck))),
       bodies_(allocate_pinned(kBodyBytes + 2 * kBusLine)),  // see send_neighbours()
       scratch_(allocate_device(kScratchBytes)),
       stream_(create_stream(kShortStage)),  // or its wipes would wait for all other work
       spin_event_(create_event(cudaEventDisableTiming)),
       sleep_event_(create_event(cudaEventDisableTiming | cudaEventBlockingSync)) {}
 
-size_t Slot::batch_limit(const GpuInfo& device, LaunchShape shape, const Params& params,
-                         Operation operation, bool pinned) {
-  const double work = 1e3 * shape.batch_work * device.multiprocessors;
-  const size_t limit =
-      std::min({kMaxJobs, static_cast<size_t>(work / job_cost(params, operation)) + 1,
-                kBatchBytes / scratch_bytes(params, operation)});
-  if (operation == Operation::keygen || pinned) return limit;
-  return std::min({limit, kMostCopiedBodies, kBodyBytes / params.body_bytes()});
+size_t Slot::batch_limit(const GpuInfo& device, LaunchShape shape, const BatchKind& kind,
+                         bool pinned) {
+  const double by_work = 1e3 * shape.batch_work / work_for_each_multiprocessor(device, kind, 1);
+  const size_t by_room =
+      std::min(kMaxJobs, kBatchBytes / scratch_bytes(kind.params, kind.operation));
+  const size_t limit = std::min(static_cast<size_t>(by_work) + 1, by_room / kind.copies());
+  if (kind.operation == Operation::keygen || pinned) return limit;
+  return std::min({limit, kMostCopiedBodies, kBodyBytes / kind.params.body_bytes()});
 }
 
-bool Slot::is_brief(const GpuInfo& device, const Params& params, Operation operation,
-                    size_t count) {
-  if (operation == Operation::verify) return count <= kMostSpunVerifications;
-  return static_cast<double>(count) * job_cost(params, operation) <
-         kSpinWork * device.multiprocessors;
+bool Slot::is_brief(const GpuInfo& device, const BatchKind& kind, size_t count) {
+  if (kind.operation == Operation::verify) return count <= kMostSpunVerifications;
+  return work_for_each_multiprocessor(device, kind, count) < kSpinWork;
 }
 
 void* Slot::spare() const { return scratch_.get() + kScratchBytes - kSpareBytes; }
 
-void Slot::run(const Params& params, Operation operation, size_t count, bool urgent) {
-  Batch batch = describe(params, operation);
+void Slot::run(const BatchKind& kind, size_t count, Haste haste) {
+  Batch batch = describe(kind.params, kind.operation);
   batch.count = static_cast<uint32_t>(count);
-  batch.urgent = urgent;
+  batch.copies = kind.copies();
+  batch.urgent = haste.awaited;
+  const bool express =
+      haste.prompt && work_for_each_multiprocessor(device_, kind, count) < kExpressWork;
+  batch.chain_priority = express ? kExpressStage : kLongStage;
   batch.staged = &staged(0);
   batch.results = reinterpret_cast<JobResult*>(results_.get());
+  batch.checks = reinterpret_cast<JobCheck*>(checks_.get());
   batch.jobs = reinterpret_cast<DeviceJob*>(scratch_.get());
   // A result that no kernel wrote must not pass for the previous batch's.
   std::memset(batch.results, 0, count * sizeof(JobResult));
-  const bool brief = is_brief(device_, params, operation, count);
+  if (kind.checked) std::memset(batch.checks, 0, count * sizeof(JobCheck));
+  const bool brief = is_brief(device_, kind, count);
   cudaEvent_t done = brief ? spin_event_.get() : sleep_event_.get();
   try {
     size_t secret_bytes = 0;
-    if (operation == Operation::verify) {
+    if (kind.operation == Operation::verify) {
       launch_verification(batch);
     } else {
       secret_bytes = launch_building(batch);
@@ -136,11 +148,11 @@ void Slot::run(const Params& params, Operation operation, size_t count, bool urg
   } catch (const std::exception&) {
     cudaMemsetAsync(scratch_.get(), 0, kScratchBytes, stream_.get());
     cudaStreamSynchronize(stream_.get());
-    wipe(staged_.get(), count * sizeof(StagedJob));
+    wipe_staged(count * kind.copies());
     wipe(bodies_.get(), kBodyBytes);
     throw;
   }
-  wipe(staged_.get(), count * sizeof(StagedJob));
+  wipe_staged(count * kind.copies());
 }
 
 // Bodies that lie side by side go by the copy engine, so that no block waits for the bus. Buffers
@@ -176,8 +188,9 @@ size_t Slot::launch_building(Batch& batch) {
   for (size_t i = 0; i < batch.count; ++i) {
     batch.built_layers = std::max(batch.built_layers, staged(i).built_layers);
   }
-  size_t used = aligned(batch.count * sizeof(DeviceJob));
-  const auto bytes = [&](size_t nodes_per_job) { return batch.count * nodes_per_job * params.n; };
+  const size_t copies = size_t{batch.count} * batch.copies;
+  size_t used = aligned(copies * sizeof(DeviceJob));
+  const auto bytes = [&](size_t nodes_per_job) { return copies * nodes_per_job * params.n; };
   const auto reserve = [&](size_t nodes_per_job) {
     uint8_t* start = scratch_.get() + used;
     used += aligned(bytes(nodes_per_job));
@@ -204,14 +217,27 @@ void Slot::launch_stages(const Batch& batch) {
   const SuiteKernels kernels = kernels_for(batch.params);
   cudaStream_t stream = stream_.get();
   const auto fault_point = [&](FaultSite site, uint32_t* words, size_t nodes_per_job) {
-    device_fault_point(site, words, batch.count * nodes_per_job * batch.params.n, stream);
+    device_fault_point(site, words, nodes_per_job * batch.count * batch.copies * batch.params.n,
+                       stream);
   };
+  DeviceJob* const some_copies[] = {batch.jobs, batch.jobs + (batch.copies - 1) * batch.count};
   kernels.prepare(batch, stream);
+  for (DeviceJob* job : some_copies) {
+    device_fault_point(FaultSite::key, job->key.seed, sizeof job->key.seed, stream);
+    device_fault_point(FaultSite::key, job->key.secret, batch.params.n, stream);
+    device_fault_point(FaultSite::position, &job->bottom.tree, sizeof job->bottom.tree, stream);
+    device_fault_point(FaultSite::position, job->staged.input.digest,
+                       batch.params.fors_digest_bytes(), stream);
+  }
   kernels.hash_leaves(batch, stream);
   fault_point(FaultSite::fors, batch.fors_nodes, batch.fors_middle_nodes());
   fault_point(FaultSite::wots, batch.chain_ends, batch.chain_end_nodes());
   kernels.build_trees(batch, stream);
   fault_point(FaultSite::tree, batch.trees, batch.tree_nodes());
+  fault_point(FaultSite::body, batch.trace, batch.trace_nodes());
+  fault_point(FaultSite::body, batch.fors_body, batch.fors_body_nodes());
+  for (DeviceJob* job : some_copies)
+    device_fault_point(FaultSite::root, job->fors_public_key, batch.params.n, stream);
   const StagedJob& first = staged(0);
   for (uint32_t layer = 0; layer < batch.params.layers && batch.signing; ++layer) {
     if (first.builds_whole(layer)) continue;
@@ -225,9 +251,17 @@ void Slot::launch_stages(const Batch& batch) {
 // A graph takes microseconds off the gaps between kernels, which only a few jobs notice.
 void Slot::replay(const Batch& batch) {
   const Params& params = batch.params;
-  const GraphKey key{params.suite(),     params.layers,     params.tree_height,
-                     params.fors_height, params.fors_trees, batch.signing,
-                     batch.built_layers, batch.count,       batch.urgent};
+  const GraphKey key{params.suite(),
+                     params.layers,
+                     params.tree_height,
+                     params.fors_height,
+                     params.fors_trees,
+                     batch.signing,
+                     batch.built_layers,
+                     batch.count,
+                     batch.urgent,
+                     batch.copies,
+                     batch.chain_priority == kExpressStage};
   if (graphs_.size() == kMostGraphs && !graphs_.contains(key)) {
     if (++graph_misses_ % kMissesBeforeRenewal != 0) {
       launch_stages(batch);

@@ -7,10 +7,29 @@
 #include <span>
 
 #include "cpu/core/contract/gpu_module.h"
+#include "cpu/core/hash/secret.h"
 #include "kernels/device/batch.h"
 #include "kernels/host/cuda_handles.h"
 
 namespace hashgrove::gpu {
+
+// What a batch's jobs have in common. A tree job counts as key generation.
+struct BatchKind {
+  const Params& params;
+  Operation operation;
+  bool checked;
+
+  static BatchKind of(const Job& job) {
+    return {*job.params, job.operation, job.checked && job.operation != Operation::verify};
+  }
+  uint32_t copies() const { return checked ? 2 : 1; }
+};
+
+// How much a batch's callers mind waiting.
+struct Haste {
+  bool prompt = false;   // if it is small, it overtakes those that are running
+  bool awaited = false;  // it leaves room on the card for others' short stages
+};
 
 class Slot {
  public:
@@ -20,17 +39,24 @@ class Slot {
   // Allocates on the calling thread's current device.
   Slot(const GpuInfo& device, LaunchShape shape);
 
-  // The size of a full batch. A tree job counts as key generation. Pinned bodies take no room.
-  static size_t batch_limit(const GpuInfo& device, LaunchShape shape, const Params& params,
-                            Operation operation, bool pinned = false);
+  // The size of a full batch. Pinned bodies take no room.
+  static size_t batch_limit(const GpuInfo& device, LaunchShape shape, const BatchKind& kind,
+                            bool pinned = false);
 
   // Whether a thread does better to spin for such a batch than to sleep.
-  static bool is_brief(const GpuInfo& device, const Params& params, Operation operation,
-                       size_t count);
+  static bool is_brief(const GpuInfo& device, const BatchKind& kind, size_t count);
 
   StagedJob& staged(size_t index) { return reinterpret_cast<StagedJob*>(staged_.get())[index]; }
+  // Stages the second copy of one of `count` jobs. It has its own reading of the input.
+  void stage_again(size_t index, size_t count, const JobInput& input) {
+    (staged(count + index) = staged(index)).input = input;
+  }
+  void wipe_staged(size_t count) { wipe(staged_.get(), count * sizeof(StagedJob)); }
   const JobResult& result(size_t index) const {
     return reinterpret_cast<const JobResult*>(results_.get())[index];
+  }
+  const JobCheck& check_of(size_t index) const {
+    return reinterpret_cast<const JobCheck*>(checks_.get())[index];
   }
   uint8_t* body(const Params& params, size_t index) {
     return bodies_.get() + index * params.body_bytes();
@@ -40,16 +66,22 @@ class Slot {
   bool reached(size_t index, const Params& params, const uint8_t* root) const {
     return std::memcmp(result(index).root, root, params.n) == 0;
   }
+  // Whether the copies of a checked job had different roots.
+  bool roots_differ(size_t index, const Params& params) const {
+    const JobCheck& check = check_of(index);
+    return check.roots_agree != 1 ||
+           !reached(index, params, reinterpret_cast<const uint8_t*>(check.result.root));
+  }
   // kSpareBytes on the card that no batch uses.
   void* spare() const;
 
   // Runs the first `count` staged jobs, waits for them, and wipes their secrets.
-  void run(const Params& params, Operation operation, size_t count, bool urgent = false);
+  void run(const BatchKind& kind, size_t count, Haste haste = {});
 
   void forget_graphs() { graphs_.clear(); }
 
  private:
-  using GraphKey = std::array<uint32_t, 9>;
+  using GraphKey = std::array<uint32_t, 11>;
 
   void send_neighbours(const Batch& batch);
   void launch_verification(Batch& batch);
@@ -61,6 +93,7 @@ class Slot {
   const LaunchShape shape_;
   PinnedMemory staged_;
   PinnedMemory results_;
+  PinnedMemory checks_;
   PinnedMemory bodies_;
   DeviceMemory scratch_;
   Stream stream_;

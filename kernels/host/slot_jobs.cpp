@@ -1,5 +1,6 @@
 #include "kernels/host/slot_jobs.h"
 
+#include "cpu/core/contract/fault_injection.h"
 #include "kernels/host/host_copy.h"
 
 namespace hashgrove::gpu {
@@ -20,29 +21,18 @@ void stage(Slot& slot, Jobs jobs) {
   }
 }
 
-}  // namespace
-
-void compute(Slot& slot, CardCache& cache, Jobs jobs) {
-  const Job& first = *jobs[0];
-  const auto run = [&] {
-    slot.run(*first.params, first.operation, jobs.size(), is_awaited(first));
-  };
-  stage(slot, jobs);
-  if (first.operation != Operation::sign) return run();
-  try {
-    std::vector<CacheLease> leases = cache.attach(jobs, slot);
-    run();
-    if (cache.settle(jobs, slot, leases)) return;
-  } catch (const std::bad_alloc&) {
-    wipe(&slot.staged(0), jobs.size() * sizeof(StagedJob));
-    wipe(slot.body(*first.params, 0), jobs.size() * first.params->body_bytes());
-    throw;
+uint64_t body_sum(std::span<const uint8_t> body) {
+  const auto words = static_cast<uint32_t>(body.size() / 4);
+  uint64_t sum = 0;
+  for (uint32_t i = 0; i < words; ++i) {
+    uint32_t word = 0;
+    std::memcpy(&word, body.data() + size_t{4} * i, 4);
+    sum += body_term(i, word);
   }
-  stage(slot, jobs);
-  run();
+  return sum;
 }
 
-Status collect(Slot& slot, size_t index, Job& job) {
+Status move_result(Slot& slot, size_t index, Job& job) {
   const Params& params = *job.params;
   if (job.operation == Operation::keygen) {
     std::memcpy(job.input.pk_root, slot.result(index).root, params.n);
@@ -56,7 +46,49 @@ Status collect(Slot& slot, size_t index, Job& job) {
   }
   copy_fetching(job.body, slot.body(params, index), params.body_bytes(),
                 slot.body(params, index + 1));
+  fault_point(FaultSite::body, job.body, params.body_bytes());
   return Status::ok;
+}
+
+// It reads the result where the caller will, so it covers the bus and the copying too.
+bool is_second_copys_result(const JobCheck& check, Job& job) {
+  if (job.operation == Operation::sign) return body_sum(job.output()) == check.body_sum;
+  return std::memcmp(job.input.pk_root, check.result.root, job.params->n) == 0;
+}
+
+}  // namespace
+
+void compute(Slot& slot, CardCache& cache, const BatchKind& kind, Jobs jobs) {
+  const auto run = [&] {
+    for (size_t i = 0; kind.checked && i < jobs.size(); ++i)
+      slot.stage_again(i, jobs.size(), jobs[i]->input);
+    slot.run(kind, jobs.size(), {jobs[0]->priority != Priority::bulk, is_awaited(*jobs[0])});
+  };
+  stage(slot, jobs);
+  if (kind.operation != Operation::sign) return run();
+  try {
+    std::vector<CacheLease> leases = cache.attach(jobs, slot);
+    run();
+    if (cache.settle(kind, jobs, slot, leases)) return;
+  } catch (const std::bad_alloc&) {
+    slot.wipe_staged(jobs.size() * kind.copies());
+    wipe(slot.body(kind.params, 0), jobs.size() * kind.params.body_bytes());
+    throw;
+  }
+  stage(slot, jobs);
+  run();
+}
+
+Status collect(Slot& slot, const BatchKind& kind, size_t index, Job& job) {
+  if (!kind.checked) return move_result(slot, index, job);
+  if (!slot.roots_differ(index, kind.params)) {
+    const Status status = move_result(slot, index, job);
+    if (status != Status::ok || is_second_copys_result(slot.check_of(index), job)) return status;
+    wipe(job.output().data(), job.output().size());
+  }
+  if (kind.operation == Operation::sign)
+    wipe(slot.body(kind.params, index), kind.params.body_bytes());
+  return Status::fault_detected;
 }
 
 // The room holds the low toy's top tree whole, and only the crown of the other's.
@@ -65,8 +97,9 @@ bool gives_known_answer(Slot& slot, uint32_t suite, ToyShape shape) {
                   [&](size_t) { return std::shared_ptr<void>(slot.spare(), [](void*) {}); });
   const auto run = [&](Job& job) {
     Job* const one[] = {&job};
-    compute(slot, cache, one);
-    return collect(slot, 0, job);
+    const BatchKind kind{*job.params, job.operation, job.operation != Operation::verify};
+    compute(slot, cache, kind, one);
+    return collect(slot, kind, 0, job);
   };
   const bool passed = gives_known_answer(known_answer(suite, shape), cache.index(), run);
   slot.forget_graphs();  // or the toys' would leave no room for real jobs'

@@ -12,12 +12,14 @@ inline bool is_awaited(const Job& job) {
 }
 
 // Leaves the results in the slot, and the jobs untouched.
-void compute(Slot& slot, CardCache& cache, Jobs jobs);
+void compute(Slot& slot, CardCache& cache, const BatchKind& kind, Jobs jobs);
 
-// Moves one result from the slot to its job.
-Status collect(Slot& slot, size_t index, Job& job);
+// Moves one result from the slot to its job. If the copies of a checked job differ in anything,
+// none of it stays in either.
+Status collect(Slot& slot, const BatchKind& kind, size_t index, Job& job);
 
-// With a cache of its own in the slot, so that it needs no more of the card's memory.
+// It takes the checked way, of which the other is a part. It has a cache of its own in the slot, so
+// that it needs no more of the card's memory.
 bool gives_known_answer(Slot& slot, uint32_t suite, ToyShape shape);
 
 }  // namespace hashgrove::gpu

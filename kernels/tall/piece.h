@@ -22,6 +22,7 @@ struct Piece {
   NodeRange nodes;
   uint32_t* out;
   uint32_t threads_in_block;
+  bool backwards;  // the last thread takes the first subtree
 
   HG_SHARED constexpr uint32_t warp_levels() const { return nodes.level < 5 ? nodes.level : 5; }
   HG_SHARED constexpr uint32_t threads() const { return nodes.count << warp_levels(); }

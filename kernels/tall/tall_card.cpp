@@ -68,6 +68,7 @@ class TallCard {
     check(cudaStreamSynchronize(streams_[0].get()));
 
     Piece piece{tree.known, reinterpret_cast<const TreeSecret*>(secret_.get()), job.nodes()};
+    piece.backwards = job.is_second_pass();
     const size_t streams = streams_for(tree.kind);
     const uint32_t most =
         std::min(kSlotNodes, multiprocessors_ * block_threads(tree.kind) >> piece.warp_levels());

@@ -46,7 +46,11 @@ __global__ void __launch_bounds__(kMaxBlockThreads, 2)
     build_nodes(const __grid_constant__ Piece piece) {
   using Node = typename Shape::Node;
   constexpr int kWords = sizeof(Node) / 4;
-  const uint32_t thread = blockIdx.x * blockDim.x + threadIdx.x;
+  const uint32_t in_launch = blockIdx.x * blockDim.x + threadIdx.x;
+  const uint32_t thread = piece.backwards ? gridDim.x * blockDim.x - 1 - in_launch : in_launch;
+  const auto lane_of = [&](uint32_t other) {
+    return static_cast<int>(piece.backwards ? ~other % 32 : other % 32);
+  };
   const uint32_t shared = piece.warp_levels();
   const uint32_t own = piece.nodes.level - shared;
   const uint32_t first = ((piece.nodes.first << shared) + thread) << own;
@@ -60,8 +64,8 @@ __global__ void __launch_bounds__(kMaxBlockThreads, 2)
       [&](uint32_t distance, Node& left, Node& right) {
         HG_UNROLL
         for (int i = 0; i < kWords; ++i) {
-          left.word[i] = __shfl_sync(~0U, right.word[i], static_cast<int>(thread & ~distance));
-          right.word[i] = __shfl_sync(~0U, right.word[i], static_cast<int>(thread | distance));
+          left.word[i] = __shfl_sync(~0U, right.word[i], lane_of(thread & ~distance));
+          right.word[i] = __shfl_sync(~0U, right.word[i], lane_of(thread | distance));
         }
       });
   if (thread >= piece.threads() || thread % (1U << shared) != 0) return;

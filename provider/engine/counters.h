@@ -22,7 +22,7 @@ class Counters {
   void count_completed(Place place, Operation operation) {
     ++shard().ended[static_cast<size_t>(place)][index(operation)];
   }
-  // A job that failed, or the second replica of one.
+  // A job that failed.
   void count_other_end(Operation operation) { ++shard().ended[kOther][index(operation)]; }
 
   uint64_t completed(Place place, Operation operation) const {

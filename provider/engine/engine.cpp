@@ -6,7 +6,6 @@
 #include "cpu/core/contract/work.h"
 #include "cpu/threads/machine.h"
 #include "provider/base/events.h"
-#include "provider/engine/double_check.h"
 
 namespace hashgrove {
 namespace {
@@ -184,38 +183,8 @@ void Engine::accept(Jobs tasks, Place place) noexcept {
   if (settings_.masking && place != Place::cpu) {
     for (Job* job : tasks)
       job->finish(Status::refused, "masking = on, and only the CPU back end can mask");
-  } else if (place == Place::cuda && std::ranges::any_of(tasks, &Job::checked)) {
-    accept_checked(tasks, place);
   } else {
     dispatch(tasks, place);
-  }
-}
-
-// The first replicas go ahead of the second, so that each run shares one key's cache lookup.
-void Engine::accept_checked(Jobs tasks, Place place) noexcept {
-  constexpr size_t kRun = 64;
-  while (!tasks.empty()) {
-    const Jobs run = tasks.first(std::min(kRun, tasks.size()));
-    tasks = tasks.subspan(run.size());
-    Job* replicas[2 * kRun];
-    size_t count = 0;
-    for (Job* const& job : run) {
-      auto& task = static_cast<Task&>(*job);
-      if (!task.checked || task.replica != 0) {
-        dispatch({&job, 1}, place);
-        continue;
-      }
-      try {
-        auto* check = new DoubleCheck(task);
-        replicas[count] = &check->replica(0);
-        replicas[kRun + count++] = &check->replica(1);
-      } catch (const std::bad_alloc&) {
-        task.finish(Status::out_of_memory, nullptr);
-      }
-    }
-    std::memmove(static_cast<void*>(replicas + count), static_cast<void*>(replicas + kRun),
-                 count * sizeof(Job*));
-    if (count != 0) dispatch({replicas, 2 * count}, place);
   }
 }
 
@@ -257,10 +226,8 @@ bool Engine::try_again(Task& task) noexcept {
 }
 
 void Engine::fall_back(Task& task) noexcept {
-  if (task.replica != 2) {
-    ++counters_.fallbacks;
-    if (task.place == Place::service) service_.count_fallbacks(1);
-  }
+  ++counters_.fallbacks;
+  if (task.place == Place::service) service_.count_fallbacks(1);
   report_event(Event::fell_back, task.reason);
   task.place = Place::cpu;
   task.may_run_here = false;  // this may be a thread that others are waiting for
@@ -273,7 +240,7 @@ void Engine::job_done(Job& job) noexcept {
   Engine& engine = *task.engine;
   if (task.status == Status::fault_detected && engine.try_again(task)) return;
   if (engine.may_fall_back(task) && worth_retrying(task.status)) return engine.fall_back(task);
-  if (task.replica != 2 && task.status <= Status::bad_signature) {
+  if (task.status <= Status::bad_signature) {
     engine.counters_.count_completed(task.place, task.operation);
     if (task.place != Place::cpu)
       report_event(Event::returned, kPlaceNames[static_cast<size_t>(task.place)]);

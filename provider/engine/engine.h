@@ -64,7 +64,6 @@ class Engine {
   Place choose(const Params& params, Operation operation, size_t expected) noexcept;
   void note_cpu_work(const Params& params, Operation operation, size_t count) noexcept;
   void accept(Jobs tasks, Place place) noexcept;
-  void accept_checked(Jobs tasks, Place place) noexcept;
   Backend& backend(Place place) noexcept;
   void dispatch(Jobs tasks, Place place) noexcept;
   bool may_fall_back(const Task& task) const;

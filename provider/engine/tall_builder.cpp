@@ -43,9 +43,9 @@ tall::CpuTree TallBuilder::on_cpu(const tall::Tree& tree) {
 }
 
 Place TallBuilder::build(const tall::Tree& tree, tall::NodeRange nodes, uint8_t* out,
-                         const Report& report) {
+                         const Report& report, bool second_pass) {
   if (wants_gpu(tree, nodes)) {
-    const GpuProblem problem = state_->gpus.build(tree, nodes, out, report);
+    const GpuProblem problem = state_->gpus.build(tree, nodes, out, report, second_pass);
     if (!problem) return Place::cuda;
     if (settings_.backend) throw Error(Reason::backend_unavailable, problem.text);
     if (state_->gpus.found()) ++counters_.fallbacks;
@@ -56,6 +56,8 @@ Place TallBuilder::build(const tall::Tree& tree, tall::NodeRange nodes, uint8_t*
   on_cpu(tree).build(job, [&] { report(job.share_done()); });
   return Place::cpu;
 }
+
+void TallBuilder::count_gpu_mismatch() { state_->gpus.count_mismatch(); }
 
 bool TallBuilder::wants_gpu(const tall::Tree& tree, tall::NodeRange nodes) {
   if (settings_.backend) return settings_.backend == Place::cuda;

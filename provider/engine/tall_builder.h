@@ -29,7 +29,10 @@ class TallBuilder {
   // Returns who did it, or throws Error. `report` is called on this thread as soon as a card has
   // the work, and some ten times a second. It may throw to end the work.
   using Report = std::function<void(double done)>;
-  Place build(const tall::Tree& tree, tall::NodeRange nodes, uint8_t* out, const Report& report);
+  Place build(const tall::Tree& tree, tall::NodeRange nodes, uint8_t* out, const Report& report,
+              bool second_pass = false);
+  // After two passes on the GPUs have differed.
+  void count_gpu_mismatch();
 
  private:
   struct State;

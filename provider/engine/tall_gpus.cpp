@@ -81,7 +81,7 @@ GpuProblem TallGpus::lost() const {
 }
 
 GpuProblem TallGpus::build(const tall::Tree& tree, tall::NodeRange nodes, uint8_t* out,
-                           const std::function<void(double)>& report) {
+                           const std::function<void(double)>& report, bool second_pass) {
   if (!CudaProcess::claim()) never_found_ = CudaProcess::kForked.text;
   if (const GpuProblem problem = lost()) return problem;
   if (!found_) {
@@ -100,7 +100,7 @@ GpuProblem TallGpus::build(const tall::Tree& tree, tall::NodeRange nodes, uint8_
     std::erase_if(cards,
                   [](const Card* card) { return card == nullptr || card->health.problem(); });
     if (cards.empty()) return problem ? problem : lost();
-    tall::TreeJob job(tree, nodes, out);
+    tall::TreeJob job(tree, nodes, out, second_pass);
     const std::vector<GpuProblem> problems = on_cuda_threads(
         cards.size(), job, report, [&](size_t i) { return build_on(*cards[i], job); });
     problem = {};
@@ -112,6 +112,13 @@ GpuProblem TallGpus::build(const tall::Tree& tree, tall::NodeRange nodes, uint8_
       cards[i] = nullptr;
     }
     if (!problem) return job.complete() ? GpuProblem{} : kGpuStopped;
+  }
+}
+
+void TallGpus::count_mismatch() {
+  for (Card& card : cards_) {
+    if (card.health.count_mismatch() && card.health.lose(kKeepsMismatching.text))
+      report_event(Event::gpu_lost, kKeepsMismatching.text);
   }
 }
 

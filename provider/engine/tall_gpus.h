@@ -17,7 +17,9 @@ class TallGpus {
   // Returns why no card could do it. If one fails the others start again, so nothing of its making
   // is kept. `report` is as TallBuilder's.
   GpuProblem build(const tall::Tree& tree, tall::NodeRange nodes, uint8_t* out,
-                   const std::function<void(double)>& report);
+                   const std::function<void(double)>& report, bool second_pass);
+  // Nobody knows which card made the wrong node, so it counts against each.
+  void count_mismatch();
 
   bool found() const { return found_; }
   // Why there will never be a card to build on.

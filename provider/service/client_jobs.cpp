@@ -47,7 +47,7 @@ void ClientJobs::add(const JobRequest& request, Bytes body) {
   ClientJob& job = add(request.header, body);
   const Params& params = *job.params;
   job.operation = static_cast<Operation>(request.header.kind);
-  job.replica = request.header.replica;
+  job.checked = job.checked || request.header.replica != 0;
   // The back ends count on zeros past each field's length.
   std::copy_n(request.input + offsetof(JobInput, sk_seed), params.n, job.input.sk_seed);
   std::copy_n(request.input + offsetof(JobInput, pk_seed), params.n, job.input.pk_seed);
@@ -118,9 +118,8 @@ void ClientJobs::start(bool all_quiet) {
 void ClientJobs::set_up(ClientJob& job) {
   const bool signing = job.operation == Operation::sign;
   const size_t answer_bytes = signing ? job.params->signature_bytes() : job.params->n;
-  const size_t replica_bytes = shared_.runtime.settings().fault_check ? 2 * answer_bytes : 0;
   job.frame.emplace(started_memory_, answer_bytes);
-  job.charge = Charge(started_memory_, sizeof job + job.payload.size() + replica_bytes);
+  job.charge = Charge(started_memory_, sizeof job + job.payload.size());
   job.body = signing ? job.frame->payload() : job.payload.data();
   job.cancelled = &job.withdrawn;
   job.owner = &mailbox_;

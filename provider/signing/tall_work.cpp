@@ -53,6 +53,7 @@ void TallWork::with_retries(const std::function<void()>& attempt) {
         health.record(standing, false);
         engine_.count_cpu_fault(found.where);
       } else {
+        engine_.tall().count_gpu_mismatch();
         engine_.count_fault(found.where);
       }
       if (tries == kTriesAfterFaults) throw;
@@ -68,10 +69,13 @@ tall::BuildNodes TallWork::builder(uint32_t pass, uint32_t passes, std::function
     const auto do_chore = [&] {
       if (chore) std::exchange(chore, nullptr)();
     };
-    place_ = engine_.tall().build(tree, nodes, out, [&](double done) {
-      do_chore();
-      report((pass + done) / passes);
-    });
+    place_ = engine_.tall().build(
+        tree, nodes, out,
+        [&](double done) {
+          do_chore();
+          report((pass + done) / passes);
+        },
+        pass != 0);
     do_chore();
   };
 }

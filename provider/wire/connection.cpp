@@ -284,7 +284,7 @@ bool Connection::send_requests() noexcept {
 
 void Connection::write_request(uint64_t number, const RemoteJob& job) {
   Header header{static_cast<uint32_t>(number), kind_of(job),
-                static_cast<uint8_t>(set_index(*job.params)), job.replica};
+                static_cast<uint8_t>(set_index(*job.params))};
   header.flags = (job.is_handshake ? kHandshake : 0) | (job.checked ? kNeedsFaultCheck : 0);
   if (!job.held) {
     Wiped<JobRequest> request{{header, {}}};

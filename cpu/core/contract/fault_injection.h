@@ -13,7 +13,6 @@ enum class FaultSite : uint8_t {
   wots,
   tree,
   cache,
-  // Only the CPU has these.
   key,
   position,
   root,

@@ -7,8 +7,8 @@
 namespace hashgrove {
 namespace {
 
-// SHAKE256 of the three key fields, the shape, and whether the job is checked, so that a checked job
-// meets only trees that were computed twice. `Ops` may be a masked word type.
+// SHAKE256 of the three key fields, the shape, and whether the job is checked, so that a checked
+// job meets only trees that were computed twice. `Ops` may be a masked word type.
 template <class Ops = PlainOps<uint64_t>, class Share, class Reveal>
 KeyFingerprint fingerprint(const Job& job, Share share, Reveal reveal) {
   constexpr size_t kKeyLanes = 3 * kMaxN / 8;
@@ -17,7 +17,7 @@ KeyFingerprint fingerprint(const Job& job, Share share, Reveal reveal) {
   const Params& params = *job.params;
   for (const uint32_t byte : {params.suite(), params.layers, params.tree_height})
     block[kKeyLanes] = (block[kKeyLanes] | byte) << 8;
-  block[kKeyLanes] |= job.replica | (job.checked ? 4 : 0);
+  block[kKeyLanes] |= job.checked ? 1 : 0;
   block[kKeyLanes + 1] = kShakeFirstPad;
   block[kShake256RateLanes - 1] = kShakeLastPad;
   typename Ops::Word state[25];

@@ -37,6 +37,9 @@ inline constexpr GpuProblem kGpuTaken{GpuProblem::Kind::shortage,
 inline constexpr GpuProblem kNoRoomForGpu{GpuProblem::Kind::shortage,
                                           "no memory or no thread for the GPU back end"};
 
+inline constexpr GpuProblem kKeepsMismatching =
+    GpuProblem::lasting("its two computations of one result keep differing");
+
 inline constexpr size_t kMaxGpus = 64;
 
 // FIPS 205 and tall trees share it: a card that fails one of them does no more work for either.
@@ -48,9 +51,20 @@ class CardHealth {
     const char* none = nullptr;
     return lost_.compare_exchange_strong(none, reason);
   }
+  // For each batch in which the copies of a checked job differ. True if the card is to be lost for
+  // it: at the third, unless an hour without one lay between.
+  bool count_mismatch(Clock::time_point now = Clock::now()) {
+    if (now - last_mismatch_.exchange(now) >= kForgivenAfter) mismatches_ = 0;
+    return ++mismatches_ >= kMostMismatches;
+  }
 
  private:
+  static constexpr uint32_t kMostMismatches = 3;
+  static constexpr std::chrono::hours kForgivenAfter{1};
+
   std::atomic<const char*> lost_{nullptr};
+  std::atomic<uint32_t> mismatches_{0};
+  std::atomic<Clock::time_point> last_mismatch_{};
 };
 
 // By the cards' numbers.

@@ -49,7 +49,6 @@ struct Job {
   const Params* params = nullptr;
   uint8_t* body = nullptr;  // the signature after R: written by sign, only read by verify
   Operation operation = Operation::sign;
-  uint8_t replica = 0;   // 1 or 2 in a job that is computed twice; the two share no cached tree
   bool checked = false;  // whoever asked for it needs fault_check, whatever the settings here
   bool pinned = false;   // a verification's body lies in memory that Backend::pin() has taken
   Priority priority = Priority::normal;

@@ -1,4 +1,5 @@
-// Waiting jobs, sorted by kind so that a batch holds one set and one operation.
+// Waiting jobs, sorted by kind so that a batch holds one set and one operation, and jobs that are
+// all checked or all unchecked.
 #pragma once
 
 #include "cpu/core/contract/job.h"
@@ -49,8 +50,9 @@ class JobQueue {
         continue;
       }
       Tier& tier = job->priority == Priority::bulk ? bulk_ : prompt_;
-      const size_t kind = set_index(*job->params) * kOperationCount;
-      tier.lists[kind + static_cast<size_t>(job->operation)].push(*job);
+      const size_t work =
+          set_index(*job->params) * kOperationCount + static_cast<size_t>(job->operation);
+      tier.lists[2 * work + (job->checked ? 1 : 0)].push(*job);
       ++tier.size;
     }
     return refused;
@@ -90,7 +92,7 @@ class JobQueue {
   bool empty() const { return size() == 0; }
 
  private:
-  static constexpr size_t kKinds = (kSetCount + 1) * kOperationCount;
+  static constexpr size_t kKinds = 2 * (kSetCount + 1) * kOperationCount;
   static constexpr unsigned kPromptTurnsInARow = 7;
 
   struct Tier {

@@ -144,6 +144,9 @@ class TreeCache {
     std::erase_if(entries_, [&](const Entry& entry) { return entry.fingerprint == fingerprint; });
   }
 
+  // For trees that were built ahead of need, and whose two computations differ.
+  void count_fault() { ++faults_; }
+
   void clear() {
     const std::lock_guard lock(mutex_);
     entries_.clear();

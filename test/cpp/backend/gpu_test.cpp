@@ -23,10 +23,16 @@ bool cache_fills(Runtime& gpu) {
   return true;
 }
 
-class Gpu : public testing::Test {
+// With fault_check off and on.
+class Gpu : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {
     if (gpu_problem() != nullptr) GTEST_SKIP() << "no GPU: " << gpu_problem();
+  }
+
+  static Settings settings(NamedValues values) {
+    values.emplace_back("fault_check", GetParam());
+    return settings_with(values);
   }
 
   void expect_cpu_bytes(Runtime& runtime, const std::vector<Case>& cases) {
@@ -35,11 +41,11 @@ class Gpu : public testing::Test {
     expect_same(run_all(runtime, signatures, Operation::verify), signatures);
   }
 
-  Runtime cpu_{settings_with({{"cache_mib", "0"}}), nullptr};
+  Runtime cpu_{settings_with({{"cache_mib", "0"}, {"fault_check", "off"}}), nullptr};
 };
 
-TEST_F(Gpu, GivesTheCpusBytesAtAwkwardBatchSizes) {
-  Runtime gpu(settings_with({{"backend", "cuda"}, {"gpu_cache_mib", "0"}}), nullptr);
+TEST_P(Gpu, GivesTheCpusBytesAtAwkwardBatchSizes) {
+  Runtime gpu(settings({{"backend", "cuda"}, {"gpu_cache_mib", "0"}}), nullptr);
   for (const Params& params : kSets) {
     const bool tall = params.tree_height > 4;
     for (const size_t count : {1, 2, 7, 33, 129, 601}) {
@@ -52,8 +58,8 @@ TEST_F(Gpu, GivesTheCpusBytesAtAwkwardBatchSizes) {
   EXPECT_EQ(counter(gpu, "cpu-sign"), 0U);
 }
 
-TEST_F(Gpu, TakesAHundredThousandJobs) {
-  Runtime gpu(settings_with({{"backend", "cuda"}}), nullptr);
+TEST_P(Gpu, TakesAHundredThousandJobs) {
+  Runtime gpu(settings({{"backend", "cuda"}}), nullptr);
   const auto keys = random_cases(cpu_, set("SHA2-128f"), 100'003, 100'003, 1);
   expect_same(run_all(gpu, keys, Operation::keygen), keys);
   expect_cpu_bytes(gpu, random_cases(cpu_, set("SHA2-128f"), 20'011, 3, 2));
@@ -61,8 +67,8 @@ TEST_F(Gpu, TakesAHundredThousandJobs) {
 
 // In the larger sets several blocks make a job's FORS roots, and only verification would see a root
 // that was hashed too early.
-TEST_F(Gpu, WaitsForEveryForsRootOnABusyCard) {
-  Runtime gpu(settings_with({{"backend", "cuda"}}), nullptr);
+TEST_P(Gpu, WaitsForEveryForsRootOnABusyCard) {
+  Runtime gpu(settings({{"backend", "cuda"}}), nullptr);
   for (const Params& params : kSets) {
     const size_t count = quick() ? 3 : params.tree_height > 4 ? 1500 : 6000;
     const auto signatures = run_all(gpu, random_cases(cpu_, params, count, 1, 4), Operation::sign);
@@ -70,8 +76,8 @@ TEST_F(Gpu, WaitsForEveryForsRootOnABusyCard) {
   }
 }
 
-TEST_F(Gpu, CacheChangesNoByteColdWarmOrFilledAhead) {
-  Runtime gpu(settings_with({{"backend", "cuda"}, {"gpu_cache_mib", "256"}}), nullptr);
+TEST_P(Gpu, CacheChangesNoByteColdWarmOrFilledAhead) {
+  Runtime gpu(settings({{"backend", "cuda"}, {"gpu_cache_mib", "256"}}), nullptr);
   for (const Params& params : kSets) {
     const auto cases = random_cases(cpu_, params, quick() ? 3 : 40, quick() ? 1 : 2, 3);
     const auto expected = run_all(cpu_, cases, Operation::sign);
@@ -86,11 +92,11 @@ TEST_F(Gpu, CacheChangesNoByteColdWarmOrFilledAhead) {
   }
 }
 
-TEST_F(Gpu, CrownsChangeNoByteStoredBySigningOrFilledAhead) {
+TEST_P(Gpu, CrownsChangeNoByteStoredBySigningOrFilledAhead) {
   for (const Params& params : kSets) {
     if (params.tree_height <= 4 || (quick() && set_index(params) != 0)) continue;
     // Room for the top tree, and for the crowns alone of the layer below.
-    Runtime gpu(settings_with({{"backend", "cuda"}, {"gpu_cache_mib", "1"}}), nullptr);
+    Runtime gpu(settings({{"backend", "cuda"}, {"gpu_cache_mib", "1"}}), nullptr);
     auto cases = random_cases(cpu_, params, quick() ? 9 : 40, 1, 9);
     const auto expected = run_all(cpu_, cases, Operation::sign);
     expect_same(run_all(gpu, cases, Operation::sign), expected);
@@ -105,8 +111,8 @@ TEST_F(Gpu, CrownsChangeNoByteStoredBySigningOrFilledAhead) {
   }
 }
 
-TEST_F(Gpu, KeepsAThirdLayerOf128sInTheDefaultCache) {
-  Runtime gpu(settings_with({{"backend", "cuda"}}), nullptr);
+TEST_P(Gpu, KeepsAThirdLayerOf128sInTheDefaultCache) {
+  Runtime gpu(settings({{"backend", "cuda"}}), nullptr);
   const auto cases = random_cases(cpu_, set("SHA2-128s"), 400, 1, 11);
   const auto expected = run_all(cpu_, cases, Operation::sign);
   for (int pass = 0; pass < 12; ++pass) expect_same(run_all(gpu, cases, Operation::sign), expected);
@@ -116,21 +122,18 @@ TEST_F(Gpu, KeepsAThirdLayerOf128sInTheDefaultCache) {
   EXPECT_EQ(counter(gpu, "cache-hits") - hits, 3 * cases.size());
 }
 
-TEST_F(Gpu, SchedulesOverTwoQueues) {
-  for (const char* check : {"off", "on"}) {
-    Runtime gpu(settings_with({{"backend", "cuda"}, {"devices", "0,0"}, {"fault_check", check}}),
-                nullptr);
-    const auto cases = random_cases(cpu_, set("SHA2-128s"), 12, 1, 4);
-    expect_same(run_all(gpu, cases, Operation::sign), run_all(cpu_, cases, Operation::sign));
-    // One queue would have run them as a single batch.
-    EXPECT_GE(counter(gpu, "batches"), 2U);
-    EXPECT_LT(gpu.engine().stats().largest_batch, counter(gpu, "batched-jobs"));
-    expect_cpu_bytes(gpu, random_cases(cpu_, set("SHA2-128f"), 700, 2, 4));
-  }
+TEST_P(Gpu, SchedulesOverTwoQueues) {
+  Runtime gpu(settings({{"backend", "cuda"}, {"devices", "0,0"}}), nullptr);
+  const auto cases = random_cases(cpu_, set("SHA2-128s"), 12, 1, 4);
+  expect_same(run_all(gpu, cases, Operation::sign), run_all(cpu_, cases, Operation::sign));
+  // One queue would have run them as a single batch.
+  EXPECT_GE(counter(gpu, "batches"), 2U);
+  EXPECT_LT(gpu.engine().stats().largest_batch, counter(gpu, "batched-jobs"));
+  expect_cpu_bytes(gpu, random_cases(cpu_, set("SHA2-128f"), 700, 2, 4));
 }
 
-TEST_F(Gpu, TakesOverFromTheCpuUnderAuto) {
-  Runtime runtime(settings_with({{"backend", "auto"}}), nullptr);
+TEST_P(Gpu, TakesOverFromTheCpuUnderAuto) {
+  Runtime runtime(settings({{"backend", "auto"}}), nullptr);
   const auto cases = random_cases(cpu_, set("SHA2-128s"), 8, 1, 5);
   const auto expected = run_all(cpu_, cases, Operation::sign);
   EXPECT_TRUE(eventually([&] {
@@ -140,33 +143,32 @@ TEST_F(Gpu, TakesOverFromTheCpuUnderAuto) {
   EXPECT_GE(counter(runtime, "cpu-sign"), cases.size());
 }
 
-TEST_F(Gpu, ServesBlockingClientsOnTheirSessionsThreads) {
-  for (const char* check : {"off", "on"}) {
-    const RunningService service(
-        {{"backend", "cuda"}, {"gpu_cache_mib", "64"}, {"fault_check", check}});
-    // More clients than slots, so that some of their jobs gather.
-    std::deque<Runtime> clients;
-    std::vector<Runtime*> callers;
-    while (callers.size() < 20) {
-      callers.push_back(&clients.emplace_back(
-          RunningService::client_settings({{"backend", "service"}}), nullptr));
-    }
-    size_t total = 0;
-    for (const Params* params : sets_to_test()) {
-      const auto cases = random_cases(cpu_, *params,
-                                      quick()                   ? 3
-                                      : params->tree_height > 4 ? 24
-                                                                : 300,
-                                      2, 6);
-      expect_same(sign_each(callers, cases), run_all(cpu_, cases, Operation::sign));
-      total += cases.size();
-    }
-    EXPECT_EQ(RunningService::status()["signatures_cuda"], total);
+TEST_P(Gpu, ServesBlockingClientsOnTheirSessionsThreads) {
+  const RunningService service(
+      {{"backend", "cuda"}, {"gpu_cache_mib", "64"}, {"fault_check", GetParam()}});
+  // More clients than slots, so that some of their jobs gather.
+  std::deque<Runtime> clients;
+  std::vector<Runtime*> callers;
+  while (callers.size() < 20) {
+    callers.push_back(&clients.emplace_back(
+        RunningService::client_settings({{"backend", "service"}, {"fault_check", "off"}}),
+        nullptr));
   }
+  size_t total = 0;
+  for (const Params* params : sets_to_test()) {
+    const auto cases = random_cases(cpu_, *params,
+                                    quick()                   ? 3
+                                    : params->tree_height > 4 ? 24
+                                                              : 300,
+                                    2, 6);
+    expect_same(sign_each(callers, cases), run_all(cpu_, cases, Operation::sign));
+    total += cases.size();
+  }
+  EXPECT_EQ(RunningService::status()["signatures_cuda"], total);
 }
 
-TEST_F(Gpu, FinishesALentJobOnItsThreadAndStillFillsTheCache) {
-  Runtime gpu(settings_with({{"backend", "cuda"}, {"gpu_cache_mib", "16"}}), nullptr);
+TEST_P(Gpu, FinishesALentJobOnItsThreadAndStillFillsTheCache) {
+  Runtime gpu(settings({{"backend", "cuda"}, {"gpu_cache_mib", "16"}}), nullptr);
   auto cases = random_cases(cpu_, set("SHA2-128s"), 16, 1, 7);
   const auto expected = run_all(cpu_, cases, Operation::sign);
   run_all(gpu, {cases[0]}, Operation::keygen);
@@ -191,8 +193,8 @@ TEST_F(Gpu, FinishesALentJobOnItsThreadAndStillFillsTheCache) {
   }));
 }
 
-TEST_F(Gpu, LeavesTheCallersThreadWithoutACudaContext) {
-  Runtime gpu(settings_with({{"backend", "cuda"}}), nullptr);
+TEST_P(Gpu, LeavesTheCallersThreadWithoutACudaContext) {
+  Runtime gpu(settings({{"backend", "cuda"}}), nullptr);
   const auto current_context =
       reinterpret_cast<int (*)(void**)>(dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuCtxGetCurrent"));
   ASSERT_NE(current_context, nullptr);
@@ -208,11 +210,13 @@ TEST_F(Gpu, LeavesTheCallersThreadWithoutACudaContext) {
   }).join();
 }
 
-TEST_F(Gpu, NamesADeviceThatIsNotThere) {
-  Runtime gpu(settings_with({{"backend", "cuda"}, {"devices", "63"}}), nullptr);
+TEST_P(Gpu, NamesADeviceThatIsNotThere) {
+  Runtime gpu(settings({{"backend", "cuda"}, {"devices", "63"}}), nullptr);
   EXPECT_CONTAINS(error_of([&] { generate(gpu, set("SHA2-128f"), Blob(48)); }),
                   "names a GPU that is not there");
 }
+
+INSTANTIATE_TEST_SUITE_P(Check, Gpu, testing::Values("off", "on"), OnEachBackend::label);
 
 }  // namespace
 }  // namespace hashgrove::test

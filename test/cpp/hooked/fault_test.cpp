@@ -79,14 +79,6 @@ FaultPlan& gpu_plan() {
       dlsym(dlopen(hooked_module().c_str(), RTLD_NOW), "hashgrove_fault_plan"));
 }
 
-TEST(FaultCheck, ReleasesNoWrongSignatureOnTheGpu) {
-  if (gpu_problem() != nullptr) GTEST_SKIP() << "no GPU: " << gpu_problem();
-  Runtime runtime(
-      settings_with({{"backend", "cuda"}, {"cuda_module", hooked_module()}, {"fault_check", "on"}}),
-      nullptr);
-  expect_protected(runtime, gpu_plan(), 1000);
-}
-
 // With fault_check off.
 class FaultyCache : public testing::TestWithParam<std::string> {
  protected:

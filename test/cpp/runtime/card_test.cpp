@@ -165,11 +165,12 @@ TEST_F(Cards, ANormalJobOvertakesABulkFlood) {
   OpenJobs flood(runtime, 10'000, Priority::bulk);
   EXPECT_TRUE(reach_gate(kBatchesAtOnce));
   const OpenJobs lone(runtime, 1, Priority::normal);
-  machine_.permits = 1;
   EXPECT_TRUE(reach_gate(kBatchesAtOnce + 1));
   EXPECT_EQ(machine_.last_size_at_gate, 1U);
   flood.cancelled = true;
   machine_.open_gate();
+  flood.wait(0);
+  EXPECT_TRUE(eventually([&] { return machine_.cards[0].express_jobs == 1; }));
 }
 
 TEST_F(Cards, CancelledJobsNeverStart) {

@@ -8,6 +8,9 @@
 
 namespace hashgrove::stand_in {
 
+// One flipped bit: in a batch's first or last copy as it is read, or in a result on the bus.
+enum class Fault : uint8_t { seed, digest, body, reported_root };
+
 struct Card {
   std::atomic<size_t> memory{size_t{4} << 30};
   std::atomic<bool> answers{true};
@@ -15,10 +18,22 @@ struct Card {
   std::atomic<bool> launches_fail{false};    // those of real jobs, and not of self-tests
   std::atomic<uint32_t> miscounts_from{99};  // its signatures are wrong with trees of this height
   std::atomic<bool> miscounts_tall{false};
+  std::atomic<Fault> fault{};
+  std::atomic<Operation> faults_in{};  // filling the cache counts as key generation
+  std::atomic<int> faults_left{0};
+  std::atomic<int> tall_faults_left{0};  // each in a piece that is built backwards
 
   std::atomic<size_t> used{0};
   std::atomic<uint64_t> jobs{0};  // real ones
+  std::atomic<uint64_t> checked_jobs{0};
+  std::atomic<uint64_t> express_jobs{0};
   std::atomic<uint64_t> tall_nodes{0};
+
+  void plan(Fault kind, Operation operation, int times = 1) {
+    fault = kind;
+    faults_in = operation;
+    faults_left = times;
+  }
 };
 
 struct Machine {

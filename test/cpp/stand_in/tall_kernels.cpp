@@ -22,7 +22,8 @@ void launch_on_cpu(const Tree& shape, const Piece& piece, cudaStream_t stream) {
         cpu::ThreadPool pool{1, false, {}};
         TreeJob job(tree, piece.nodes, reinterpret_cast<uint8_t*>(piece.out));
         CpuTree(tree, *cpu::find_isa("auto"), pool).build(job, [] {});
-        if (card.miscounts_tall) piece.out[0] ^= 1;
+        if (card.miscounts_tall || (piece.backwards && card.tall_faults_left-- > 0))
+          piece.out[0] ^= 1;
         return cudaSuccess;
       });
 }

@@ -15,7 +15,7 @@ class OnStandIn : public testing::Test {
   static Settings stand_in_settings(const char* backend, const NamedValues& more = {}) {
     Settings settings =
         settings_with({{"backend", backend}, {"cuda_module", module()}, {"gpu_cache_mib", "0"}});
-    settings.fault_check = false;  // or each count of a card's jobs would double
+    settings.fault_check = false;  // which halves the batches that tests count on
     settings.set_all(more);
     return settings;
   }
