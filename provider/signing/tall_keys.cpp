@@ -206,7 +206,7 @@ class TallSignature {
     };
     tall::StoredTree::Contents contents = rebuild(0);
     if (!std::ranges::equal(contents.root, root())) {
-      if (work_.checked() && rebuild(1).root != contents.root) TallWork::mismatch("in a tall tree");
+      if (work_.checked() && rebuild(1).root != contents.root) work_.tree_mismatch();
       throw Error(Reason::key_mismatch);
     }
     work_.report(1);

@@ -6,8 +6,10 @@ namespace hashgrove {
 namespace {
 
 struct TallMismatch : Error {
-  explicit TallMismatch(const char* text) : Error(Reason::fault_detected, text), where(text) {}
+  TallMismatch(const char* text, Place suspect)
+      : Error(Reason::fault_detected, text), where(text), place(suspect) {}
   const char* where;
+  Place place;
 };
 
 }  // namespace
@@ -49,7 +51,7 @@ void TallWork::with_retries(const std::function<void()>& attempt) {
       if (checked_ && place_ == Place::cpu) health.record(standing, true);
       return;
     } catch (const TallMismatch& found) {
-      if (place_ == Place::cpu) {
+      if (found.place == Place::cpu) {
         health.record(standing, false);
         engine_.count_cpu_fault(found.where);
       } else {
@@ -61,7 +63,9 @@ void TallWork::with_retries(const std::function<void()>& attempt) {
   }
 }
 
-void TallWork::mismatch(const char* where) { throw TallMismatch(where); }
+void TallWork::mismatch(const char* where) { throw TallMismatch(where, Place::cpu); }
+
+void TallWork::tree_mismatch() const { throw TallMismatch("in a tall tree", place_); }
 
 tall::BuildNodes TallWork::builder(uint32_t pass, uint32_t passes, std::function<void()> chore) {
   return [this, pass, passes, chore = std::move(chore)](

@@ -21,11 +21,13 @@ class TallWork {
 
   tall::CpuTree on_cpu(const tall::Tree& tree);
 
-  // Calls `attempt` again, a few times at most, while it ends in mismatch(). No other error is
+  // Calls `attempt` again, a few times at most, while it ends in a mismatch. No other error is
   // tried again.
   void with_retries(const std::function<void()>& attempt);
-  // `where` is in static storage.
+  // In work that only the CPU does. `where` is in static storage.
   [[noreturn]] static void mismatch(const char* where);
+  // Between two passes, which a card may have built.
+  [[noreturn]] void tree_mismatch() const;
   // For a mismatch that is mended on the spot.
   void count_mismatch(const char* where) { engine_.count_fault(where); }
 
@@ -41,7 +43,7 @@ class TallWork {
     report(0);
     auto first = compute(0, builder(0, passes, std::move(chore)));
     auto second = checked_ ? compute(1, builder(1, passes)) : decltype(first){};
-    if (checked_ && !(first == second)) mismatch("in a tall tree");
+    if (checked_ && !(first == second)) tree_mismatch();
     report(1);
     return std::array{std::move(first), std::move(second)};
   }
