@@ -66,6 +66,8 @@ class Hook {
 
 constinit Hook<decltype(hashgrove_host_log)> log_hook("hashgrove_host_log");
 constinit Hook<decltype(hashgrove_host_signed)> signed_hook("hashgrove_host_signed");
+constinit Hook<decltype(hashgrove_host_abandoned)> abandoned_hook("hashgrove_host_abandoned");
+constinit Hook<decltype(hashgrove_host_resume_in)> resume_hook("hashgrove_host_resume_in");
 
 // Not syslog(3): that can block, and it keeps a descriptor which the host may close and use again.
 // The raw calls are no cancellation points.
@@ -114,6 +116,15 @@ void report_event(Event event, const char* detail) noexcept {
 
 void report_signer(const char* backend) noexcept {
   if (auto* hook = signed_hook.get()) hook(backend);
+}
+
+bool host_has_abandoned() noexcept {
+  auto* hook = abandoned_hook.get();
+  return hook != nullptr && hook() != 0;
+}
+
+void ask_host_to_resume_in(std::chrono::milliseconds time) noexcept {
+  if (auto* hook = resume_hook.get()) hook(static_cast<unsigned>(time.count()));
 }
 
 void allow_syslog(bool allowed) noexcept { syslog_allowed = allowed; }

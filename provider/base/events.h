@@ -2,6 +2,7 @@
 // otherwise to syslog. Any thread may call these, on a small stack, and none of them waits.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 
 namespace hashgrove {
@@ -21,6 +22,10 @@ void report_event(Event event, const char* detail) noexcept;
 
 // Tells a host that asks which back end made the signature that this thread has just been given.
 void report_signer(const char* backend) noexcept;
+
+// As host_hooks.h describes them.
+bool host_has_abandoned() noexcept;
+void ask_host_to_resume_in(std::chrono::milliseconds time) noexcept;
 
 // The `syslog` setting.
 void allow_syslog(bool allowed) noexcept;

@@ -9,4 +9,15 @@ int hashgrove_host_log(int priority, const char* line);
 /* On the thread that asked for the signature. The name lives as long as the process. */
 void hashgrove_host_signed(const char* backend);
 
+/* Within an async job, before any work. Returns 1 if nobody wants its result any more. */
+int hashgrove_host_abandoned(void);
+
+/* Within an async job that has a callback and is about to pause. The job has a time limit, and
+ * should be resumed then even if the callback has not been called. */
+void hashgrove_host_resume_in(unsigned milliseconds);
+
+/* A key's text parameter: "down" or "overloaded" if a handshake with it would now fail or have to
+ * wait for its holder's return, and otherwise empty. Reading it never waits. */
+#define HASHGROVE_HANDSHAKE_PROBLEM "hashgrove-handshake-problem"
+
 #endif

@@ -8,13 +8,26 @@ namespace hashgrove {
 namespace {
 
 // A GPU answers, and so replaces the guess, before many handshakes can arrive.
-HandshakeLimit::Seconds guess_interval(Engine& engine, const Task& task) {
+HandshakeLimit::Seconds guess_interval(Engine& engine, const Params& params) {
   constexpr double kFastCoresHashRate = 60e6;
-  return HandshakeLimit::Seconds(job_cost(*task.params, task.operation) /
+  return HandshakeLimit::Seconds(job_cost(params, Operation::sign) /
                                  (kFastCoresHashRate * engine.cpu().pool().threads()));
 }
 
 }  // namespace
+
+protocol::Health handshake_health(Engine& engine, const Params& params, bool held) {
+  using protocol::Health;
+  const Settings& settings = engine.settings();
+  if (!settings.service.empty() &&
+      (held || !settings.backend || settings.backend == Place::service)) {
+    const Health health = engine.service_health();
+    const bool cpu_takes_over = health == Health::down && !held && !settings.backend;
+    if (health != Health::well && !cpu_takes_over) return health;
+  }
+  return engine.handshakes().would_admit(guess_interval(engine, params)) ? Health::well
+                                                                         : Health::overloaded;
+}
 
 struct DetachedTask::State {
   Task task;
@@ -35,7 +48,7 @@ DetachedTask::DetachedTask(Engine& engine, Task& task, Listener& listener)
     copy.body = state_->signature.get() + params.n;
   }
   if (task.operation == Operation::verify) std::copy_n(task.body, params.body_bytes(), copy.body);
-  if (task.is_handshake && !engine.handshakes().admit(guess_interval(engine, task), Clock::now()))
+  if (task.is_handshake && !engine.handshakes().admit(guess_interval(engine, params), Clock::now()))
     throw Error(Reason::overloaded, "the handshake would wait longer than max_wait_ms");
   wipe(task.input.sk_seed, sizeof task.input.sk_seed);
   copy.cancelled = &state_->cancelled;
@@ -53,8 +66,11 @@ DetachedTask::~DetachedTask() {
   state_->listener = nullptr;
   if (!state_->running) return;
   lock.unlock();
-  state_->cancelled = true;
-  engine_.drop_cancelled();
+  cancel();
+}
+
+void DetachedTask::cancel() {
+  if (!state_->cancelled.exchange(true)) engine_.drop_cancelled();
 }
 
 bool DetachedTask::inherited() const { return forks_ != fork_count(); }

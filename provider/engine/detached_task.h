@@ -6,6 +6,9 @@
 
 namespace hashgrove {
 
+// How a handshake with such a key would fare now. It never waits.
+protocol::Health handshake_health(Engine& engine, const Params& params, bool held);
+
 class DetachedTask {
  public:
   class Listener {
@@ -23,6 +26,9 @@ class DetachedTask {
   DetachedTask(const DetachedTask&) = delete;
   DetachedTask& operator=(const DetachedTask&) = delete;
   ~DetachedTask();
+
+  // Ends it as cancelled, unless its work has begun.
+  void cancel();
 
   // Whether the process has forked since. The task then stayed with the parent.
   bool inherited() const;

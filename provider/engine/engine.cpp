@@ -36,7 +36,8 @@ cpu::CpuOptions cpu_options(const Settings& settings) {
 Engine::Engine(const Settings& settings)
     : settings_(settings),
       cpu_(cpu_options(settings)),
-      handshakes_(std::chrono::milliseconds(settings.max_wait_ms),
+      // With a margin, or a full queue would reach each handshake just as it expires.
+      handshakes_(std::chrono::milliseconds(settings.max_wait_ms) * 0.75,
                   2 * size_t{cpu_.pool().threads()}),
       gpu_(settings, cpu_.pool().threads()),
       service_(settings),
@@ -62,10 +63,18 @@ void Engine::run(Task& task) noexcept {
   const Place place = choose(task, 1);
   // CUDA would change the host thread's context, and overrun a small stack.
   task.may_run_here = place != Place::cuda;
+  std::atomic<bool> late{false};
+  if (task.is_handshake) task.cancelled = &late;
   Job* const one[] = {&task};
   accept(one, place);
-  latch.wait(0, waiters_++ < kMaxSpinners ? spin : Clock::duration{});
+  const Clock::duration own_spin = waiters_++ < kMaxSpinners ? spin : Clock::duration{};
+  if (task.is_handshake && !latch.wait_for(task.deadline - Clock::now(), 0, own_spin)) {
+    late = true;
+    drop_cancelled();
+  }
+  latch.wait(0, own_spin);
   --waiters_;
+  if (task.is_handshake) task.cancelled = nullptr;
   task.owner = nullptr;
   task.may_run_here = false;
 }

@@ -55,6 +55,7 @@ class Engine {
   cpu::CpuBackend& cpu() { return cpu_; }
   HandshakeLimit& handshakes() { return handshakes_; }
   protocol::Endpoint& service() { return service_.endpoint(); }
+  protocol::Health service_health() noexcept { return service_.health(); }
   GpuLauncher& gpu() { return gpu_; }
   TallBuilder& tall() { return tall_; }
   SignatureBuffers& buffers() { return buffers_; }

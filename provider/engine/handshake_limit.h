@@ -20,11 +20,14 @@ class HandshakeLimit {
   // `guess` stands for the time between two signatures until that has been measured.
   bool admit(Seconds guess, Clock::time_point now) {
     const std::lock_guard lock(mutex_);
-    const Seconds interval = signatures_ == 0 ? guess : busy_ / signatures_;
-    if (open_ >= always_admitted_ && static_cast<double>(open_) * interval > longest_wait_)
-      return false;
+    if (is_full(guess)) return false;
     if (open_++ == 0) busy_since_ = now;
     return true;
+  }
+
+  bool would_admit(Seconds guess) {
+    const std::lock_guard lock(mutex_);
+    return !is_full(guess);
   }
 
   // Once for each that was admitted.
@@ -40,6 +43,11 @@ class HandshakeLimit {
   }
 
  private:
+  bool is_full(Seconds guess) const {
+    const Seconds interval = signatures_ == 0 ? guess : busy_ / signatures_;
+    return open_ >= always_admitted_ && static_cast<double>(open_) * interval > longest_wait_;
+  }
+
   // A longer one is a restart or a stall, and says nothing of the rate.
   static constexpr Seconds kLongestGap{0.25};
   static constexpr Seconds kMemory{0.5};

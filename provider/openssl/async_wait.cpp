@@ -4,9 +4,11 @@
 #include <poll.h>
 
 #include "provider/base/events.h"
+#include "provider/base/host_hooks.h"
 #include "provider/base/no_cancellation.h"
 #include "provider/base/wakeup.h"
 #include "provider/engine/detached_task.h"
+#include "provider/openssl/parameters.h"
 
 namespace hashgrove::provider {
 namespace {
@@ -44,7 +46,7 @@ class Channel final : DetachedTask::Listener {
     callback_ = current_callback();
     if (callback_.function != nullptr) ASYNC_WAIT_CTX_set_status(context_, ASYNC_STATUS_OK);
     task.watch = callback_.function == nullptr ? watch_ : nullptr;
-    if (watch_) watch_->tick();
+    set_alarm(task);
     task_.emplace(engine, task, static_cast<Listener&>(*this));
     // Nothing that needs freeing stays on this stack, which may never unwind.
     task.watch.reset();
@@ -55,9 +57,10 @@ class Channel final : DetachedTask::Listener {
     for (unsigned futile_pauses = 0;;) {
       futile_pauses = pause() ? 0 : futile_pauses + 1;
       if (futile_pauses >= kFutilePausesBeforeSleep) sleep();
-      if (watch_ && !task_->inherited()) {
-        watch_->tick();
-        engine.read_answers();
+      if (!task_->inherited()) {
+        set_alarm(task);
+        if (watch_) engine.read_answers();
+        if (Clock::now() >= task.deadline) task_->cancel();
       }
       if (task_->collect(task)) break;
       // A host that takes its callback away has lost interest, and wants the job to unwind.
@@ -68,7 +71,7 @@ class Channel final : DetachedTask::Listener {
     }
     const bool shared_with_parent = task_->inherited();
     task_.reset();
-    if (!shared_with_parent) watch_ ? watch_->clear() : wakeup_->clear();
+    if (!shared_with_parent) alarm_ ? alarm_->clear() : wakeup_->clear();
   }
 
  private:
@@ -81,15 +84,30 @@ class Channel final : DetachedTask::Listener {
   static constexpr unsigned kFutilePausesBeforeSleep = 8;
 
   int open(Engine& engine) {
-    if (current_callback().function == nullptr && engine.needs_watch()) {
-      watch_ = std::make_shared<AnswerWatch>();
-    } else {
+    if (current_callback().function != nullptr) {
       wakeup_.emplace();
+    } else if (engine.needs_watch()) {
+      alarm_ = watch_ = std::make_shared<AnswerWatch>();
+    } else {
+      alarm_ = std::make_shared<Alarm>();
     }
     return descriptor();
   }
 
-  int descriptor() const { return watch_ ? watch_->descriptor() : wakeup_->descriptor(); }
+  // It takes back a signal, so the task must be looked at afterwards.
+  void set_alarm(const Task& task) const {
+    if (!watch_ && !task.is_handshake) return;
+    const Clock::duration left = task.deadline - Clock::now();
+    if (!alarm_) {
+      if (left > 0ms) ask_host_to_resume_in(std::chrono::ceil<std::chrono::milliseconds>(left));
+    } else if (watch_ && (left <= 0ms || left > AnswerWatch::kTick)) {
+      alarm_->ring_in(AnswerWatch::kTick);
+    } else {
+      alarm_->ring_in(std::max<Clock::duration>(left, 0ms));
+    }
+  }
+
+  int descriptor() const { return alarm_ ? alarm_->descriptor() : wakeup_->descriptor(); }
 
   Callback current_callback() const {
     Callback callback;
@@ -110,13 +128,14 @@ class Channel final : DetachedTask::Listener {
   }
 
   void task_ended() noexcept override {
-    watch_ ? watch_->signal() : wakeup_->signal();
+    alarm_ ? alarm_->signal() : wakeup_->signal();
     if (callback_.function != nullptr) callback_.function(callback_.argument);
   }
 
   ASYNC_WAIT_CTX* context_;
-  std::optional<Wakeup> wakeup_;  // or a watch
-  std::shared_ptr<const AnswerWatch> watch_;
+  std::optional<Wakeup> wakeup_;  // or an alarm
+  std::shared_ptr<const Alarm> alarm_;
+  std::shared_ptr<const AnswerWatch> watch_;  // the alarm, if it is one
   Callback callback_;
   std::optional<DetachedTask> task_;
 };
@@ -127,14 +146,26 @@ void run_task(ProviderContext& provider, Task& task) {
   Engine& engine = provider.runtime().engine();
   ASYNC_JOB* job = ASYNC_get_current_job();
   ASYNC_WAIT_CTX* context = job != nullptr ? ASYNC_get_wait_ctx(job) : nullptr;
+  if (job != nullptr && host_has_abandoned()) throw Error(Reason::cancelled);
   if (Channel* channel = context != nullptr ? Channel::of(context, engine) : nullptr) {
     channel->run(engine, task);
   } else {
     engine.run(task);
   }
+  if (task.status == Status::cancelled && Clock::now() >= task.deadline)
+    throw Error(Reason::overloaded, "the handshake has waited for max_wait_ms");
   throw_if_failed(task);
   if (task.operation == Operation::sign)
     report_signer(kPlaceNames[static_cast<size_t>(task.place)]);
+}
+
+void answer_handshake_problem(const KeyObject& key, OSSL_PARAM params[]) {
+  if (OSSL_PARAM_locate(params, HASHGROVE_HANDSHAKE_PROBLEM) == nullptr || key.algorithm.tall())
+    return;
+  constexpr const char* kWords[] = {"", "down", "overloaded"};
+  const protocol::Health health =
+      handshake_health(key.provider.runtime().engine(), key.algorithm.params(), !key.has_secret());
+  answer(params, HASHGROVE_HANDSHAKE_PROBLEM, kWords[static_cast<size_t>(health)]);
 }
 
 }  // namespace hashgrove::provider

@@ -113,6 +113,8 @@ void SignatureContext::make_signature(Bytes rest, std::span<uint8_t> signature) 
   Runtime& runtime = provider_.runtime();
   Task task;
   task.is_handshake = is_certificate_verify(rest);
+  if (task.is_handshake)
+    task.deadline = Clock::now() + std::chrono::milliseconds(runtime.settings().max_wait_ms);
   const bool needs_task = [&] {
     Workspace workspace(runtime);
     const Request asked = request(rest);

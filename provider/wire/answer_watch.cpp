@@ -6,23 +6,22 @@
 #include "provider/base/error.h"
 
 namespace hashgrove {
-namespace {
 
-constexpr long kTickNanoseconds = 200'000'000;
-
-}  // namespace
-
-AnswerWatch::AnswerWatch()
-    : set_(epoll_create1(EPOLL_CLOEXEC)),
-      timer_(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK)) {
-  epoll_event input{EPOLLIN, {}};
-  if (epoll_ctl(set_.number(), EPOLL_CTL_ADD, timer_.number(), &input) != 0)
-    throw_system_error("creating a wait descriptor");
+Alarm::Alarm() : timer_(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK)) {
+  if (!timer_) throw_system_error("creating a wait descriptor");
 }
 
-void AnswerWatch::signal() const noexcept { set_timer(1, 0); }
-void AnswerWatch::tick() const noexcept { set_timer(kTickNanoseconds, kTickNanoseconds); }
-void AnswerWatch::clear() const noexcept { set_timer(0, 0); }
+void Alarm::ring_in(Clock::duration time) const noexcept {
+  const auto seconds = std::chrono::floor<std::chrono::seconds>(time);
+  const itimerspec times{{}, {seconds.count(), std::chrono::nanoseconds(time - seconds).count()}};
+  timerfd_settime(timer_.get(), 0, &times, nullptr);
+}
+
+AnswerWatch::AnswerWatch() : set_(epoll_create1(EPOLL_CLOEXEC)) {
+  epoll_event input{EPOLLIN, {}};
+  if (epoll_ctl(set_.number(), EPOLL_CTL_ADD, Alarm::descriptor(), &input) != 0)
+    throw_system_error("creating a wait descriptor");
+}
 
 void AnswerWatch::add(int socket) const noexcept {
   epoll_event input{EPOLLIN, {}};
@@ -31,11 +30,6 @@ void AnswerWatch::add(int socket) const noexcept {
 
 void AnswerWatch::remove(int socket) const noexcept {
   epoll_ctl(set_.get(), EPOLL_CTL_DEL, socket, nullptr);
-}
-
-void AnswerWatch::set_timer(long first_nanoseconds, long period_nanoseconds) const {
-  const itimerspec times{{0, period_nanoseconds}, {0, first_nanoseconds}};
-  timerfd_settime(timer_.get(), 0, &times, nullptr);
 }
 
 }  // namespace hashgrove

@@ -1,32 +1,45 @@
-// The wait descriptor of an async job in a process without threads. Nobody is there to read the
-// service's answers, so the paused jobs do it: the oldest one's descriptor also shows the socket's
-// input, and each ticks, so that time limits hold whichever job the host attends to.
+// The wait descriptors of async jobs whose host polls.
 #pragma once
 
 #include "cpu/core/contract/kept_descriptor.h"
+#include "cpu/core/contract/threads.h"
 
 namespace hashgrove {
 
-class AnswerWatch {
+// Readable when it is signalled, or when its time has come. The constructors throw if there are no
+// descriptors.
+class Alarm {
  public:
-  // Throws if there are no descriptors for it.
+  Alarm();
+  virtual ~Alarm() = default;
+
+  virtual int descriptor() const { return timer_.number(); }
+
+  // Each takes back what the others did.
+  void signal() const noexcept { ring_in(Clock::duration(1)); }
+  void ring_in(Clock::duration time) const noexcept;
+  void clear() const noexcept { ring_in({}); }
+
+ private:
+  KeptDescriptor timer_;
+};
+
+// For a process without threads. Nobody is there to read the service's answers, so the paused jobs
+// do it: the oldest one's descriptor also shows the socket's input, and each ticks, so that time
+// limits hold whichever job the host attends to.
+class AnswerWatch final : public Alarm {
+ public:
+  static constexpr std::chrono::milliseconds kTick{200};
+
   AnswerWatch();
 
-  int descriptor() const { return set_.number(); }
-
-  // Each takes back what the others did. After signal() the descriptor is readable.
-  void signal() const noexcept;
-  void tick() const noexcept;
-  void clear() const noexcept;
+  int descriptor() const override { return set_.number(); }
 
   void add(int socket) const noexcept;
   void remove(int socket) const noexcept;
 
  private:
-  void set_timer(long first_nanoseconds, long period_nanoseconds) const;
-
   KeptDescriptor set_;
-  KeptDescriptor timer_;
 };
 
 }  // namespace hashgrove

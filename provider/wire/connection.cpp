@@ -15,6 +15,11 @@ using namespace std::chrono_literals;
 // The reader looks up this often, which spares each job a system call to arm its time limit.
 constexpr auto kTick = 100ms;
 constexpr auto kProbeInterval = 250ms;
+// A heartbeat is overdue by then.
+constexpr auto kSuspectSilence = 300ms;
+// A service that was given up, and now takes a connection, has this long to show that it is back.
+constexpr auto kHelloPatience = 250ms;
+constexpr auto kOverloadMemory = 1s;
 // With this many at the service, further requests go out together with the next answers read. That
 // spares each a system call, and the service a wake-up.
 constexpr size_t kJobsBeforeGathering = 64;
@@ -56,6 +61,14 @@ bool Connection::worth_trying() noexcept {
   return !down_;
 }
 
+Health Connection::health() noexcept {
+  Lock lock(mutex_);
+  if (pending_.empty()) look(lock);
+  const Clock::time_point now = Clock::now();
+  if (down_ || (!pending_.empty() && now - last_heard_ > kSuspectSilence)) return Health::down;
+  return now < overloaded_until_ ? Health::overloaded : Health::well;
+}
+
 bool Connection::has_thread() noexcept {
   const Lock lock(mutex_);
   return thread_.count() != 0 || thread_.rouse();
@@ -73,13 +86,25 @@ void Connection::submit(Jobs jobs) noexcept {
   const bool caller_reads = leader.watch != nullptr;
   const bool caller_waits = leader.may_run_here;
   const bool is_handshake = leader.is_handshake;
+  const Clock::time_point deadline = leader.deadline;
   JobList refused;
   JobList barred;
   Lock lock(mutex_);
   // The relay may have gone since, and the service have taken its place.
   if (bars_seeds() && leader.carries_seed() && !reading_) take_turn(lock, 0ms);
+  if (is_handshake && service_.outage.given_up()) look(lock);
   const Clock::time_point now = Clock::now();
-  if (pending_.empty()) last_heard_ = now;
+  if (pending_.empty()) {
+    if (!unanswered_ || now - last_request_ > kSilenceLimit) last_heard_ = now;
+    silence_limit_ = kSilenceLimit;
+  }
+  if (is_handshake) {
+    last_request_ = now;
+    first_deadline_ = std::min(first_deadline_, deadline);
+    // That leaves time to sign on the CPU instead.
+    silence_limit_ =
+        std::clamp<Clock::duration>((deadline - now) / 2, kSuspectSilence, kSilenceLimit);
+  }
   const uint64_t first = next_number_;
   for (Job* job : jobs) {
     if (bars_seeds() && static_cast<RemoteJob*>(job)->carries_seed()) {
@@ -95,12 +120,14 @@ void Connection::submit(Jobs jobs) noexcept {
   }
   load_ = pending_.size();
   if (sent_jobs_ < kJobsBeforeGathering || is_handshake) send_requests();
+  const uint64_t end = next_number_;
+  if (is_handshake) expire_handshakes(lock);
   // A thread that goes on listening needs no waking for the next job.
   listen_until_ = caller_waits || caller_reads ? now : now + Workers::kRetireAfter;
   if (caller_reads) {
     move_watch();
   } else if ((caller_waits && !reading_) || !thread_.rouse()) {
-    wait_for_jobs(lock, first, next_number_);
+    wait_for_jobs(lock, first, end);
   }
   lock.unlock();
   barred.fail_all(Status::unavailable, kNoSeeds.text);
@@ -108,26 +135,10 @@ void Connection::submit(Jobs jobs) noexcept {
 }
 
 void Connection::drop_cancelled() noexcept {
-  JobList cancelled;
   Lock lock(mutex_);
-  for (auto entry = pending_.begin(); entry != pending_.end();) {
-    if (!entry->second->is_cancelled()) {
-      ++entry;
-      continue;
-    }
-    try {
-      if (entry->first < first_unsent_)
-        outbox_.append(wire_bytes(Header{static_cast<uint32_t>(entry->first), Kind::cancel}));
-    } catch (const std::bad_alloc&) {
-      break;  // the job just runs its course
-    }
-    cancelled.push(*entry->second);
-    entry = forget(entry);
-  }
-  send_requests();
-  move_watch();
-  lock.unlock();
-  cancelled.fail_all(Status::cancelled);
+  expire_handshakes(lock);
+  fail_pending(lock, Status::cancelled, nullptr,
+               [](const RemoteJob& job) { return job.is_cancelled(); });
 }
 
 void Connection::clear_cache() noexcept {
@@ -164,8 +175,18 @@ void Connection::read_or_wait(Lock& lock) {
   if (reading_) {
     turn_ended_.wait(lock);
   } else {
-    take_turn(lock, kTick);
+    const Clock::time_point now = Clock::now();
+    const Clock::time_point until =
+        pending_.empty() ? now + kTick : std::clamp(next_expiry(), now, now + kTick);
+    take_turn(lock, std::chrono::ceil<std::chrono::milliseconds>(until - now));
   }
+}
+
+// Learns what it can of the service without waiting, and leaves a connection open if it can.
+void Connection::look(Lock& lock) noexcept {
+  if (reading_) return;
+  if (socket_) take_turn(lock, 0ms);
+  if (!socket_) take_turn(lock, 0ms);
 }
 
 void Connection::take_turn(Lock& lock, std::chrono::milliseconds wait) noexcept {
@@ -178,6 +199,7 @@ void Connection::take_turn(Lock& lock, std::chrono::milliseconds wait) noexcept 
     problem = &kNoDescriptor;
   }
   if (problem != nullptr) disconnect(lock, *problem);
+  expire_handshakes(lock);
   move_watch();
   reading_ = false;
   turn_ended_.notify_all();
@@ -185,7 +207,7 @@ void Connection::take_turn(Lock& lock, std::chrono::milliseconds wait) noexcept 
 
 const Problem* Connection::exchange(Lock& lock, std::chrono::milliseconds wait) {
   if (!socket_) {
-    const Clock::duration pause = last_failure_ + kReconnectInterval - Clock::now();
+    const Clock::duration pause = last_attempt_ + kReconnectInterval - Clock::now();
     if (pause <= 0ms || !service_.outage.begun()) return connect();
     lock.unlock();
     std::this_thread::sleep_for(std::min<Clock::duration>(pause, wait));
@@ -202,8 +224,11 @@ const Problem* Connection::exchange(Lock& lock, std::chrono::milliseconds wait) 
   lock.lock();
   if (!received || (!open && *received == 0)) return &kClosed;
   const Clock::time_point now = Clock::now();
-  if (*received != 0) last_heard_ = now;
-  if (!pending_.empty() && now - last_heard_ > kSilenceLimit) return &kSilent;
+  if (*received != 0) {
+    last_heard_ = now;
+    unanswered_ = false;
+  }
+  if (!pending_.empty() && now - last_heard_ > silence_limit_) return &kSilent;
   for (Response response{}; inbox_.peek(response); inbox_.consume(response.frame_bytes())) {
     if (response.payload_bytes > kMaxPayloadBytes) return &kNonsense;
     if (inbox_.size() < response.frame_bytes()) break;
@@ -217,7 +242,9 @@ const Problem* Connection::exchange(Lock& lock, std::chrono::milliseconds wait) 
 
 const Problem* Connection::connect() {
   hello_.fallbacks = unreported_fallbacks_.exchange(0);
-  last_heard_ = Clock::now();
+  last_attempt_ = last_heard_ = Clock::now();
+  // A frozen service takes connections too.
+  if (last_problem_ != &kSilent) hello_due_ = last_attempt_ + kHelloPatience;
   return greeting_.send(service_, hello_, socket_);
 }
 
@@ -225,12 +252,14 @@ const Problem* Connection::connect() {
 const Problem* Connection::read_hello(Lock& lock) {
   lock.lock();
   if (const Problem* problem = greeting_.receive(socket_.get())) return problem;
-  if (!greeting_.done()) return Clock::now() - last_heard_ > kSilenceLimit ? &kSilent : nullptr;
+  if (!greeting_.done()) return Clock::now() - last_attempt_ > kSilenceLimit ? &kSilent : nullptr;
   last_heard_ = Clock::now();
   hello_.fallbacks = 0;
-  down_ = false;
-  if (bars_seeds())
-    fail_pending(lock, kNoSeeds, [](const RemoteJob& job) { return job.carries_seed(); });
+  down_ = unanswered_ = false;
+  if (bars_seeds()) {
+    fail_pending(lock, Status::unavailable, kNoSeeds.text,
+                 [](const RemoteJob& job) { return job.carries_seed(); });
+  }
   proven_ = pending_.empty();
   send_requests();
   return nullptr;
@@ -247,6 +276,7 @@ const Problem* Connection::deliver(Lock& lock, const Response& response, Bytes p
   move_watch();
   proven_ = true;
   service_.outage.end();
+  if (response.status == Status::overloaded) overloaded_until_ = Clock::now() + kOverloadMemory;
   lock.unlock();
   if (response.status == Status::ok) {
     // GCC 12 makes a loop over bytes of std::ranges::copy here.
@@ -313,32 +343,70 @@ void Connection::disconnect(Lock& lock, const Problem& problem) {
   greeting_ = {};
   proven_ = false;
   first_unsent_ = sent_jobs_ = 0;
+  hello_due_ = {};
+  last_problem_ = &problem;
   if (try_again) return;
 
   last_failure_ = Clock::now();
   down_ = true;
-  if (problem.passing && service_.outage.note_failure(last_failure_)) {
-    fail_pending(lock, problem, [](const RemoteJob& job) { return job.held == nullptr; });
-  } else {
-    fail_pending(lock, problem, [](const RemoteJob&) { return true; });
-  }
+  const bool may_be_restart = problem.passing && service_.outage.note_failure(last_failure_);
+  // A handshake has a limit of its own.
+  fail_pending(lock, Status::unavailable, problem.text, [&](const RemoteJob& job) {
+    return !job.held || !(job.is_handshake ? problem.passing : may_be_restart);
+  });
 }
 
-void Connection::fail_pending(Lock& lock, const Problem& problem,
-                              bool (*condition)(const RemoteJob&)) {
+Clock::time_point Connection::next_expiry() const {
+  const bool hopeless = service_.outage.given_up() && !greeting_.done();
+  if (!hopeless || first_deadline_ == Clock::time_point::max()) return first_deadline_;
+  return std::min(first_deadline_, hello_due_);
+}
+
+void Connection::expire_handshakes(Lock& lock) {
+  const Clock::time_point now = Clock::now();
+  if (now < next_expiry()) return;
+  const bool away = !greeting_.done() || now - last_heard_ > kSuspectSilence;
+  if (std::ranges::any_of(pending_, [&](const auto& job) { return job.second->deadline <= now; })) {
+    if (away) service_.outage.give_up();
+    if (!away) overloaded_until_ = now + kOverloadMemory;
+    unanswered_ = last_heard_ <= last_request_;
+  }
+  const bool all = service_.outage.given_up() && !greeting_.done() && now >= hello_due_;
+  first_deadline_ = Clock::time_point::max();
+  const Problem& problem = down_ ? *last_problem_ : kSilent;
+  fail_pending(lock, away ? Status::unavailable : Status::cancelled, problem.text,
+               [&](const RemoteJob& job) {
+                 if (job.is_handshake && (all || job.deadline <= now)) return true;
+                 first_deadline_ = std::min(first_deadline_, job.deadline);
+                 return false;
+               });
+}
+
+// The service is told of those that it has.
+template <class Condition>
+void Connection::fail_pending(Lock& lock, Status status, const char* reason,
+                              const Condition& condition) {
   JobList failed;
   for (auto entry = pending_.begin(); entry != pending_.end();) {
-    if (condition(*entry->second)) {
-      failed.push(*entry->second);
-      entry = forget(entry);
-    } else {
+    if (!condition(*entry->second)) {
       ++entry;
+      continue;
+    }
+    const uint64_t number = entry->first;
+    failed.push(*entry->second);
+    entry = forget(entry);
+    try {
+      if (number < first_unsent_)
+        outbox_.append(wire_bytes(Header{static_cast<uint32_t>(number), Kind::cancel}));
+    } catch (const std::bad_alloc&) {
+      continue;  // its answer is ignored
     }
   }
   if (failed.empty()) return;
+  send_requests();
   move_watch();
   lock.unlock();
-  failed.fail_all(Status::unavailable, problem.text);
+  failed.fail_all(status, reason);
   lock.lock();
 }
 

@@ -12,6 +12,8 @@
 
 namespace hashgrove::protocol {
 
+enum class Health : uint8_t { well, down, overloaded };
+
 // ServiceClient describes the public functions.
 class Connection {
  public:
@@ -24,6 +26,7 @@ class Connection {
 
   size_t load() const { return load_; }
   bool worth_trying() noexcept;
+  Health health() noexcept;
   bool has_thread() noexcept;
   void read_answers() noexcept;
 
@@ -40,6 +43,7 @@ class Connection {
   void wait_for_jobs(Lock& lock, uint64_t first, uint64_t end);
   void read_or_wait(Lock& lock);
   void take_turn(Lock& lock, std::chrono::milliseconds wait) noexcept;
+  void look(Lock& lock) noexcept;
   const Problem* exchange(Lock& lock, std::chrono::milliseconds wait);
   const Problem* connect();
   const Problem* read_hello(Lock& lock);
@@ -48,7 +52,10 @@ class Connection {
   bool send_requests() noexcept;
   void write_request(uint64_t number, const RemoteJob& job);
   void disconnect(Lock& lock, const Problem& problem);
-  void fail_pending(Lock& lock, const Problem& problem, bool (*condition)(const RemoteJob&));
+  void expire_handshakes(Lock& lock);
+  Clock::time_point next_expiry() const;
+  template <class Condition>
+  void fail_pending(Lock& lock, Status status, const char* reason, const Condition& condition);
   Pending::iterator forget(Pending::iterator entry);
   void move_watch();
 
@@ -72,9 +79,17 @@ class Connection {
   size_t sent_jobs_ = 0;
   std::shared_ptr<const AnswerWatch> watch_;  // the one that shows the socket
   Clock::time_point last_heard_;
+  Clock::time_point last_request_;  // a handshake's
+  bool unanswered_ = false;         // one has expired in silence, which therefore counts on
 
   std::atomic<bool> down_{false};
+  const Problem* last_problem_ = &kSilent;
   Clock::time_point last_failure_;
+  Clock::time_point last_attempt_;
+  Clock::time_point hello_due_;  // after the service was given up
+  Clock::time_point overloaded_until_;
+  Clock::time_point first_deadline_ = Clock::time_point::max();  // no pending job's is earlier
+  Clock::duration silence_limit_ = kSilenceLimit;
   Clock::time_point listen_until_;
   Workers thread_;
 };

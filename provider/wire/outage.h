@@ -22,8 +22,13 @@ class Outage {
     return now - start_ < kRestartLimit;
   }
 
+  // A handshake has waited for it in vain. Later ones do not wait, until it has answered again.
+  void give_up() { given_up_ = true; }
+  bool given_up() const { return given_up_.load(std::memory_order_relaxed); }
+
   void end() {
     if (begun()) begun_ = false;
+    if (given_up()) given_up_ = false;
   }
   bool begun() const { return begun_.load(std::memory_order_relaxed); }
   bool outlasts_a_restart(Clock::time_point now) const {
@@ -38,6 +43,7 @@ class Outage {
 
   mutable std::mutex mutex_;
   std::atomic<bool> begun_{false};
+  std::atomic<bool> given_up_{false};
   Clock::time_point start_;
   Clock::time_point last_failure_;
 };

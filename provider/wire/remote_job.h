@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cpu/core/contract/job.h"
+#include "cpu/core/contract/threads.h"
 #include "provider/base/error.h"
 #include "provider/wire/answer_watch.h"
 
@@ -25,6 +26,8 @@ struct RemoteJob : Job {
   std::shared_ptr<const AnswerWatch> watch;
   // A TLS handshake is of no use late: it goes ahead of bulk work, or is turned away.
   bool is_handshake = false;
+  // When a handshake stops waiting. It then ends as cancelled, or as unavailable in an outage.
+  Clock::time_point deadline = Clock::time_point::max();
   // The service's own words for a failure.
   std::shared_ptr<const Error> refusal;
 

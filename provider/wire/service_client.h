@@ -18,6 +18,8 @@ class ServiceClient final : public Backend {
 
   // False from a failure until the service answers again.
   bool worth_trying() noexcept { return connections_[0].worth_trying(); }
+  // How a handshake would fare there now. It never waits.
+  protocol::Health health() noexcept { return connections_[0].health(); }
   // The service hears of these when it is back, so that its status shows them.
   void count_fallbacks(size_t count) { unreported_fallbacks_ += count; }
 
