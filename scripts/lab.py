@@ -67,6 +67,20 @@ def tls_directives(certificate: Path) -> str:
     return f"ssl_protocols TLSv1.3; ssl_certificate {certificate}; ssl_certificate_key {key};"
 
 
+def load_module(name: str) -> str:
+    """The directive for one of Debian's modules, such as stream."""
+    return f"load_module {SYSTEM_NGINX.parents[1]}/lib/nginx/modules/ngx_{name}_module.so;"
+
+
+@contextmanager
+def frozen(pid: int) -> Iterator[None]:
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
+
+
 def free_port() -> int:
     """A port left in TIME_WAIT, so that a server can bind it and nobody else is given it."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
@@ -174,11 +188,8 @@ class Lab:
     def certificate(self, algorithm: str, host: str = "localhost") -> Path:
         """A self-signed certificate, with its key beside it."""
         path = self.folder / f"{algorithm}-{host}.crt"
-        key = (
-            "ec -pkeyopt ec_paramgen_curve:P-256"
-            if algorithm == "ECDSA"
-            else f"SLH-DSA-{algorithm}"
-        )
+        classical = {"ECDSA": "ec -pkeyopt ec_paramgen_curve:P-256", "RSA": "rsa:2048"}
+        key = classical.get(algorithm, f"SLH-DSA-{algorithm}")
         if not path.exists():
             request = (
                 f"req -x509 -noenc -newkey {key} -subj /CN={host} -addext subjectAltName=DNS:{host}"

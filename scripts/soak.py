@@ -1,19 +1,29 @@
 #!/usr/bin/env python3
 """Drives nginx, the module and the service on loopback with mixed keys, reloads and kills.
 
-Two of the keys are held by the service. Clients verify every signature. It fails on a failed
-handshake, a complaint in nginx's log, or growth in memory or descriptors. It needs what
-scripts/tls_bench.py needs.
+Two of the keys are held by the service, and a stream server has one of each kind. Clients verify
+every signature. It fails on a failed handshake, a complaint in nginx's log, or growth in memory or
+descriptors. It needs what scripts/tls_bench.py needs, and nginx's stream module.
 """
 
 import argparse
-import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from pathlib import Path
 
-from lab import Lab, Nginx, descriptor_count, free_port, resident_kib, tls_directives, wait_for
+from lab import (
+    Lab,
+    Nginx,
+    descriptor_count,
+    free_port,
+    frozen,
+    load_module,
+    resident_kib,
+    tls_directives,
+    wait_for,
+)
 
 ALGORITHMS = ("SHA2-128f", "SHA2-128s", "SHAKE-128f", "SHA2-256f", "ECDSA")
 HELD = ("SHA2-128f", "SHA2-128s")
@@ -39,7 +49,8 @@ class Soak:
         )
         certificates = [lab.certificate(algorithm) for algorithm in ALGORITHMS]
         certificates += [lab.held(lab.certificate(algorithm)) for algorithm in HELD]
-        self.ports = {certificate: free_port() for certificate in certificates}
+        self.ports = {free_port(): certificate for certificate in certificates}
+        self.streams = {free_port(): certificates[0], free_port(): certificates[len(ALGORITHMS)]}
         self.services = stack.enter_context(ExitStack())
         self.service = self.services.enter_context(lab.service(self.env))
         first = lab.certificate(ALGORITHMS[0])
@@ -50,19 +61,23 @@ class Soak:
         self.problems: list[str] = []
 
     def add_servers(self, text: str) -> str:
-        servers = ""
-        for certificate, port in self.ports.items():
-            tls = tls_directives(certificate)
-            servers += f"server {{ listen 127.0.0.1:{port} ssl; {tls} return 204; }}"
-        return text.replace("server {", servers + "server {", 1)
+        def servers(ports: dict[int, Path], action: str) -> str:
+            return "".join(
+                f"server {{ listen 127.0.0.1:{port} ssl; {tls_directives(certificate)} {action}; }}"
+                for port, certificate in ports.items()
+            )
+
+        plain = f"127.0.0.1:{free_port()}"
+        http = servers(self.ports, "return 204") + f"server {{ listen {plain}; return 204; }}"
+        stream = f"stream {{ {servers(self.streams, f'proxy_pass {plain}')} }}"
+        return load_module("stream") + text.replace("server {", http + "server {", 1) + stream
 
     def upset(self, turn: int) -> None:
         if turn % 3 == 0:
             self.nginx.reload()
         elif turn % 3 == 1:
-            self.service.send_signal(signal.SIGSTOP)
-            time.sleep(1.5)
-            self.service.send_signal(signal.SIGCONT)
+            with frozen(self.service.pid):
+                time.sleep(1.5)
         else:
             self.service.kill()
             self.services.close()
@@ -70,10 +85,11 @@ class Soak:
             self.service = self.services.enter_context(self.lab.service(self.env))
 
     def drive(self, seconds: float, upsets: int) -> None:
-        with ThreadPoolExecutor(len(self.ports)) as pool:
+        ports = self.ports | self.streams
+        with ThreadPoolExecutor(len(ports)) as pool:
             loads = [
                 pool.submit(self.lab.load, port, certificate, seconds, 1, 4, 9)
-                for certificate, port in self.ports.items()
+                for port, certificate in ports.items()
             ]
             start = time.monotonic()
             for turn in range(upsets):

@@ -11,9 +11,9 @@ static struct {
   } errors[kMaxErrors];
 } staged;
 
-static long fail_reads(BIO* bio, int operation, const char* data, size_t size, int int_argument,
-                       long long_argument, int result, size_t* processed) {
-  if (operation != BIO_CB_READ) return result;
+static long fail_transfers(BIO* bio, int operation, const char* data, size_t size, int int_argument,
+                           long long_argument, int result, size_t* processed) {
+  if (operation != BIO_CB_READ && operation != BIO_CB_WRITE) return result;
   for (size_t i = 0; i < staged.count; ++i) {
     const unsigned long code = staged.errors[i].code;
     ERR_raise_data(ERR_GET_LIB(code), ERR_GET_REASON(code), "%s", staged.errors[i].detail);
@@ -33,9 +33,9 @@ void hashgrove_stage_failure(ngx_connection_t* connection, ngx_err_t system_erro
     if (staged.errors[staged.count].code == 0) break;
     ngx_cpystrn(staged.errors[staged.count].detail, (u_char*)detail, sizeof staged.errors->detail);
   }
-  /* A handshake that has failed would return before it reads. */
+  /* A handshake that has failed would return before it uses the socket. */
   SSL* ssl = connection->ssl->connection;
-  SSL_set_accept_state(ssl);
+  (SSL_is_server(ssl) ? SSL_set_accept_state : SSL_set_connect_state)(ssl);
   connection->ssl->try_early_data = 0;
-  BIO_set_callback_ex(SSL_get_rbio(ssl), fail_reads);
+  BIO_set_callback_ex(SSL_get_rbio(ssl), fail_transfers);
 }

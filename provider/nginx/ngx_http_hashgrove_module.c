@@ -1,35 +1,19 @@
-/* Makes the TLS handshakes of nginx's HTTP servers asynchronous, with no patch to nginx, and shows
- * in nginx's logs what the provider does. */
+/* Makes the TLS handshakes of nginx asynchronous, with no patch to it, and shows
+ * in its logs what the provider does. */
 
 #include <ngx_config.h>
 #include <ngx_core.h>
 #include <ngx_http.h>
 #include <openssl/provider.h>
 
-#include "backend_variable.h"
+#include "contexts.h"
 #include "event_log.h"
 #include "handshake.h"
+#include "variables.h"
 #include "wakeup.h"
 
 /* OpenSSL's 32 KB is too little for nginx's callbacks: one regular expression takes as much. */
 static const size_t kJobStackBytes = (size_t)256 << 10;
-
-static void (*nginx_info_callback)(const SSL* ssl, int where, int result);
-
-static void info_callback(const SSL* ssl, int where, int result) {
-  if (nginx_info_callback != NULL) nginx_info_callback(ssl, where, result);
-  if ((where & SSL_CB_LOOP) != 0) {
-    hashgrove_handshake_note_job(ssl);
-    hashgrove_expect_signature(ssl);
-  }
-  if ((where & SSL_CB_EXIT) != 0) hashgrove_expect_signature(NULL);
-  if ((where & SSL_CB_HANDSHAKE_START) == 0) return;
-  ngx_connection_t* connection = ngx_ssl_get_connection(ssl);
-  /* QUIC shares the servers' contexts, and drives its handshakes in its own way. */
-  if (connection != NULL && connection->type == SOCK_STREAM && !connection->ssl->handshaked) {
-    hashgrove_handshake_intercept(connection);
-  }
-}
 
 static int refuse_wrong_settings(OSSL_PROVIDER* provider, void* conf) {
   const char* problem = "";
@@ -40,16 +24,21 @@ static int refuse_wrong_settings(OSSL_PROVIDER* provider, void* conf) {
   return 0;
 }
 
-static ngx_int_t hook_servers(ngx_conf_t* conf) {
-  if (!OSSL_PROVIDER_do_all(NULL, refuse_wrong_settings, conf)) return NGX_ERROR;
-  const ngx_http_core_main_conf_t* http =
-      ngx_http_conf_get_module_main_conf(conf, ngx_http_core_module);
-  ngx_http_core_srv_conf_t** servers = (ngx_http_core_srv_conf_t**)http->servers.elts;
-  for (ngx_uint_t i = 0; i < http->servers.nelts; ++i) {
-    const ngx_http_ssl_srv_conf_t* tls = servers[i]->ctx->srv_conf[ngx_http_ssl_module.ctx_index];
-    if (tls->ssl.ctx == NULL || SSL_CTX_get_info_callback(tls->ssl.ctx) == info_callback) continue;
-    nginx_info_callback = SSL_CTX_get_info_callback(tls->ssl.ctx);
-    SSL_CTX_set_info_callback(tls->ssl.ctx, info_callback);
+static ngx_int_t check_settings(ngx_conf_t* conf) {
+  return OSSL_PROVIDER_do_all(NULL, refuse_wrong_settings, conf) ? NGX_OK : NGX_ERROR;
+}
+
+static ngx_int_t get_variable(ngx_http_request_t* request, ngx_http_variable_value_t* value,
+                              uintptr_t note) {
+  return hashgrove_get_note(request->connection, value, note);
+}
+
+static ngx_int_t add_variables(ngx_conf_t* conf) {
+  for (ngx_uint_t note = 0; note < kNoteCount; ++note) {
+    ngx_http_variable_t* variable = ngx_http_add_variable(conf, &hashgrove_note_names[note], 0);
+    if (variable == NULL) return NGX_ERROR;
+    variable->get_handler = get_variable;
+    variable->data = note;
   }
   return NGX_OK;
 }
@@ -87,6 +76,10 @@ static const char* start(ngx_cycle_t* cycle) {
   return hashgrove_handshakes_start() == NGX_OK ? NULL : "there is no memory";
 }
 
+static ngx_int_t init_module(ngx_cycle_t* cycle) {
+  return hashgrove_notes_start() == NGX_OK ? hashgrove_hook_contexts(cycle) : NGX_ERROR;
+}
+
 static ngx_int_t init_process(ngx_cycle_t* cycle) {
   if (ngx_process != NGX_PROCESS_WORKER && ngx_process != NGX_PROCESS_SINGLE) return NGX_OK;
   const char* problem = start(cycle);
@@ -101,9 +94,12 @@ static void exit_process(ngx_cycle_t* cycle) {
   hashgrove_flush_events();
 }
 
-static ngx_http_module_t module_context = {.preconfiguration = hashgrove_add_backend_variable,
-                                           .postconfiguration = hook_servers};
+static ngx_http_module_t module_context = {.preconfiguration = add_variables,
+                                           .postconfiguration = check_settings};
 
-ngx_module_t ngx_http_hashgrove_module = {NGX_MODULE_V1, .ctx = &module_context,
-                                          .type = NGX_HTTP_MODULE, .init_process = init_process,
+ngx_module_t ngx_http_hashgrove_module = {NGX_MODULE_V1,
+                                          .ctx = &module_context,
+                                          .type = NGX_HTTP_MODULE,
+                                          .init_module = init_module,
+                                          .init_process = init_process,
                                           .exit_process = exit_process};
