@@ -103,8 +103,14 @@ def postfix(lab, certificate, env):
     services = (packaged / "master.cf.dist").read_text()
     (config / "master.cf").write_text(services.replace("smtp      inet", f"127.0.0.1:{port} inet"))
     changes = {"/etc/postfix/server": certificate.with_suffix("")}
+    snakeoil = lab.certificate("RSA")
+    changes |= {
+        "/etc/ssl/certs/ssl-cert-snakeoil.pem": snakeoil,
+        "/etc/ssl/private/ssl-cert-snakeoil.key": snakeoil.with_suffix(".key"),
+    }
     (config / "main.cf").write_text(
         (packaged / "main.cf.debian").read_text()
+        + replaced((packaged / "main.cf.tls").read_text(), changes)
         + replaced(example("tls.md", "postfix"), changes)
         + f"queue_directory = {queue}\ndata_directory = {lab.folder}/data\n"
         + f"maillog_file = {lab.folder}/mail.log\nmaillog_file_prefixes = {lab.folder}\n"
@@ -131,10 +137,16 @@ def tap(address, service):
         with client, suppress(OSError), connect(service) as server:
             while True:
                 for source in select([client, server], [], [])[0]:
-                    if not (data := source.recv(1 << 16)):
+                    data, tokens, _, _ = socket.recv_fds(source, 1 << 16, 1)
+                    if not data:
                         return
                     passed.extend(data)
-                    (server if source is client else client).sendall(data)
+                    target = server if source is client else client
+                    # With the hello's descriptor, so that it is taken for the service itself.
+                    for token in tokens:
+                        data = data[socket.send_fds(target, [data], [token]) :]
+                        os.close(token)
+                    target.sendall(data)
 
     def accept():
         with suppress(OSError):

@@ -86,11 +86,15 @@ def test_stunnel_with_its_small_stacks(release, backend):
 @pytest.mark.parametrize("backend", ["cpu", "service"])
 def test_postfix_in_its_chroot(tls, backend):
     certificate = tls.certificate(SET)
-    with signer(tls, backend, "postfix") as env, daemons.postfix(tls, certificate, env) as started:
+    served = tls.held(certificate, "postfix") if backend == "service" else certificate
+    with signer(tls, backend, "postfix") as env, daemons.postfix(tls, served, env) as started:
         master, port = started
         client = f"s_client -starttls smtp -connect 127.0.0.1:{port} -verify_return_error -ign_eof"
-        for _ in range(3):
-            said = tls.openssl(*client.split(), "-CAfile", certificate, input="QUIT\r\n").stdout
+        ours = [(certificate, f"-sigalgs SLH-DSA-{SET}")] * 3
+        others = [(tls.certificate("RSA"), only) for only in ("-tls1_2", "-sigalgs RSA-PSS+SHA256")]
+        for root, options in ours + others:
+            words = (*client.split(), *options.split(), "-CAfile", root)
+            said = tls.openssl(*words, input="QUIT\r\n").stdout
             assert "221 2.0.0 Bye" in said
         servers = [
             pid for pid in family(master.pid) if Path(f"/proc/{pid}/comm").read_text() == "smtpd\n"

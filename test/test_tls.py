@@ -71,23 +71,32 @@ def test_mutual_tls_and_the_choice_of_schemes(release, mode, tmp_path):
         )
 
 
-@pytest.mark.parametrize("steps", [["migrate"], ["migrate", "prefer"]])
-def test_migrating_with_two_certificates(tls, steps):
+def test_migrating_with_two_certificates(tls):
     new, old = tls.certificate("SHA2-128f"), tls.certificate("ECDSA")
-    lines = "".join(example("operations.md", step) for step in steps)
-    lines = lines.replace("/etc/nginx/tls/ecdsa", str(old.with_suffix("")))
-    with tls.nginx(
-        new, edit=lambda text: text.replace("location /", lines + "location /")
-    ) as nginx:
+    both = example("operations.md", "migrate")
+    both = both.replace("/etc/nginx/tls/ecdsa", str(old.with_suffix("")))
 
-        def served(*options, **env):
-            client = ("s_client", "-connect", f"127.0.0.1:{nginx.port}", *options)
-            said = tls.openssl(*client, env={**tls.env, **env}).stdout
+    def edit(text):
+        text = text.replace("location /", both + "location /").rstrip()[:-1]
+        server = text[text.index("server {") :]
+        prefer = example("operations.md", "prefer")
+        return text + server.replace("location /", prefer + "location /") + "}"
+
+    with tls.nginx(new, edit=edit) as nginx:
+
+        def served(name, *options, **env):
+            client = ("s_client", "-connect", f"127.0.0.1:{nginx.port}", "-servername", name)
+            said = tls.openssl(*client, *options, env={**tls.env, **env}).stdout
             return next(crt for crt in (new, old) if crt.read_text() in said)
 
-        assert served(OPENSSL_CONF="/dev/null") == old
-        assert served("-sigalgs", "SLH-DSA-SHA2-128f") == new
-        assert served() == (new if "prefer" in steps else old)
+        for name, usual in (("localhost", old), ("pq.example.com", new)):
+            assert served(name, OPENSSL_CONF="/dev/null") == old
+            assert served(name, "-sigalgs", "SLH-DSA-SHA2-128f") == new
+            assert served(name) == usual
+            # OpenSSL 4.1, which offers both and trusts only one.
+            with closing(independent_client(nginx.port, usual)) as client:
+                client.set_tlsext_host_name(name.encode())
+                client.do_handshake()
 
 
 @pytest.mark.parametrize(
