@@ -76,9 +76,8 @@ inline constexpr uint32_t kBusLine =
 HG_SHARED constexpr uint32_t most_verified_by_block(uint32_t n) { return n <= 24 ? 32 : 16; }
 
 // The short stages go ahead of other batches' chains. Otherwise all the running batches would reach
-// them together, and leave the card half idle. So do the chains of a few jobs whose callers are
-// waiting. All go ahead of tall trees, which have the default. CUDA clamps a priority to the card's
-// range.
+// them together, and leave the card half idle. So do the chains of an express batch. All go ahead
+// of tall trees, which have the default. CUDA clamps a priority to the card's range.
 enum LaunchPriority : int8_t { kLongStage = -1, kExpressStage = -2, kShortStage = -3 };
 
 struct Batch {
@@ -86,7 +85,7 @@ struct Batch {
   bool signing;
   bool has_digest;
   bool urgent;
-  LaunchPriority chain_priority;
+  bool express;  // a few jobs whose callers are waiting
   uint32_t count;
   // Two if the jobs are checked. The second copies follow the first ones in `staged` and on the
   // card, and share nothing with them but the cached trees that they read.

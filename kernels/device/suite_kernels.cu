@@ -119,7 +119,7 @@ void launch_hash_leaves(const Batch& batch, cudaStream_t stream) {
   const uint32_t blocks = batch.count * fors_bottom_blocks(batch) +
                           divide_up(batch.count * chains_per_job(batch), kBlockThreads);
   launch(hash_leaves, {blocks, batch.copies}, kBlockThreads, batch.urgent ? leaf_padding() : 0,
-         batch.chain_priority, stream, batch);
+         batch.express ? kExpressStage : kLongStage, stream, batch);
 }
 
 void launch_build_trees(const Batch& batch, cudaStream_t stream) {
@@ -130,11 +130,9 @@ void launch_build_trees(const Batch& batch, cudaStream_t stream) {
 
 // On a full card a block of twice the size would wait for half of a multiprocessor to drain.
 void launch_assemble(const Batch& batch, cudaStream_t stream) {
-  const uint32_t threads = !batch.signing ? kWarpThreads
-                           : batch.chain_priority == kExpressStage
-                               ? kAssembleThreads
-                               : kAssembleThreads / batch.copies;
-  launch(assemble, batch.count, {threads, batch.copies}, 0, kShortStage, stream, batch);
+  const uint32_t row = batch.express ? kAssembleThreads : kAssembleThreads / batch.copies;
+  launch(assemble, batch.count, {batch.signing ? row : kWarpThreads, batch.copies}, 0, kShortStage,
+         stream, batch);
 }
 
 void launch_verify(const Batch& batch, uint32_t jobs_per_block, cudaStream_t stream) {

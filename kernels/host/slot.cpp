@@ -122,9 +122,7 @@ void Slot::run(const BatchKind& kind, size_t count, Haste haste) {
   batch.count = static_cast<uint32_t>(count);
   batch.copies = kind.copies();
   batch.urgent = haste.awaited;
-  const bool express =
-      haste.prompt && work_for_each_multiprocessor(device_, kind, count) < kExpressWork;
-  batch.chain_priority = express ? kExpressStage : kLongStage;
+  batch.express = haste.prompt && work_for_each_multiprocessor(device_, kind, count) < kExpressWork;
   batch.staged = &staged(0);
   batch.results = reinterpret_cast<JobResult*>(results_.get());
   batch.checks = reinterpret_cast<JobCheck*>(checks_.get());
@@ -251,17 +249,9 @@ void Slot::launch_stages(const Batch& batch) {
 // A graph takes microseconds off the gaps between kernels, which only a few jobs notice.
 void Slot::replay(const Batch& batch) {
   const Params& params = batch.params;
-  const GraphKey key{params.suite(),
-                     params.layers,
-                     params.tree_height,
-                     params.fors_height,
-                     params.fors_trees,
-                     batch.signing,
-                     batch.built_layers,
-                     batch.count,
-                     batch.urgent,
-                     batch.copies,
-                     batch.chain_priority == kExpressStage};
+  const GraphKey key{params.suite(),    params.layers, params.tree_height, params.fors_height,
+                     params.fors_trees, batch.signing, batch.built_layers, batch.count,
+                     batch.urgent,      batch.copies,  batch.express};
   if (graphs_.size() == kMostGraphs && !graphs_.contains(key)) {
     if (++graph_misses_ % kMissesBeforeRenewal != 0) {
       launch_stages(batch);

@@ -132,7 +132,7 @@ void pass_gate(const Batch& batch) {
 bool strikes(Card& card, const Batch& batch, Fault fault) {
   const bool reached = set_index(batch.params) != kSetCount && card.fault == fault &&
                        card.faults_in == operation_of(batch);
-  return reached && card.faults_left > 0 && card.faults_left-- > 0;
+  return reached && card.faults_left-- > 0;
 }
 
 void prepare(const Batch& batch, cudaStream_t stream) {
@@ -142,7 +142,7 @@ void prepare(const Batch& batch, cudaStream_t stream) {
       if (card.launches_fail) return cudaErrorLaunchFailure;
       card.jobs += batch.count;
       if (batch.copies == 2) card.checked_jobs += batch.count;
-      if (batch.chain_priority == kExpressStage) card.express_jobs += batch.count;
+      if (batch.express) card.express_jobs += batch.count;
     }
     for (uint32_t i = 0; i < batch.count * batch.copies; ++i) {
       batch.jobs[i].staged = batch.staged[i];
