@@ -75,7 +75,7 @@ class Trial:
     def __init__(self, case: Case, folder: Path, env: dict[str, str], dice: random.Random) -> None:
         self.case, self.folder, self.dice = case, folder, dice
         self.store = folder / "state"
-        self.env = {**env, "XDG_STATE_HOME": str(self.store)}
+        self.env = {**env, "HASHGROVE_KEYS": str(self.store / "keys")}
         self.seed = dice.randbytes(case.seed_bytes).hex()
         self.files = [f"file-{i}" for i in range(case.files)]
         folder.mkdir()
@@ -114,6 +114,8 @@ class Trial:
                 cwd=self.folder,
                 env={**self.env, "HASHGROVE_FAULT_CHECK": "off"},
             )
+            if self.case.stateful:
+                run(HASHGROVE, "key", "adopt", "key", "--count", 0, cwd=self.folder, env=self.env)
         if self.case.loses_nodes:
             (nodes,) = self.store.rglob("*.nodes")
             nodes.unlink()

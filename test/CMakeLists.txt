@@ -50,6 +50,8 @@ target_link_libraries(stand-in-gpu PRIVATE hashgrove_cpu)
 hashgrove_test(runtime hashgrove_cpu)
 target_link_libraries(runtime_tests PRIVATE hashgrove_api)
 add_dependencies(runtime_tests stand-in-gpu)
+# The model of the store stops its changes at these.
+target_link_options(runtime_tests PRIVATE LINKER:--wrap=fsync,--wrap=fdatasync)
 
 hashgrove_test(provider hashgrove_cpu)
 add_dependencies(provider_tests hashgrove_provider)

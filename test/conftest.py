@@ -66,7 +66,9 @@ class OpenSsl:
         self.config.write_text("" if stock else run(self.hashgrove, "config").stdout)
         path = f"{self.hashgrove.parent}:{prefix / 'bin'}:{os.environ['PATH']}"
         self.env = {**os.environ, "OPENSSL_CONF": str(self.config), "PATH": path}
-        self.env["XDG_STATE_HOME"] = str(folder / "state")  # the key store
+        self.env["XDG_STATE_HOME"] = str(folder / "state")
+        # The default store, but by name, since a temporary folder may be in memory.
+        self.env["HASHGROVE_KEYS"] = str(folder / "state/hashgrove/keys")
         self.version = tuple(map(int, re.search(r"(\d+)\.(\d+)", self("version").stdout).groups()))
 
     def __call__(self, words, *more, env=None, **options):

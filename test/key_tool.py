@@ -96,14 +96,14 @@ class KeyTool:
         """Signs with an LMS key, and returns the index that it took."""
         return int.from_bytes(self.sign(key, **options)[4:8], "big")
 
-    def with_faults(self, words, fault):
+    def with_faults(self, words, fault, **options):
         """Runs a command again and again, with the fault at each call that changes the store."""
         for call in ("pwrite64", "fsync", "renameat", "unlinkat"):
             for turn in range(1, 100):
                 log = self.folder / "calls"
                 tracer = ["strace", "-o", log, f"-etrace={call}"]
                 tracer.append(f"-einject={call}:{fault}:when={turn}")
-                result = self(words, under=tracer, status=None)
+                result = self(words, under=tracer, status=None, **options)
                 yield result
                 if "INJECTED" not in log.read_text() and result.returncode >= 0:
                     break

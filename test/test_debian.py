@@ -185,6 +185,19 @@ def test_three_commands_and_all_that_follows(tmp_path):
         assert 'user="haproxy"} 1' in debian("curl -sS http://127.0.0.1:9464/metrics")
         assert '"user":"haproxy"' in debian("cat /var/log/hashgrove/audit.log")
 
+        debian(example("keys.md", "credential"))
+        debian.write(
+            "/etc/systemd/system/hashgrove.service.d/seal.conf", example("keys.md", "unit")
+        )
+        debian(example("keys.md", "seal"))
+        assert '"secret": "sealed"' in debian("hashgrove key list --json")
+        assert "is sealed" in debian(
+            "! hashgrove key export server.key --passout pass:a --out /a 2>&1"
+        )
+        debian.assert_signs(HAPROXY)
+        assert "server.key" in debian("runuser -u www-data -- hashgrove key list")
+        debian("test -f /etc/logrotate.d/hashgrove")
+
         debian("hashgrove enable --only nginx; ! openssl list -providers | grep hashgrove")
         debian("hashgrove config > /client.cnf; systemctl restart nginx")
         debian.renew_nginx("invoke-rc.d nginx upgrade")

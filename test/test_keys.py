@@ -1,6 +1,7 @@
 """hashgrove key, and the store with FIPS 205 keys in it."""
 
 import hashlib
+import json
 import os
 import re
 import shutil
@@ -36,7 +37,7 @@ def test_an_imported_key_signs_as_its_file_does(tool, system, tmp_path, algorith
     system("pkcs12 -export -inkey key.pem -in a.crt -passout pass:secret -out key.p12")
     tool("sign --key key.pem --deterministic --context v1 --signature expected file")
     for source in ("key.pem", "key.der", "sealed.pem", "key.p12"):
-        tool(f"key import --key {source} -passin pass:secret --out key.ref")
+        tool(f"key import --key {source} -passin pass:secret --unencrypted --out key.ref")
         tool("sign --key key.ref --deterministic --context v1 file")
         assert (tmp_path / "file.sig").read_bytes() == (tmp_path / "expected").read_bytes()
     key = tool.only_key()
@@ -114,8 +115,8 @@ def test_a_damaged_or_later_store_is_refused(tool, tmp_path):
     sound = record.read_bytes()
     flipped = [sound[:i] + bytes([sound[i] ^ 1]) + sound[i + 1 :] for i in (0, 30, 70, 130)]
     for path, contents, cause in [
-        *((record, bad, "is damaged") for bad in (*flipped, sound[:-1], b"", other, bytes(99999))),
-        (version, b"hashgrove key store 2\n", "version 2, of a later release"),
+        *((record, bad, "is damaged") for bad in (*flipped, sound[:-1], b"", other, bytes(199999))),
+        (version, b"hashgrove key store 3\n", "version 3, of a later release"),
         (version, b"", "is damaged"),
     ]:
         before = path.read_bytes()
@@ -207,7 +208,7 @@ def test_the_store_is_its_owners_alone_also_when_root_writes(lab):
         tool(f"key new --algorithm {algorithm} --allow 70000 --out {out}", umask=0)
         tool(f"key allow {out} 70001", umask=0o777)
         tool.sign(out)
-    for path in (tool.store, *tool.store.iterdir()):
+    for path in (*lab.folder.glob("keys*"), *lab.folder.glob("keys*/**/*")):
         status = path.stat()
         assert (status.st_uid, stat.S_IMODE(status.st_mode) & 0o677) == (NOBODY, 0o600)
 
@@ -217,7 +218,7 @@ def test_the_store_is_its_owners_alone_also_when_root_writes(lab):
     refusal = tool.error("sign --key key.ref file", program=program, user=70000)
     assert "user 70000 may not open the key store" in refusal
     tool.store.chmod(0o777)
-    assert "can be written by anyone" in tool.error("sign --key key.ref file")
+    assert "can be written by others" in tool.error("sign --key key.ref file")
 
 
 def test_links_in_the_store_are_not_followed(tool, tmp_path):
@@ -253,7 +254,7 @@ def test_a_reference_saved_on_windows_works(tool, tmp_path):
 def test_a_store_and_references_of_version_1_open_whole(tool, tmp_path):
     """test/store-v1 was written by the first release with a store. Never write it again."""
     shutil.copytree(VERSION_1, tmp_path, dirs_exist_ok=True)
-    tool.store.chmod(0o700)
+    run("chmod", "-R", "go=", tool.store)
     assert {
         key["algorithm"]: (key["signatures"], key["state"], "70000" in key["users"])
         for key in tool.listed()
@@ -264,7 +265,9 @@ def test_a_store_and_references_of_version_1_open_whole(tool, tmp_path):
         XMSS: (0, "copied", False),
         "SLH-DSA-SHA2-128-24": (1, "ready", False),  # without its nodes, which signing rebuilds
     }
-    tool("key adopt --skip 2")
+    assert "no living record" in tool.error("key adopt --skip 2")
+    tool("key adopt lms.ref --count 5")
+    tool("key adopt xmss.ref --count 0")
     assert tool.index("lms.ref") == 5
     for name in ("pure", "prehash", "lms", "xmss", "draft"):
         tool.sign(f"{name}.ref")
@@ -279,3 +282,26 @@ def test_the_manuals_backup_restores(system, tmp_path):
     system.shell("echo > file; hashgrove sign --key key.ref file")
     assert stat.S_IMODE((tmp_path / "keys.tar").stat().st_mode) == 0o600
     assert "OK" in run(system.hashgrove, "verify", "--key", "key.ref", "file", cwd=tmp_path).stdout
+
+
+@pytest.mark.parametrize("fault", ["signal=KILL", "error=ENOSPC"])
+def test_a_kill_does_not_damage_the_migration(tool, tmp_path, fault):
+    def counts():
+        return {key["id"]: (key["signatures"], key["left"]) for key in tool.listed()}
+
+    def start_again():
+        shutil.rmtree(tmp_path / "keys.witness", ignore_errors=True)
+        shutil.copytree(VERSION_1, tmp_path, dirs_exist_ok=True)
+        run("chmod", "-R", "go=", tool.store)
+
+    start_again()
+    before = counts()
+    for result in tool.with_faults("key allow pure.ref nobody", fault):
+        assert counts() == before
+        tool("key reference lms.ref")
+        if result.returncode == 0:
+            assert (tool.store / "format").read_text() == "hashgrove key store 2\n"
+            assert {"70000", "nobody"} < set(
+                json.loads(tool("key show pure.ref --json").stdout)["users"]
+            )
+        start_again()

@@ -139,6 +139,12 @@ def test_fuzz(target, system):
     (corpus / "response").write_bytes(hello + bytes(8) + b"\x10" + bytes(19))
     if target == "store":
         shutil.copytree(ROOT / "test/store-v1/keys", corpus, dirs_exist_ok=True)
+        system.shell(
+            "hashgrove key new --algorithm LMS_SHA256_M24_H5/LMOTS_SHA256_N24_W4 --out a.ref;"
+            "hashgrove key export a.ref --take 3 --passout pass:a --out a.pem;"
+            "openssl pkey -in a.pem -passin pass:a -outform DER | tail -c +23 > corpus/range;"
+            "cp state/hashgrove/keys/* corpus; ls state/hashgrove/keys.witness/*/ | tr -d '\\n' > corpus/mark"
+        )
     seconds = os.environ.get("HG_TEST_FUZZ_SECONDS")
     runs = 20_000 if target in ("keys", "settings", "profile", "store") else 600
     length = f"-max_total_time={seconds}" if seconds else f"-runs={runs}"

@@ -1,5 +1,6 @@
 """What Prometheus and systemd see of the service."""
 
+import json
 import re
 import shutil
 import socket
@@ -24,6 +25,8 @@ def test_a_scrape_passes_promtool_and_has_what_the_alerts_need(lab, promtool):
     address = f"127.0.0.1:{free_port()}"
     key = lab.held(lab.certificate("SHA2-128f")).with_suffix(".key")
     env = lab.environment(service=lab.socket, keys=lab.keys)
+    lms = ("--algorithm", "LMS_SHA256_M24_H5/LMOTS_SHA256_N24_W4", "--label", 'a "b"\n')
+    run(HASHGROVE, "key", "new", *lms, "--out", lab.folder / "lms.ref", env=env)
     with lab.service(env, "--metrics", address):
         run(HASHGROVE, "sign", "--key", key, key, env=env)
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -33,11 +36,29 @@ def test_a_scrape_passes_promtool_and_has_what_the_alerts_need(lab, promtool):
     for text in (scraped, printed):
         run(promtool, "check", "metrics", input=text)
         assert "\nhashgrove_signatures_total 1\n" in text
-        assert re.search(r'\nhashgrove_key_signatures_total{key="\w+",user=".+"} 1\n', text)
+        assert re.search(
+            r'\nhashgrove_key_signatures_total{key="\w+",label="held-.+",user=".+"} 1\n', text
+        )
+        assert r'label="a \"b\"\n"} 32' in text
         wanted = re.findall(r"hashgrove_\w+", ALERTS.read_text())
         wanted += [f"hashgrove_{name}" for name in numbers if not name.startswith("latency")]
         assert [name for name in wanted if f"\n{name}" not in text] == []
     run(promtool, "check", "rules", ALERTS)
+
+
+def test_an_alert_fires_when_under_a_tenth_of_a_key_is_left(tmp_path, promtool):
+    series = [
+        {"series": f'hashgrove_key_signatures_{part}{{key="k",instance="i"}}', "values": values}
+        for part, values in (("left", "200 100"), ("used", "824 924"))
+    ]
+    firing = 'count(ALERTS{alertname="HashgroveKeyRunningOut"})'
+    checks = [
+        {"expr": firing, "eval_time": "0m", "exp_samples": []},
+        {"expr": firing, "eval_time": "1m", "exp_samples": [{"labels": "{}", "value": 1}]},
+    ]
+    test = {"interval": "1m", "input_series": series, "promql_expr_test": checks}
+    (tmp_path / "test.yml").write_text(json.dumps({"rule_files": [str(ALERTS)], "tests": [test]}))
+    assert "SUCCESS" in run(promtool, "test", "rules", tmp_path / "test.yml").stdout
 
 
 def test_an_unusable_metrics_address_is_an_error(lab):

@@ -27,8 +27,7 @@ def test_a_reference_signs_as_its_key_does(openssl, algorithm):
         assert openssl(SIGN, "saved.key", text=False).stdout == expected
     openssl("pkey -in held.key -outform DER -out held.der")
     assert openssl(SIGN, "held.der", text=False).stdout == expected
-    openssl("pkey -in held.key -aes256 -passout pass:secret -out sealed.key")
-    assert openssl(SIGN, "sealed.key", "-passin", "pass:secret", text=False).stdout == expected
+    assert "has no secret" in openssl.error("pkey -in held.key -aes256 -passout pass:secret")
     openssl.program("checks", "a_reference_signs_and_gives_no_secret", "held.key")
 
 

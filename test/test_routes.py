@@ -45,13 +45,16 @@ class Site:
 
     def new_key(self):
         """Always the same one, in an empty store, so that a stateful key starts at index 0."""
-        shutil.rmtree(self.lab.keys, ignore_errors=True)
+        for folder in self.lab.folder.glob("keys*"):
+            shutil.rmtree(folder)
         words, size = GENERATE[self.algorithm]
         seed = f"-pkeyopt hexseed:{bytes(range(size)).hex()}"
         self.lab.openssl(
             *f"genpkey -algorithm {words} {seed} -out key.pem".split(), env=self.holder
         )
-        if "store" in self.route and self.algorithm in (FAST, PREHASH):
+        if self.algorithm in (LMS, XMSS):
+            self.key("adopt", "key.pem", "--count", "0")
+        elif "store" in self.route:
             (self.lab.folder / "key.pem").rename(self.lab.folder / "private.pem")
             self.key("import", "--key", "private.pem", "--out", "key.pem")
 
@@ -127,7 +130,7 @@ def test_all_give_the_same_bytes(tls, algorithm, route):
 @pytest.mark.full
 def test_so_does_a_key_of_sp_800_230(tls):
     shutil.copytree(ROOT / "test/store-v1/keys", tls.keys)
-    tls.keys.chmod(0o700)
+    run("chmod", "-R", "go=", tls.keys)
     shutil.copy(ROOT / "test/store-v1/draft.ref", tls.folder / "key.pem")
     (tls.folder / "message").write_bytes(os.urandom(200_000))
     signatures = set()
@@ -154,7 +157,7 @@ def test_all_give_the_same_cause(tls, algorithm, route, size):
             site.expect_cause("refused by the settings")
         if stateful:
             site.expect_cause("takes no context string", "v1")
-            site.key("adopt", "key.pem", "--count", "1024")
+            site.key("adopt", "key.pem", "--count", "1024", "--force")
             site.expect_cause("is spent")
         if "store" in route:
             site.key("deny", "key.pem", os.geteuid())

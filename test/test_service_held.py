@@ -121,7 +121,12 @@ def test_messages_of_every_size_are_signed_counted_and_logged(site, algorithm):
                 name,
                 "signed",
             )
-        expected = {"key": key.hex()[:16], "user": line["user"], "signatures": len(sizes)}
+        expected = {
+            "key": key.hex()[:16],
+            "label": "key.pem",
+            "user": line["user"],
+            "signatures": len(sizes),
+        }
         assert site.lab.status()["held_keys"] == [expected]
     assert len(site.lines()) == site.listed()[0]["signatures"] == len(sizes)
 

@@ -81,6 +81,9 @@ def test_a_seed_gives_the_known_key_and_never_resets_its_count(openssl, algorith
         public = openssl("pkey -in a.key -pubout -outform DER", text=False).stdout
         assert public.endswith(bytes.fromhex(record["pk"]))
         assert bytes.fromhex(record["seed"])[:16] not in (openssl.folder / "a.key").read_bytes()
+        if not indices:
+            assert "key adopt" in openssl.error("pkeyutl -sign -rawin -inkey a.key -in a.key")
+            openssl.shell("hashgrove key adopt a.key --count 0")
         openssl("pkeyutl -sign -rawin -inkey a.key -in a.key -out signature")
         openssl("dgst -prverify a.key -signature signature a.key")
         indices.append((openssl.folder / "signature").read_bytes()[start + 3])

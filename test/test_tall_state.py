@@ -1,5 +1,6 @@
 """Tall keys in the store: their counts, copies of them, and their stored nodes."""
 
+import os
 import shutil
 import signal
 import subprocess
@@ -40,7 +41,7 @@ def test_a_key_gives_each_index_once_and_is_then_spent(tool, tmp_path):
     assert "is spent" in tool.error("sign --key key.ref --signature more file")
     assert not (tmp_path / "more").exists()
     assert (tool.only_key()["left"], tool.only_key()["state"]) == (0, "spent")
-    tool("key adopt key.ref --skip 0 --count 0")
+    tool("key adopt key.ref --count 0")
     assert "is spent" in tool.error("sign --key key.ref file")
 
 
@@ -86,7 +87,7 @@ def test_a_restored_store_signs_only_once_it_is_adopted(tool, tmp_path, save, re
     assert sorted(key["state"] for key in tool.listed()) == ["copied", "ready"]
     tool.sign("plain.ref")
     tool("key adopt key.ref --skip 10")
-    assert tool.index() in (11, 12)
+    assert tool.index() == 13
 
 
 def test_a_copy_refuses_while_the_original_goes_on_under_any_name(tool, tmp_path):
@@ -95,7 +96,7 @@ def test_a_copy_refuses_while_the_original_goes_on_under_any_name(tool, tmp_path
     assert "copied or restored" in copy.error("sign --key key.ref file")
     tool.store.rename(tmp_path / "moved")
     assert KeyTool(tmp_path, "moved").index() == 0
-    assert "0 left" in copy(f"key adopt --skip {2**64 - 1}").stdout
+    assert "0 left" in copy(f"key adopt --force --skip {2**64 - 1}").stdout
     assert "is spent" in copy.error("sign --key key.ref file")
 
 
@@ -103,14 +104,21 @@ def test_a_lost_count_is_never_taken_for_zero(system, tmp_path):
     tool = KeyTool(tmp_path)
     generate = f"genpkey -algorithm HSS -pkeyopt set:{LMS} -pkeyopt hexseed:{SEED} -out key.ref"
     system(generate, env=tool.env)
+    assert "made from a given seed" in tool.error("sign --key key.ref file")
+    assert "no living record" in tool.error("key adopt key.ref --skip 0")
+    tool("key adopt key.ref --count 0")
     assert tool.index() == 0
-    for damage in (lambda path: path.write_bytes(bytes(112)), Path.unlink):
+    for damage, index in ((lambda path: path.write_bytes(bytes(112)), 4), (Path.unlink, 8)):
         damage(tool.file("count"))
         system(generate, env=tool.env)
         assert "key store cannot be used" in tool.error("sign --key key.ref file")
-        assert "--count" in tool.error("key adopt key.ref --skip 3")
-        tool("key adopt key.ref --count 9")
-        assert tool.index() == 9
+        tool("key adopt key.ref --skip 3")
+        assert tool.index() == index
+    tool.file("count").unlink()
+    shutil.rmtree(tmp_path / "keys.witness")
+    assert "--count" in tool.error("key adopt key.ref --skip 3")
+    tool("key adopt key.ref --count 20")
+    assert tool.index() == 20
 
 
 def test_a_seed_never_takes_an_index_again(system, tmp_path):
@@ -119,6 +127,8 @@ def test_a_seed_never_takes_an_index_again(system, tmp_path):
     def generate(name):
         options = f"-pkeyopt set:{name} -pkeyopt hexseed:{SEED}"
         system(f"genpkey -algorithm HSS {options} -out key.ref", env=tool.env)
+        if tool.listed()[0]["state"] == "copied":
+            tool("key adopt key.ref --count 0")
         return tool.index()
 
     assert [generate(LMS), generate(LMS)] == [0, 1]
@@ -132,6 +142,7 @@ def test_a_seed_never_takes_an_index_again(system, tmp_path):
 
 @pytest.mark.parametrize("fault", ["signal=KILL", "error=ENOSPC"])
 def test_a_kill_or_a_full_disk_at_any_point_repeats_no_index(tool, fault):
+    tool.new(LMS.replace("H5", "H10"))
     indices, failures = [], 0
     for result in tool.with_faults("sign --key key.ref file", fault):
         failures += result.returncode != 0
@@ -143,10 +154,12 @@ def test_a_kill_or_a_full_disk_at_any_point_repeats_no_index(tool, fault):
 
 
 def test_an_index_is_on_disk_before_its_signature_leaves(tool, tmp_path):
-    tracer = ["strace", "-fyo", "calls", "-etrace=fsync,renameat,write"]
+    if os.geteuid() != 0:
+        pytest.skip("only root sees the paths of a process that cannot be dumped")
+    tracer = ["strace", "-fyo", "calls", "-etrace=fsync,fdatasync,renameat,write"]
     tool("sign --key key.ref --signature - file", under=tracer, text=False)
     calls = (tmp_path / "calls").read_text()
-    steps = ("/keys/unfinished>)", '.count")', "/keys>)", " write(1<")
+    steps = ("/keys.witness/", "/keys/unfinished>)", '.count")', "/keys>)", "/log>)", " write(1<")
     places = [calls.index(step) for step in steps]
     assert places == sorted(places)
 
@@ -212,6 +225,6 @@ def test_the_service_and_local_signers_share_one_count(lab):
         assert tool.index(env=remote) == 3
         shutil.copytree(lab.folder / "saved", tool.store, dirs_exist_ok=True)
         assert "copied or restored" in tool.error("sign --key key.ref file", env=remote)
-        tool("key adopt key.ref --skip 28")
+        tool("key adopt key.ref --skip 27")
         assert tool.index(env=remote) == 31
         assert "all its signatures" in tool.error("sign --key key.ref file", env=remote)

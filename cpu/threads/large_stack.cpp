@@ -82,6 +82,7 @@ char* take_stack() {
   void* mapping =
       mmap(nullptr, kMappedBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
   if (mapping == MAP_FAILED) throw std::bad_alloc();
+  madvise(mapping, kMappedBytes, MADV_DONTDUMP);  // secrets are hashed on it
   char* stack = static_cast<char*>(mapping) + kGuardBytes;
   if (mprotect(stack, kStackBytes, PROT_READ | PROT_WRITE) == 0) return stack;
   munmap(mapping, kMappedBytes);

@@ -149,7 +149,8 @@ typedef struct hashgrove_watch {
 } hashgrove_watch;
 
 /* `algorithm` is a name that `hashgrove key new` takes, such as "SLH-DSA-SHA2-128s" or
- * "XMSS-SHA2_10_256". A tall key is always held. */
+ * "XMSS-SHA2_10_256". Without HASHGROVE_HELD, a tall key goes into the key store when it is first
+ * saved without a password, and into the file alone when it is first saved with one. */
 HASHGROVE_API hashgrove_result hashgrove_key_generate(hashgrove_engine* engine,
                                                       const char* algorithm, unsigned flags,
                                                       hashgrove_watch* watch, hashgrove_key** key);
@@ -164,7 +165,7 @@ HASHGROVE_API hashgrove_result hashgrove_key_import(const char* algorithm, hashg
                                                     const uint8_t* data, size_t size,
                                                     hashgrove_key** key);
 /* `*size` is the room in `out`, and then the length written. A password that is not NULL encrypts a
- * private key. */
+ * private key, and is refused for a reference. */
 #define HASHGROVE_MAX_SAVED_KEY 2048U /* always room enough */
 HASHGROVE_API hashgrove_result hashgrove_key_save(const hashgrove_key* key, hashgrove_part part,
                                                   hashgrove_format format, const char* password,
@@ -177,6 +178,10 @@ HASHGROVE_API void hashgrove_key_free(hashgrove_key* key);
 HASHGROVE_API const char* hashgrove_key_algorithm(const hashgrove_key* key);
 HASHGROVE_API size_t hashgrove_key_signature_size(const hashgrove_key* key);
 HASHGROVE_API int hashgrove_key_is_held(const hashgrove_key* key);
+/* Asks the key's holder. `*left` is UINT64_MAX for a key without a limit. */
+HASHGROVE_API hashgrove_result hashgrove_key_signatures_left(hashgrove_engine* engine,
+                                                             const hashgrove_key* key,
+                                                             uint64_t* left);
 
 /* As hashgrove_sign() and hashgrove_verify(), with one key for all items. The items' own
  * `private_key` and `public_key` must be NULL. */

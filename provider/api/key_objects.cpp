@@ -52,7 +52,14 @@ hashgrove_result hashgrove_key_generate(hashgrove_engine* engine, const char* al
     const auto progress = [&](double done) { return keep_going(watch, done); };
     if (!progress(0)) throw Error(Reason::cancelled);
     return engine->runtime.keyring().make(
-        {.kind = kind, .held = flags == HASHGROVE_HELD, .progress = progress});
+        {.kind = kind,
+         .held = flags == HASHGROVE_HELD,
+         .custody = {.wanted =
+                         [&] {
+                           return watch == nullptr ||
+                                  __atomic_load_n(&watch->stop, __ATOMIC_RELAXED) == 0;
+                         }},
+         .progress = progress});
   });
   if (result == HASHGROVE_OK) keep_going(watch, 1);
   return result;
@@ -116,5 +123,13 @@ size_t hashgrove_key_signature_size(const hashgrove_key* key) {
 }
 
 int hashgrove_key_is_held(const hashgrove_key* key) {
-  return key != nullptr && key->key.reference() != nullptr ? 1 : 0;
+  return key != nullptr && key->key.is_held() ? 1 : 0;
+}
+
+hashgrove_result hashgrove_key_signatures_left(hashgrove_engine* engine, const hashgrove_key* key,
+                                               uint64_t* left) {
+  return guarded([&] {
+    expect(engine != nullptr && key != nullptr && left != nullptr, "an argument is NULL");
+    *left = engine->runtime.keyring().signatures_left(key->key).value_or(UINT64_MAX);
+  });
 }

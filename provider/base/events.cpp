@@ -33,6 +33,7 @@ constinit EventKind kinds[] = {
     {LOG_WARNING, "no longer falling back to the CPU"},
     {LOG_ERR, "a GPU is out of service"},
     {LOG_CRIT, "a fault was detected, and its result withheld"},
+    {LOG_NOTICE, "waiting for another process, such as a backup, to unlock"},
     {LOG_ERR, "the audit log cannot be written, so signatures are withheld"},
     {LOG_CRIT, "a hash unit of the CPU keeps failing, and is taken out"}};
 

@@ -12,6 +12,7 @@ enum class Event : uint8_t {
   returned,       // a GPU or the service did one; it leaves a line only after a fall back has
   gpu_lost,       // a GPU went out of service, or none could be started
   fault,          // two computations of one job differed
+  store_locked,   // another process has held the key store's lock for long
   audit_failed,   // the service could not write a line of its audit log
   cpu_unit_lost,  // computations kept differing on the CPU
 };

@@ -19,7 +19,7 @@ std::vector<Command> key_commands() {
       .name = "--key",
       .value = "KEY",
       .target = &keys.key,
-      .help = "A file with its reference, public key or certificate, or the start of its ID",
+      .help = "Its label, the start of its ID, or a file with its reference or public key",
       .operand = true,
       .required = true,
       .not_empty = true};
@@ -32,6 +32,22 @@ std::vector<Command> key_commands() {
                      .operand = true,
                      .required = true,
                      .commas = true};
+  const Option label{.name = "--label",
+                     .value = "NAME",
+                     .target = &keys.label,
+                     .help = "What to call the key; by default the name of --out"};
+  const Option passout{.name = "--passout",
+                       .value = "SOURCE",
+                       .target = &keys.passout,
+                       .help = "The file's passphrase, from a source as for --passin",
+                       .alias = "-passout",
+                       .not_empty = true};
+  Option instead_of_the_store = passout;
+  instead_of_the_store.help =
+      "Write the key itself to --out under this passphrase, and store no secret";
+  instead_of_the_store.excludes = "--allow";
+  Option required_passout = passout;
+  required_passout.required = true;
 
   std::vector<Command> subcommands = {
       {.name = "new",
@@ -42,7 +58,9 @@ std::vector<Command> key_commands() {
                     .help = "Such as SLH-DSA-SHA2-128f, SLH-DSA-SHA2-128-24, XMSS-SHA2_20_256 or "
                             "LMS_SHA256_M24_H20/LMOTS_SHA256_N24_W4",
                     .required = true},
+                   label,
                    allow,
+                   instead_of_the_store,
                    out},
        .run = [] { return run_key_new(keys); }},
       {.name = "import",
@@ -53,13 +71,35 @@ std::vector<Command> key_commands() {
                     .help = "A private key",
                     .required = true},
                    passin_option(keys.passin),
+                   {.name = "--unencrypted",
+                    .target = &keys.unencrypted,
+                    .help = "Let a store that is not sealed keep an encrypted key in the clear"},
+                   label,
                    allow,
                    out},
        .run = [] { return run_key_import(keys); }},
+      {.name = "export",
+       .summary = "Write a key to an encrypted file, with indices that this store gives up",
+       .options = {key,
+                   {.name = "--take",
+                    .value = "N",
+                    .target = &keys.take,
+                    .help = "How many of a tall key's signatures go; by default all"},
+                   required_passout,
+                   {.name = "--out",
+                    .value = "FILE",
+                    .target = &keys.out,
+                    .help = "A new file; - is standard output",
+                    .required = true}},
+       .run = [] { return run_key_export(keys); }},
       {.name = "list",
        .summary = "Show the keys, their users and their counts",
        .options = {json_option(keys.json)},
        .run = [] { return run_key_list(keys); }},
+      {.name = "show",
+       .summary = "Show all that is public of one key",
+       .options = {key, json_option(keys.json)},
+       .run = [] { return run_key_show(keys); }},
       {.name = "allow",
        .summary = "Let users sign with a key",
        .options = {key, users},
@@ -82,18 +122,35 @@ std::vector<Command> key_commands() {
                    {.name = "--skip",
                     .value = "N",
                     .target = &keys.skip,
-                    .help = "At least the signatures made since the copy was taken. Without a KEY, "
-                            "it is for each key that waits"},
+                    .help = "Indices to pass over, from the highest record that survives. Without "
+                            "a KEY, it is for each key that waits"},
                    {.name = "--count",
                     .value = "N",
                     .target = &keys.count,
-                    .help = "For a key whose count is lost: at least all the signatures that it "
-                            "has ever made"}},
+                    .help = "A number above each index that this copy has ever used"},
+                   {.name = "--after",
+                    .value = "SIGNATURE",
+                    .target = &keys.after,
+                    .help = "The file of this copy's newest signature",
+                    .not_empty = true,
+                    .excludes = "--count"},
+                   {.name = "--end",
+                    .value = "N",
+                    .target = &keys.end,
+                    .help = "The lowest index that was exported since the backup was taken"},
+                   passin_option(keys.passin),
+                   {.name = "--force",
+                    .target = &keys.force,
+                    .help = "Even if that spends the key, skips on one that is ready, or undoes "
+                            "its deletion"}},
        .run = [] { return run_key_adopt(keys); }},
       {.name = "delete",
        .summary = "Destroy a key",
-       .options = {key},
+       .options = {key, {.name = "--force", .target = &keys.force, .help = "Do not ask"}},
        .run = [] { return run_key_delete(keys); }},
+      {.name = "seal",
+       .summary = "Encrypt the store's secrets under the setting `store_key`",
+       .run = run_key_seal},
   };
   return {{.name = "key",
            .summary = "Manage held keys, which sign without being read",

@@ -1,9 +1,12 @@
 // The `hashgrove` command.
 
+#include <syslog.h>
+
 #include <csignal>
 #include <iostream>
 
 #include "provider/base/error.h"
+#include "provider/base/events.h"
 #include "provider/cli/command_lines.h"
 #include "provider/cli/commands.h"
 #include "provider/cli/common/printable.h"
@@ -13,7 +16,15 @@
 namespace hashgrove::cli {
 namespace {
 
+// Someone is waiting for the command, and should hear what it waits for.
+int show_notice(int priority, const char* line) {
+  if (priority != LOG_NOTICE) return 0;
+  std::fprintf(stderr, "%s\n", line);
+  return 1;
+}
+
 int run_command_line(std::span<char*> words) {
+  send_events_to(show_notice);
   bool version = false;
   Command top{.name = "hashgrove",
               .summary = "Fast SLH-DSA (FIPS 205) for OpenSSL",

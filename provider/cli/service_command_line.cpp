@@ -18,7 +18,7 @@ Command serve_command() {
                       {.name = "--audit",
                        .value = "FILE",
                        .target = &serve.audit,
-                       .help = "Append a line for each held key's signature or refusal",
+                       .help = "Append a line for each signature or refusal; - is standard output",
                        .not_empty = true},
                       {.name = "--allow",
                        .value = "USER",
@@ -36,7 +36,7 @@ Command serve_command() {
                        .help = "Answer Prometheus over HTTP on this address"}},
           .run = [] {
             // The service never sends work to itself, so `backend = service` needs no socket here.
-            if (!serve.audit.empty())
+            if (!serve.audit.empty() && serve.audit != "-")
               Inputs(load_settings({{"backend", "auto"}})).check_output(serve.audit);
             return run_serve(serve);
           }};

@@ -179,6 +179,8 @@ constexpr Field kFields[] = {
     {"service", parse_service, [](In s) { return s.service; }, resolve_socket},
     {"service_users", parse_service_users, [](In s) { return join_numbers(s.service_users); }},
     {"keys", [](Out s, Text t) { s.keys = t; }, [](In s) { return s.keys; }, resolve_path},
+    {"store_key", [](Out s, Text t) { s.store_key = t; }, [](In s) { return s.store_key; },
+     resolve_path},
     {"max_wait_ms", [](Out s, Text t) { s.max_wait_ms = parse_number(t, 1, kMaxWaitMs); },
      [](In s) { return std::to_string(s.max_wait_ms); }},
     {"tls_sigalgs", parse_sigalgs,

@@ -29,6 +29,7 @@ struct Settings {
   std::string service;
   std::vector<uid_t> service_users;
   std::string keys;  // empty for the default folder
+  std::string store_key;
   size_t max_wait_ms = 2000;
   std::bitset<kSetCount> tls_sigalgs = std::bitset<kSetCount>().set();
   bool fault_check = true;

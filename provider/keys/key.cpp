@@ -12,7 +12,7 @@ void check_private_key(Algorithm algorithm, Bytes private_key) {
   if (algorithm.tall()) {
     throw Error(Reason::invalid_key,
                 "a private key of " + algorithm.name() +
-                    " exists only in a key store, which counts its signatures");
+                    " has no raw form, since a key store must count its signatures");
   }
   if (const size_t size = algorithm.params().private_key_bytes(); private_key.size() != size) {
     throw Error(Reason::invalid_key, "the private key of " + algorithm.name() + " has " +
@@ -53,6 +53,13 @@ Key Key::of_reference(std::shared_ptr<const KeyReference> reference) {
   return key;
 }
 
+Key Key::of_tall_secret(TallSecret secret, std::shared_ptr<NewSecret> if_new) {
+  Key key = of_public(secret.reference.algorithm(), secret.reference.public_key());
+  key.tall_secret_ = std::make_shared<const TallSecret>(std::move(secret));
+  key.new_secret_ = std::move(if_new);
+  return key;
+}
+
 std::string Key::set_name() const {
   return algorithm_.tall() ? algorithm_.tall_set(public_key()).name() : algorithm_.name();
 }
@@ -72,7 +79,8 @@ void Key::check_can_sign() const {
 
 Bytes Key::private_key() const {
   check_can_sign();
-  if (reference_) throw Error(Reason::not_a_private_key, "a held key never leaves its key store");
+  if (is_held()) throw Error(Reason::not_a_private_key, "a held key never leaves its key store");
+  if (tall_secret_) throw Error(Reason::not_a_private_key, "a tall key has no raw form");
   return {secret_.get(), 2 * public_key_size_};
 }
 

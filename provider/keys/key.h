@@ -1,9 +1,8 @@
 // A key of any algorithm: its public half, and with it a secret, a reference, or neither. It never
-// changes, and its copies share the secret, which alone lies in OpenSSL's secure heap.
+// changes, and its copies share the secret, which alone is in SecureBytes.
 #pragma once
 
-#include "provider/keys/reference.h"
-#include "provider/keys/secure_bytes.h"
+#include "provider/keys/tall_secret.h"
 
 namespace hashgrove {
 
@@ -16,6 +15,7 @@ class Key {
   static Key borrowing(Algorithm algorithm, Bytes private_key);
   static Key of_reference(const KeyReference& reference);
   static Key of_reference(std::shared_ptr<const KeyReference> reference);
+  static Key of_tall_secret(TallSecret secret, std::shared_ptr<NewSecret> if_new = nullptr);
 
   Algorithm algorithm() const { return algorithm_; }
   Bytes public_key() const { return {public_key_.data(), public_key_size_}; }
@@ -25,13 +25,21 @@ class Key {
   uint32_t n() const;
   size_t signature_bytes() const;
 
+  // A key that can sign has one of these three. The first is FIPS 205's private key.
   bool has_secret() const { return secret_ != nullptr; }
-  // Null unless the key is held.
+  const TallSecret* tall_secret() const { return tall_secret_.get(); }
   const KeyReference* reference() const { return reference_.get(); }
-  bool can_sign() const { return secret_ || reference_; }
+  bool can_sign() const { return secret_ || tall_secret_ || reference_; }
   void check_can_sign() const;
   // Throws unless it has its secret.
   Bytes private_key() const;
+
+  // Null unless this process has made the tall key.
+  NewSecret* new_secret() const { return new_secret_.get(); }
+  // Whether a plain file of it is a reference.
+  bool is_held() const {
+    return reference_ || (new_secret_ && new_secret_->home() != NewSecret::Home::file);
+  }
 
  private:
   explicit Key(Algorithm algorithm) : algorithm_(algorithm) {}
@@ -40,10 +48,12 @@ class Key {
   std::array<uint8_t, kMaxTallPublicKeyBytes> public_key_{};
   size_t public_key_size_ = 0;
   std::shared_ptr<const uint8_t> secret_;  // the whole private key
+  std::shared_ptr<const TallSecret> tall_secret_;
+  std::shared_ptr<NewSecret> new_secret_;
   std::shared_ptr<const KeyReference> reference_;
 };
 
-// Throws unless the algorithm has private keys outside a key store, and this has their length.
+// Throws unless the algorithm has raw private keys, and this has their length.
 void check_private_key(Algorithm algorithm, Bytes private_key);
 
 }  // namespace hashgrove

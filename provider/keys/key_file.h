@@ -22,9 +22,11 @@ struct KeyFileForm {
   Password password = {};              // it encrypts a private key,
   const EVP_CIPHER* cipher = nullptr;  // by default as `openssl pkey -aes256` does
   OSSL_LIB_CTX* library = nullptr;
+  int iterations = 0;  // of PBKDF2, if not libcrypto's default
 };
 
-// As PKCS#8 or SubjectPublicKeyInfo.
+// As PKCS#8 or SubjectPublicKeyInfo. An encrypted file always has the key itself, so a reference is
+// refused a password. Writing a new tall key settles where its secret lives.
 void write_key_file(const Key& key, const KeyFileForm& form, BIO* out);
 SecureBytes write_key_file(const Key& key, const KeyFileForm& form);
 

@@ -128,7 +128,11 @@ PrivateKeyInfo to_private_key_info(const Key& key) {
   const KeyReference* reference = key.reference();
   const auto in_its_place =
       reference != nullptr ? reference->to_private_key_octets() : std::vector<uint8_t>();
-  const Bytes octets = reference != nullptr ? in_its_place : key.private_key();
+  const SecureBytes tall =
+      key.tall_secret() != nullptr ? key.tall_secret()->to_private_key_octets() : SecureBytes();
+  const Bytes octets = reference != nullptr ? in_its_place
+                       : !tall.empty()      ? tall
+                                            : key.private_key();
   PrivateKeyInfo info(require(PKCS8_PRIV_KEY_INFO_new(), "encoding a key"));
   give_to_libcrypto(key.algorithm(), octets, [&](ASN1_OBJECT* object, uint8_t* bytes, int size) {
     return PKCS8_pkey_set0(info.get(), object, 0, V_ASN1_UNDEF, nullptr, bytes, size);
@@ -189,6 +193,8 @@ Key parse_key_info(Algorithm algorithm, KeyPart part, Bytes encoding) {
   Bytes octets = contents(info->private_key);
   if (const auto reference = KeyReference::from_private_key_octets(algorithm, octets))
     return Key::of_reference(*reference);
+  if (auto secret = TallSecret::from_private_key_octets(algorithm, octets))
+    return Key::of_tall_secret(std::move(*secret));
   if (!algorithm.tall()) octets = unwrap(octets, algorithm.params().private_key_bytes());
   Key key = Key::of_private(algorithm, octets);
   if (info->public_key != nullptr) check_attached(whole_bytes(info->public_key), octets);

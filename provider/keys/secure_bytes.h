@@ -1,13 +1,16 @@
-// Bytes that lie in OpenSSL's secure heap, if the host has one, and are wiped when freed.
+// Bytes that stay out of core dumps and, where that is allowed, out of swap. They are wiped when
+// freed.
 #pragma once
 
-#include <openssl/crypto.h>
-
+#include <cstddef>
 #include <cstdint>
-#include <new>
 #include <vector>
 
 namespace hashgrove {
+
+// In OpenSSL's secure heap if the host has one, and otherwise in pages of our own.
+void* allocate_secret(size_t size);
+void free_secret(void* memory, size_t size) noexcept;
 
 template <class Value>
 struct SecureAllocator {
@@ -18,13 +21,9 @@ struct SecureAllocator {
   explicit SecureAllocator(const SecureAllocator<Other>&) {}
 
   Value* allocate(size_t count) {
-    void* memory = OPENSSL_secure_malloc(count * sizeof(Value));
-    if (memory == nullptr) throw std::bad_alloc();
-    return static_cast<Value*>(memory);
+    return static_cast<Value*>(allocate_secret(count * sizeof(Value)));
   }
-  void deallocate(Value* memory, size_t count) {
-    OPENSSL_secure_clear_free(memory, count * sizeof(Value));
-  }
+  void deallocate(Value* memory, size_t count) { free_secret(memory, count * sizeof(Value)); }
   bool operator==(const SecureAllocator&) const = default;
 };
 

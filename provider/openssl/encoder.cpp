@@ -77,7 +77,7 @@ void write_text(const Key& key, int selection, BIO* out) {
   }
   if (with_private && key.reference() != nullptr) {
     require(BIO_puts(out, key.reference()->pem_comment().c_str()) > 0, "printing the key");
-  } else if (with_private) {
+  } else if (with_private && key.tall_secret() == nullptr) {
     field("priv", key.private_key());
   }
   field("pub", key.public_key());

@@ -1,4 +1,4 @@
-// Making keys. A tall key is made in the key store, and what OpenSSL gets stands for it.
+// Making keys.
 
 #include <openssl/core_names.h>
 

@@ -39,3 +39,8 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Signatures wait over half a second on {{ $labels.instance }}.
+      - alert: HashgroveKeyRunningOut
+        expr: hashgrove_key_signatures_left < hashgrove_key_signatures_used / 9
+        labels: {severity: warning}
+        annotations:
+          summary: The key {{ $labels.key }} on {{ $labels.instance }} has under a tenth of its signatures left.

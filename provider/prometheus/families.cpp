@@ -75,7 +75,15 @@ MetricFamily by_key(const Json& status) {
       family({"key_signatures", MetricType::Counter, "Signatures by held key and user."});
   for (const Json& held : status.value("held_keys", Json::array()))
     result.metric.push_back(
-        sample(held["signatures"], {{"key", held["key"]}, {"user", held["user"]}}));
+        sample(held["signatures"],
+               {{"key", held["key"]}, {"label", held.value("label", "")}, {"user", held["user"]}}));
+  return result;
+}
+
+MetricFamily of_limited_keys(const Json& status, const char* part, const Field& field) {
+  MetricFamily result = family(field);
+  for (const Json& key : status.value("keys_left", Json::array()))
+    result.metric.push_back(sample(key[part], {{"key", key["key"]}, {"label", key["label"]}}));
   return result;
 }
 
@@ -86,7 +94,13 @@ std::vector<MetricFamily> to_families(const std::string& status_json) {
   std::vector<MetricFamily> families = {
       single({"cuda_ready", MetricType::Gauge, "Whether a GPU is in service."},
              status.value("cuda", "").starts_with("ready") ? 1 : 0),
-      latency(status), by_key(status)};
+      latency(status), by_key(status),
+      of_limited_keys(
+          status, "left",
+          {"key_signatures_left", MetricType::Gauge, "What a tall key may still sign here."}),
+      of_limited_keys(
+          status, "used",
+          {"key_signatures_used", MetricType::Gauge, "A tall key's indices that are used here."})};
   for (const Field& field : kFields) {
     if (status.contains(field.name)) families.push_back(single(field, status[field.name]));
   }

@@ -54,11 +54,11 @@ void ClientJobs::add(const JobRequest& request, Bytes body) {
   std::copy_n(request.input + offsetof(JobInput, pk_root), params.n, job.input.pk_root);
   std::copy_n(request.input + offsetof(JobInput, digest), params.digest_bytes(), job.input.digest);
   if (shared_.held_keys.audited())
-    job.message_name = "h_msg:" + to_hex({job.input.digest, params.digest_bytes()});
+    job.subject.message = "h_msg:" + to_hex({job.input.digest, params.digest_bytes()});
 }
 
 void ClientJobs::add(const HeldRequest& request, Bytes message) {
-  add(request.header, message).key = request.key;
+  add(request.header, message).subject.key = request.key;
 }
 
 ClientJobs::ClientJob& ClientJobs::add(const Header& request, Bytes payload) {
@@ -94,7 +94,7 @@ void ClientJobs::start(bool all_quiet) {
   while (may_start()) {
     ClientJob& job = waiting_.front();
     try {
-      job.key ? prepare_held(job) : set_up(job);
+      job.subject.key ? prepare_held(job) : set_up(job);
     } catch (const Error& error) {
       refuse(job, error);
       waiting_.pop_front();
@@ -130,9 +130,10 @@ void ClientJobs::prepare_held(ClientJob& job) {
   if (shared_.held_keys.audited()) {
     MessageName name(shared_.runtime.primitives(), false);
     name.add(job.payload);
-    job.message_name = name.finish();
+    job.subject.message = name.finish();
   }
-  job.signer = shared_.held_keys.signer(user_, *job.key, job.request.flags);
+  job.signer = shared_.held_keys.signer(user_, *job.subject.key, job.request.flags);
+  job.subject.label = job.signer->label();
   const Algorithm algorithm = job.signer->key().algorithm();
   if (algorithm.tall()) throw Error(Reason::invalid_parameter, "a tall key's message is streamed");
   job.params = &algorithm.params();
@@ -170,17 +171,17 @@ void ClientJobs::answer(ClientJob& job, Clock::time_point now) {
   shared_.metrics.record_latency(now - job.received);
   try {
     job.signer ? job.signer->finish(job, job.signature()) : throw_if_failed(job);
-    shared_.held_keys.record_signature(user_, job.key ? &*job.key : nullptr, job.message_name);
+    shared_.held_keys.record_signature(user_, job.subject);
   } catch (const Error& error) {
     return refuse(job, error);
   }
-  response.payload_bytes = job.key ? job.params->signature_bytes() : job.params->body_bytes();
-  outbox_.add(response, std::move(*job.frame), job.key);
+  response.payload_bytes =
+      job.subject.key ? job.params->signature_bytes() : job.params->body_bytes();
+  outbox_.add(response, std::move(*job.frame), job.subject.key);
 }
 
 void ClientJobs::refuse(const ClientJob& job, const Error& error) {
-  shared_.held_keys.record_refusal(user_, job.key ? &*job.key : nullptr, job.message_name,
-                                   error.reason());
+  shared_.held_keys.record_refusal(user_, job.subject, error.reason());
   outbox_.add_refusal(job.request, error);
 }
 

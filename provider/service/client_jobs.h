@@ -45,9 +45,8 @@ class ClientJobs {
     std::optional<Charge> charge;
     std::optional<Frame> frame;
     std::vector<uint8_t> payload;  // a signature to verify, or M'
-    std::optional<KeyId> key;      // if it is held
+    Subject subject;
     SignerPointer signer;
-    std::string message_name;
     std::atomic<bool> withdrawn{false};
 
     std::span<uint8_t> signature() const { return {frame->payload(), params->signature_bytes()}; }

@@ -1,5 +1,9 @@
 #include "provider/service/held_keys.h"
 
+#include <nlohmann/json.hpp>
+
+#include "provider/store/key_rows.h"
+
 namespace hashgrove::service {
 
 HeldKeys::HeldKeys(Runtime& runtime, Metrics& metrics, const std::string& audit_path)
@@ -18,9 +22,11 @@ SignerPointer HeldKeys::signer(const User& user, const KeyId& id, uint8_t flags)
     const Lock lock(mutex_);
     if (tender_.count() == 0) tender_.rouse();
   }
-  SignerPointer signer = runtime_.keyring().signer_for(user.id, id);
+  SignerPointer signer = runtime_.keyring().signer_for(user, id);
   if ((flags & protocol::kNeedsMasking) != 0 && !runtime_.settings().masking)
     throw Error(Reason::refused, "the client has masking on, and the service not");
+  // Each index that is taken while the log fails would be wasted.
+  if (signer->key().algorithm().tall()) audit_.check_works(user);
   return signer;
 }
 
@@ -32,23 +38,53 @@ Request HeldKeys::request(uint8_t flags) {
 
 bool HeldKeys::allows(const User& user, const KeyId& id) {
   try {
-    runtime_.keyring().signer_for(user.id, id);
+    runtime_.keyring().signer_for(user, id);
     return true;
   } catch (const Error&) {
     return false;
   }
 }
 
-void HeldKeys::record_signature(const User& user, const KeyId* key, const std::string& message) {
-  audit_.write(user, key, message, nullptr);
-  if (key != nullptr) metrics_.count_held_signature(*key, user.name);
+std::string HeldKeys::list(const User& user, const KeyId& from) {
+  constexpr size_t kMostRanges = 100;
+  std::string rows;
+  for_each_key(runtime_.keyring().keys().store(), from, true, [&](const ListedKey& key) {
+    if (!key.record || key.deleted || !key.record->has_secret() ||
+        !key.record->allows(user, key.owner))
+      return true;
+    nlohmann::ordered_json row = key_row(key);
+    row["users"] = {user.name};
+    if (row["ranges"].size() > kMostRanges) row["ranges"] = nullptr;
+    rows += (rows.empty() ? "" : ",") +
+            row.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+    return rows.size() < protocol::kMaxPayloadBytes / 2;
+  });
+  return "[" + rows + "]";
 }
 
-void HeldKeys::record_refusal(const User& user, const KeyId* key, const std::string& message,
-                              Reason reason) {
-  if (key != nullptr) ++metrics_.held_refusals;
+void HeldKeys::record_signature(const User& user, const Subject& subject) {
+  audit_.write(user, subject, "signed", nullptr);
+  if (subject.key) metrics_.count_held_signature(*subject.key, subject.label, user.name);
+}
+
+void HeldKeys::record_turned_away(std::optional<uid_t> user, const char* cause) noexcept {
+  ++metrics_.clients_refused;
+  const Clock::time_point now = Clock::now();
+  std::erase_if(turned_away_,
+                [&](const auto& last) { return now - last.second >= std::chrono::seconds(1); });
   try {
-    audit_.write(user, key, message, reason_text(reason));
+    if (audit_.enabled() && turned_away_.emplace(user, now).second)
+      audit_.write(user ? User::with_id(*user) : User{std::nullopt, "(unmapped)"}, {},
+                   "turned away", cause);
+  } catch (const std::exception&) {
+    return;  // the log has reported it
+  }
+}
+
+void HeldKeys::record_refusal(const User& user, const Subject& subject, Reason reason) {
+  if (subject.key) ++metrics_.held_refusals;
+  try {
+    audit_.write(user, subject, "refused", reason_text(reason));
   } catch (const Error&) {
     return;  // nothing is released either way, and the client should hear the first cause
   }

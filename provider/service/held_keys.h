@@ -3,6 +3,7 @@
 
 #include "provider/service/audit_log.h"
 #include "provider/service/metrics.h"
+#include "provider/signing/message_name.h"
 #include "provider/signing/runtime.h"
 
 namespace hashgrove::service {
@@ -21,11 +22,15 @@ class HeldKeys {
   bool allows(const User& user, const KeyId& id);
 
   bool audited() const { return audit_.enabled(); }
-  // Before the signature leaves, which it must not if this throws. `key` is null for a request that
-  // carries its own, and `message` is a MessageName.
-  void record_signature(const User& user, const KeyId* key, const std::string& message);
-  void record_refusal(const User& user, const KeyId* key, const std::string& message,
-                      Reason reason);
+  // Before the signature leaves, which it must not if this throws.
+  void record_signature(const User& user, const Subject& subject);
+  void record_refusal(const User& user, const Subject& subject, Reason reason);
+  // For a client that is not served at all. It leaves a line a second for each user.
+  void record_turned_away(std::optional<uid_t> user, const char* cause) noexcept;
+  void reopen_log() { audit_.reopen(); }
+
+  // As JSON, as many of the keys that the user may sign with as fit a response.
+  std::string list(const User& user, const KeyId& from);
 
  private:
   void tend(Lock& lock) noexcept;
@@ -33,6 +38,7 @@ class HeldKeys {
   Runtime& runtime_;
   Metrics& metrics_;
   AuditLog audit_;
+  std::map<std::optional<uid_t>, Clock::time_point> turned_away_;  // the listening thread's
   std::atomic<bool> used_{false};
   std::mutex mutex_;
   Workers tender_;

@@ -3,25 +3,65 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "provider/store/key_rows.h"
+
 namespace hashgrove::service {
 namespace {
 
-// So that the status fits a response.
-constexpr size_t kMostListedSigners = 500;
+using Rows = nlohmann::ordered_json;
+
+// For each of its two lists, so that the status fits a response.
+constexpr size_t kMostBytesOfRows = 28 << 10;
+
+std::string as_text(const Rows& value) {
+  return value.dump(-1, ' ', false, Rows::error_handler_t::replace);
+}
+
+struct BoundedRows {
+  Rows rows = Rows::array();
+  size_t bytes = 0;
+
+  void add(const Rows& row) {
+    if (bytes <= kMostBytesOfRows && (bytes += as_text(row).size() + 1) <= kMostBytesOfRows)
+      rows.push_back(row);
+  }
+};
+
+// Those with the fewest left come first. A store that cannot be read shows in the refusals.
+Rows keys_with_limits(const KeyStore& store) {
+  std::multimap<uint64_t, Rows> by_left;
+  try {
+    for_each_key(store, {}, false, [&](const ListedKey& key) {
+      if (!key.ranges || !key.record->has_secret()) return true;
+      by_left.emplace(key.ranges->left(), Rows{{"key", short_id(key.id)},
+                                               {"label", key.record->label},
+                                               {"left", key.ranges->left()},
+                                               {"used", key.ranges->used()}});
+      return true;
+    });
+  } catch (const Error&) {
+    by_left.clear();
+  }
+  BoundedRows keys;
+  for (const auto& [left, row] : by_left) keys.add(row);
+  return std::move(keys.rows);
+}
 
 }  // namespace
 
-std::string Metrics::to_json(Engine& engine) const {
+std::string Metrics::to_json(Runtime& runtime) const {
+  Engine& engine = runtime.engine();
+  const KeyStore& store = runtime.keyring().keys().store();
   std::unique_lock lock(mutex_);
   std::vector<float> sorted(latencies_.begin(),
                             latencies_.begin() + std::min(samples_, latencies_.size()));
-  nlohmann::ordered_json held = nlohmann::ordered_json::array();
+  BoundedRows held;
   uint64_t all_held = 0;
-  for (const auto& [key, users] : held_signatures_) {
-    for (const auto& [user, count] : users) {
+  for (const auto& [key, use] : held_signatures_) {
+    for (const auto& [user, count] : use.by_user) {
       all_held += count;
-      if (held.size() < kMostListedSigners)
-        held.push_back({{"key", short_id(key)}, {"user", user}, {"signatures", count}});
+      held.add(
+          {{"key", short_id(key)}, {"label", use.label}, {"user", user}, {"signatures", count}});
     }
   }
   const auto [samples, latency_sum] = std::pair(samples_, latency_sum_);
@@ -70,8 +110,10 @@ std::string Metrics::to_json(Engine& engine) const {
       {"client_fallbacks", client_fallbacks.load()},
       {"gpu_fallbacks", engine.counters().fallbacks.load()},
       {"faults", engine.counters().faults.load()},
-      {"held_keys", held}};
-  return status.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+      {"store", store.location()},
+      {"held_keys", held.rows},
+      {"keys_left", keys_with_limits(store)}};
+  return as_text(status);
 }
 
 }  // namespace hashgrove::service

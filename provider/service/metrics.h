@@ -5,8 +5,7 @@
 #include <map>
 #include <string>
 
-#include "provider/engine/engine.h"
-#include "provider/keys/key_id.h"
+#include "provider/signing/runtime.h"
 
 namespace hashgrove::service {
 
@@ -25,17 +24,24 @@ class Metrics {
     latency_sum_ += milliseconds;
   }
 
-  void count_held_signature(const KeyId& key, const std::string& user) {
+  void count_held_signature(const KeyId& key, const std::string& label, const std::string& user) {
     const std::lock_guard lock(mutex_);
-    ++held_signatures_[key][user];
+    KeyUse& use = held_signatures_[key];
+    use.label = label;
+    ++use.by_user[user];
   }
 
-  std::string to_json(Engine& engine) const;
+  std::string to_json(Runtime& runtime) const;
 
  private:
+  struct KeyUse {
+    std::string label;
+    std::map<std::string, uint64_t> by_user;
+  };
+
   mutable std::mutex mutex_;
   std::array<float, 4096> latencies_{};  // of the latest signatures
-  std::map<KeyId, std::map<std::string, uint64_t>> held_signatures_;
+  std::map<KeyId, KeyUse> held_signatures_;
   uint64_t samples_ = 0;
   double latency_sum_ = 0;
   Clock::time_point started_ = Clock::now();

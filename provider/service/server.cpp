@@ -1,6 +1,7 @@
 #include "provider/service/server.h"
 
 #include <poll.h>
+#include <sys/signalfd.h>
 
 #include "provider/wire/socket.h"
 
@@ -29,7 +30,7 @@ Server::Server(Runtime& runtime, std::vector<Listener> listeners, Options option
 
 Server::~Server() { stopping_.signal(); }
 
-void Server::run(int stop_descriptor) {
+void Server::run(int stop_descriptor, int hang_up) {
   std::vector<pollfd> events;
   for (Clock::time_point next_tick;;) {
     const Clock::time_point now = Clock::now();
@@ -38,7 +39,9 @@ void Server::run(int stop_descriptor) {
       next_tick = now + options_.tick_interval;
     }
     const bool accepting = now >= accept_again_at_;
-    events = {{stop_descriptor, POLLIN, 0}, {session_ended_.descriptor(), POLLIN, 0}};
+    events = {{stop_descriptor, POLLIN, 0},
+              {session_ended_.descriptor(), POLLIN, 0},
+              {hang_up, POLLIN, 0}};
     for (const Listener& listener : listeners_)
       events.push_back({accepting ? listener.descriptor() : -1, POLLIN, 0});
     for (const Descriptor& stranger : strangers_) events.push_back({stranger.get(), POLLIN, 0});
@@ -51,8 +54,11 @@ void Server::run(int stop_descriptor) {
 
     if (events[0].revents != 0) return listeners_.clear();
     if (events[1].revents != 0) session_ended_.clear();
+    if (signalfd_siginfo signal{};
+        events[2].revents != 0 && read(hang_up, &signal, sizeof signal) > 0)
+      shared_.held_keys.reopen_log();
     clients_.remove_if([](const ClientThread& client) { return client.ended.load(); });
-    const std::span listening = std::span(events).subspan(2, listeners_.size());
+    const std::span listening = std::span(events).subspan(3, listeners_.size());
     const pollfd* event = listening.data() + listening.size();
     for (Descriptor& stranger : strangers_) {
       if (event++->revents != 0) turn_away(std::exchange(stranger, Descriptor()).get());
@@ -73,11 +79,11 @@ void Server::accept_client(int listener) {
   }
   const std::optional<uid_t> user = peers_.user_of(socket.get());
   if (!user || (*user != 0 && *user != geteuid() && !options_.admits(*user))) {
-    ++shared_.metrics.clients_refused;
+    shared_.held_keys.record_turned_away(user, "the service does not allow this user");
     if (strangers_.size() == kMaxStrangers) strangers_.pop_front();
     strangers_.push_back(std::move(socket));
   } else if (clients_.size() >= kMaxClients || !start_session(std::move(socket), *user)) {
-    ++shared_.metrics.clients_refused;
+    shared_.held_keys.record_turned_away(user, "the service has too many clients");
   }
 }
 

@@ -28,10 +28,11 @@ class Server {
   ~Server();
 
   // Returns when `stop_descriptor` becomes readable, and then listens no more.
-  void run(int stop_descriptor);
+  // Each signal that `hang_up` gives has the audit log opened again.
+  void run(int stop_descriptor, int hang_up = -1);
 
   // What `hashgrove status` shows, as JSON. For any thread.
-  std::string status() { return shared_.metrics.to_json(shared_.engine); }
+  std::string status() { return shared_.metrics.to_json(shared_.runtime); }
 
  private:
   struct ClientThread {

@@ -119,7 +119,7 @@ Session::Reading Session::read_keyed_request() {
   const size_t body_bytes = header.kind == Kind::verify ? kSets[header.set].body_bytes() : 0;
   if (inbox_.size() < sizeof(JobRequest) + body_bytes) return Reading::incomplete;
   if (header.kind == Kind::status) {
-    const std::string status = shared_.metrics.to_json(shared_.engine);
+    const std::string status = shared_.metrics.to_json(shared_.runtime);
     outbox_.add(Response{header.id, Kind::status},
                 {reinterpret_cast<const uint8_t*>(status.data()), status.size()});
   } else if (header.kind == Kind::clear_cache) {
@@ -134,6 +134,17 @@ Session::Reading Session::read_keyed_request() {
 Session::Reading Session::read_held_request() {
   HeldRequest request{};
   if (!inbox_.peek(request)) return Reading::incomplete;
+  if (request.header.kind == Kind::list_keys) {
+    if (request.message_bytes != 0) return Reading::nonsense;
+    try {
+      outbox_.add(Response{request.header.id, Kind::list_keys},
+                  bytes_of(shared_.held_keys.list(user_, request.key)));
+    } catch (const Error& error) {
+      outbox_.add_refusal(request.header, error);
+    }
+    inbox_.consume(sizeof request);
+    return Reading::whole;
+  }
   if (request.header.kind == Kind::sign_streamed) {
     if (jobs_.count() != 0 || request.message_bytes != 0) return Reading::nonsense;
     inbox_.consume(sizeof request);
@@ -143,7 +154,7 @@ Session::Reading Session::read_held_request() {
   }
   if (request.message_bytes > kMaxPayloadBytes) {
     const Error error(Reason::message_too_long, "one of more than 64 KiB must be streamed");
-    shared_.held_keys.record_refusal(user_, &request.key, "", error.reason());
+    shared_.held_keys.record_refusal(user_, {request.key}, error.reason());
     outbox_.add_refusal(request.header, error);
     return Reading::nonsense;
   }

@@ -13,30 +13,29 @@ constexpr int kStallMilliseconds = 60'000;
 }  // namespace
 
 bool StreamedSigning::run() {
-  std::string message_name;
+  Subject subject{request.key};
   try {
-    sign(message_name);
+    sign(subject);
   } catch (const Error& error) {
-    shared.held_keys.record_refusal(user, &request.key, message_name, error.reason());
+    shared.held_keys.record_refusal(user, subject, error.reason());
     if (error.reason() == Reason::cancelled) return false;
     outbox.add_refusal(request.header, error);
   }
   return flush();
 }
 
-void StreamedSigning::sign(std::string& message_name) {
+void StreamedSigning::sign(Subject& subject) {
   const SignerPointer signer = shared.held_keys.signer(user, request.key, request.header.flags);
+  const Algorithm algorithm = signer->key().algorithm();
+  subject.label = signer->label();
+  subject.tall = algorithm.tall();
   Request asked = HeldKeys::request(request.header.flags);
   asked.source = Message::Source::changeable;
+  const Message::Reader read = [this](const Message::Sink& sink) { read_message(sink); };
   asked.reader = [&](const Message::Sink& sink) {
-    if (!shared.held_keys.audited() || !message_name.empty()) return read_message(sink);
-    MessageName name(shared.runtime.primitives(),
-                     signer->key().algorithm().scheme() != Scheme::slh_dsa);
-    read_message([&](Bytes bytes) {
-      name.add(bytes);
-      sink(bytes);
-    });
-    message_name = name.finish();
+    if (!shared.held_keys.audited() || !subject.message.empty()) return read(sink);
+    subject.message = MessageName::of_reading(shared.runtime.primitives(),
+                                              algorithm.scheme() != Scheme::slh_dsa, read, sink);
   };
   const auto still_wanted = [this](double) {
     outbox.add(Response{0, Kind::heartbeat});
@@ -45,7 +44,9 @@ void StreamedSigning::sign(std::string& message_name) {
   std::vector<uint8_t> signature(signer->key().signature_bytes());
   Workspace workspace(shared.runtime, 1, still_wanted);
   signer->sign(workspace, asked, signature);
-  shared.held_keys.record_signature(user, &request.key, message_name);
+  if (subject.tall)
+    subject.index = index_of_signature(algorithm.tall_set(signer->key().public_key()), signature);
+  shared.held_keys.record_signature(user, subject);
   outbox.add(Response{request.header.id, request.header.kind}, signature, request.key);
 }
 

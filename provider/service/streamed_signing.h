@@ -21,7 +21,7 @@ struct StreamedSigning {
   bool run();
 
  private:
-  void sign(std::string& message_name);
+  void sign(Subject& subject);
   void read_message(const Message::Sink& sink);
   void receive(size_t size);
   bool flush();

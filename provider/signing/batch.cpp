@@ -29,13 +29,15 @@ struct Run {
   Priority priority = Priority::normal;
   Latch outstanding{};
   std::atomic<bool> cancelled{false};
+  std::atomic<bool> system_failed{false};
 
   // False if the item has failed.
   template <class Step>
-  bool try_step(size_t index, const Step& step) const noexcept {
+  bool try_step(size_t index, const Step& step) noexcept {
     bool done = true;
     attempt(step, [&](Reason reason, const char* detail) {
       done = false;
+      if (reason == Reason::system_failed) system_failed = true;
       batch.fail(index, reason, detail);
     });
     return done;
@@ -48,6 +50,8 @@ struct Run {
 
 class PendingItem final : public Task, BatchItem {
  public:
+  bool has_asked_a_signer() const { return signer_ != nullptr; }
+
   // True if the engine is to have the task, and end() is to follow. Otherwise the item has ended.
   bool begin(Run& run, size_t index, Workspace& workspace) noexcept {
     run_ = &run;
@@ -204,20 +208,31 @@ size_t run_as_tasks(Run& run) {
   return next;
 }
 
-void run_tall_item(Run& run, size_t index, const TallProgress& progress = {}) noexcept {
+// Returns whether a signer was asked.
+bool run_tall_item(Run& run, size_t index, const TallProgress& progress = {}) noexcept {
+  PendingItem item;
   run.try_step(index, [&] {
     Workspace workspace(run.runtime, 1, progress);
-    PendingItem().begin(run, index, workspace);
+    item.begin(run, index, workspace);
   });
+  return item.has_asked_a_signer();
 }
 
-// A tall signature takes all the cores, or waits for the disk.
+// A tall signature takes all the cores, or waits for the disk. Once a full disk or the like has
+// wasted an index, each further item would waste another.
 size_t sign_in_turn(Run& run) {
   size_t next = 0;
   const TallProgress progress = [&](double done) {
     return run.keep_going_at(static_cast<double>(next) + done);
   };
-  for (; next < run.count && progress(0); ++next) run_tall_item(run, next, progress);
+  for (; next < run.count && progress(0); ++next) {
+    run.system_failed = false;
+    if (!run_tall_item(run, next, progress) || !run.system_failed) continue;
+    while (++next < run.count)
+      run.batch.fail(next, Reason::system_failed,
+                     "not tried after that of an earlier item, to spare the key's indices");
+    break;
+  }
   return next;
 }
 

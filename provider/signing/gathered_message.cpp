@@ -1,6 +1,8 @@
 #include "provider/signing/gathered_message.h"
 
-#include "provider/base/error.h"
+#include <algorithm>
+
+#include "provider/engine/message_passes.h"
 
 namespace hashgrove {
 
@@ -17,6 +19,7 @@ void GatheredMessage::add(Bytes piece) {
 }
 
 void GatheredMessage::keep(Bytes piece) {
+  constexpr const char* kInMessageCopy = "in the message's copy";
   constexpr size_t kBlockBytes = 1 << 20;
   if (piece.size() > kMaxKeptBytes - kept_) {
     throw Error(
@@ -28,6 +31,14 @@ void GatheredMessage::keep(Bytes piece) {
     if (kept_ >= kBlockBytes) blocks_.back()->reserve(kBlockBytes + piece.size());
   }
   blocks_.back()->insert(blocks_.back()->end(), piece.begin(), piece.end());
+  // A flip in the copy would have another message signed.
+  uint8_t* copy = blocks_.back()->data() + blocks_.back()->size() - piece.size();
+  for (int tries = 1; checked_ && !std::equal(piece.data(), piece.data() + piece.size(), copy);
+       ++tries) {
+    primitives_.count_fault(kInMessageCopy);
+    if (tries == kTriesAfterFaults) throw Error(Reason::fault_detected, kInMessageCopy);
+    std::copy_n(piece.data(), piece.size(), copy);
+  }
   kept_ += piece.size();
 }
 

@@ -1,33 +1,54 @@
 #include "provider/signing/keyring.h"
 
-#include <algorithm>
-#include <ctime>
+#include <nlohmann/json.hpp>
 
 #include "cpu/tall/plain_tree.h"
 #include "provider/signing/runtime.h"
+#include "provider/signing/served_keys.h"
 #include "provider/signing/signers.h"
 
 namespace hashgrove {
 
-Keyring::Keyring(Runtime& runtime) : runtime_(runtime), keys_(KeyStore(runtime.settings())) {}
+Keyring::Keyring(Runtime& runtime, OSSL_LIB_CTX* library)
+    : runtime_(runtime), keys_(KeyStore(runtime.settings(), library)) {}
 
 bool Keyring::is_remote() const { return !runtime_.settings().service.empty(); }
 
 SignerPointer Keyring::signer(const Key& key) {
   key.check_can_sign();
   if (key.has_secret()) return std::make_shared<KeyFileSigner>(key);
+  if (key.tall_secret() != nullptr) return signer_of_tall_file(key);
   if (is_remote()) return std::make_shared<RemoteSigner>(key);
-  return stored_signer(key.reference()->id(), std::nullopt);
+  return stored_signer(key.reference()->id(), nullptr);
 }
 
-SignerPointer Keyring::signer_for(uid_t client, const KeyId& id) {
-  return stored_signer(id, client);
+SignerPointer Keyring::signer_for(const User& client, const KeyId& id) {
+  return stored_signer(id, &client);
 }
 
-SignerPointer Keyring::stored_signer(const KeyId& id, std::optional<uid_t> client) {
+SignerPointer Keyring::stored_signer(const KeyId& id, const User* client) {
   const HeldKeyPointer key = StoredSigner::find(keys_, id, client);
+  if (!key->record().has_secret()) {
+    throw Error(Reason::unknown_key, "the store only counts for the key " + short_id(id) +
+                                         ", whose secret is in its encrypted file");
+  }
   if (key->reference().tall_set()) return std::make_shared<TallSigner>(keys_, key, client);
   return std::make_shared<StoredSigner>(keys_, key, client);
+}
+
+SignerPointer Keyring::signer_of_tall_file(const Key& key) {
+  if (NewSecret* fresh = key.new_secret()) fresh->settle(NewSecret::Home::undecided);
+  const TallSecret& secret = *key.tall_secret();
+  const KeyId& id = secret.reference.id();
+  try {
+    return std::make_shared<TallSigner>(keys_, StoredSigner::find(keys_, id, nullptr), nullptr,
+                                        key);
+  } catch (const Error& error) {
+    if (error.reason() != Reason::unknown_key) throw;
+    throw Error(Reason::key_not_adopted, keys_.store().location() + " has no count for the key " +
+                                             short_id(id) + "; give its file to `hashgrove key " +
+                                             (secret.range ? "import`" : "adopt`"));
+  }
 }
 
 bool Keyring::begin_verifying(Workspace& workspace, const Key& key, const Request& request,
@@ -49,39 +70,20 @@ bool Keyring::begin_verifying(Workspace& workspace, const Key& key, const Reques
   return false;
 }
 
-Key Keyring::make(const NewKey& key) {
-  const KeyKind& kind = key.kind;
-  if (!key.seed.empty() && key.seed.size() != kind.seed_bytes()) {
-    throw Error(Reason::invalid_parameter, "the seed must have " +
-                                               std::to_string(kind.seed_bytes()) + " bytes, not " +
-                                               std::to_string(key.seed.size()));
+std::optional<uint64_t> Keyring::signatures_left(const Key& key) {
+  if (!key.algorithm().tall()) return std::nullopt;
+  if (NewSecret* fresh = key.new_secret()) fresh->settle(NewSecret::Home::undecided);
+  const KeyId id = KeyReference(key.algorithm(), key.public_key()).id();
+  if (is_remote() && key.tall_secret() == nullptr) {
+    const nlohmann::ordered_json left = served_key(runtime_.settings(), id)["left"];
+    if (!left.is_number())
+      throw Error(Reason::bad_key_store, "at the service, the key's count is damaged");
+    return left.get<uint64_t>();
   }
-  SecureBytes seed(key.seed.begin(), key.seed.end());
-  seed.resize(kind.seed_bytes());
-  if (key.seed.empty()) runtime_.primitives().random(seed);
-  if (kind.tall_set) {
-    keys_.store().check_writable();
-    const MadeTallKey made = generate_tall_key(runtime_, *kind.tall_set, seed, key.progress);
-    return keep({kind.algorithm, made.public_key}, seed, key.allowed, made.nodes);
-  }
-  Key made = from_seed(kind.algorithm, seed, key.run);
-  if (!key.held) return made;
-  return keep({kind.algorithm, made.public_key()}, made.private_key(), key.allowed);
-}
-
-Key Keyring::import(const Key& key, const std::vector<uid_t>& allowed) {
-  const Bytes secret = key.private_key();
-  check_pair(key);
-  return keep({key.algorithm(), key.public_key()}, secret, allowed);
-}
-
-void Keyring::check_pair(const Key& key, const TaskRunner& run) {
-  if (const KeyReference* reference = key.reference()) {
-    if (!is_remote()) keys_.find(reference->id());
-  } else if (!std::ranges::equal(from_seed(key.algorithm(), key.private_key(), run).public_key(),
-                                 key.public_key())) {
-    throw Error(Reason::key_mismatch);
-  }
+  const ListedKey listed = keys_.store().describe(id);
+  if (!listed.ranges)
+    throw Error(listed.deleted ? Reason::unknown_key : Reason::bad_key_store, listed.problem);
+  return listed.ranges->left();
 }
 
 void Keyring::preload(const Key& key) noexcept {
@@ -91,29 +93,6 @@ void Keyring::preload(const Key& key) noexcept {
   } catch (const std::exception&) {
     return;  // signing reports it
   }
-}
-
-// From the first 3n bytes.
-Key Keyring::from_seed(Algorithm algorithm, Bytes seed, const TaskRunner& run) {
-  const Params& params = algorithm.params();
-  Task task;
-  JobPreparer::keygen(task, params, seed.data());
-  run ? run(task) : runtime_.engine().run(task);
-  throw_if_failed(task);
-  Wiped<std::array<uint8_t, 4 * kMaxN>> key{};
-  std::copy_n(task.input.pk_root, params.n,
-              std::copy_n(seed.data(), params.seed_bytes(), key.data()));
-  return Key::of_private(algorithm, Bytes(key).first(params.private_key_bytes()));
-}
-
-Key Keyring::keep(const KeyReference& reference, Bytes secret, const std::vector<uid_t>& allowed,
-                  Bytes nodes) {
-  Key key = Key::of_reference(reference);
-  keys_.store().add(
-      {reference, SecureBytes(secret.begin(), secret.end()),
-       static_cast<uint64_t>(std::time(nullptr)), std::set<uid_t>(allowed.begin(), allowed.end())},
-      nodes);
-  return key;
 }
 
 }  // namespace hashgrove

@@ -10,11 +10,18 @@ namespace hashgrove {
 // Completes a task, and throws if it fails. If it is empty, the engine does that on this thread.
 using TaskRunner = std::function<void(Task&)>;
 
+// How the store is to keep a key.
+struct Custody {
+  std::string label = {};
+  std::vector<User> allowed = {};
+  StillWanted wanted = {};  // asked only within the call that is given it
+};
+
 struct NewKey {
   KeyKind kind;
-  bool held = false;  // a tall key always is
+  bool held = false;  // if not, a tall key's first file decides: see NewSecret
   Bytes seed = {};    // empty for a fresh one
-  std::vector<uid_t> allowed = {};
+  Custody custody = {};
   TallProgress progress = {};
   TaskRunner run = {};
 };
@@ -22,24 +29,30 @@ struct NewKey {
 class Keyring {
  public:
   // Touches no file and starts nothing. The runtime's settings must be set.
-  explicit Keyring(Runtime& runtime);
+  Keyring(Runtime& runtime, OSSL_LIB_CTX* library);
 
   // For one signature. With `service` set the service signs for a reference, and otherwise this
   // process opens the store itself.
   SignerPointer signer(const Key& key);
-  // The same for a client of the service.
-  SignerPointer signer_for(uid_t client, const KeyId& id);
+  // The same for a client of the service, who must outlive it.
+  SignerPointer signer_for(const User& client, const KeyId& id);
 
   // If it returns true, the caller gives `task` to the engine. Either way the task's status is then
   // the verdict, and its reason may say why a signature is bad.
   static bool begin_verifying(Workspace& workspace, const Key& key, const Request& request,
                               Bytes signature, Task& task);
 
-  // A held key goes into this process's store, whatever `service` says.
+  // A held key goes into this process's store, and none is made where the service would not look.
   Key make(const NewKey& key);
-  Key import(const Key& key, const std::vector<uid_t>& allowed);
+  Key import(const Key& key, const Custody& custody, const TallProgress& progress = {});
+  // Has the store count for a tall key's file, if it does not yet, and gives it no secret.
+  void count_for(const Key& key);
+  // The key with its secret, and with the indices that this store has now given up.
+  Key export_key(const KeyId& id, std::optional<uint64_t> take);
   // Throws unless the seeds give the root, or this process's store has the held key.
   void check_pair(const Key& key, const TaskRunner& run = {});
+  // Empty for a key without a limit.
+  std::optional<uint64_t> signatures_left(const Key& key);
 
   // For a key that is being loaded: root's process may give up the right to read the store before
   // it signs. It reports no failure.
@@ -49,10 +62,10 @@ class Keyring {
 
  private:
   bool is_remote() const;
-  SignerPointer stored_signer(const KeyId& id, std::optional<uid_t> client);
+  SignerPointer stored_signer(const KeyId& id, const User* client);
+  SignerPointer signer_of_tall_file(const Key& key);
   Key from_seed(Algorithm algorithm, Bytes seed, const TaskRunner& run);
-  Key keep(const KeyReference& reference, Bytes secret, const std::vector<uid_t>& allowed,
-           Bytes nodes = {});
+  std::vector<uint8_t> rebuild_nodes(const TallSecret& secret, const TallProgress& progress);
 
   Runtime& runtime_;
   KeyCache keys_;

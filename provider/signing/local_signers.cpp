@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "provider/signing/message_name.h"
 #include "provider/signing/runtime.h"
 #include "provider/signing/signers.h"
 
@@ -12,20 +13,19 @@ bool KeyFileSigner::start(const Order& order) const {
   return true;
 }
 
-StoredSigner::StoredSigner(KeyCache& keys, const HeldKeyPointer& key, std::optional<uid_t> client)
+StoredSigner::StoredSigner(KeyCache& keys, const HeldKeyPointer& key, const User* client)
     : Signer(Key::of_reference({key, &key->reference()})),
       keys_(keys),
       held_(*key),
       client_(client) {}
 
-// Whoever can read the store needs no allowing.
-HeldKeyPointer StoredSigner::find(KeyCache& keys, const KeyId& id, std::optional<uid_t> client) {
+HeldKeyPointer StoredSigner::find(KeyCache& keys, const KeyId& id, const User* client) {
   HeldKeyPointer key = keys.find(id);
-  const std::set<uid_t>& denied = key->record().denied;
-  if (client ? key->allows(*client) : denied.empty() || !denied.contains(geteuid())) return key;
-  throw Error(Reason::not_allowed, "the key " + short_id(id) + " does not allow user " +
-                                       std::to_string(client.value_or(geteuid())) +
-                                       "; see `hashgrove key allow`");
+  if (client != nullptr ? key->allows(*client) : !key->denies_this_process()) return key;
+  throw Error(Reason::not_allowed,
+              "the key " + short_id(id) + " does not allow user " +
+                  (client != nullptr ? client->number() : std::to_string(geteuid())) +
+                  "; see `hashgrove key allow`");
 }
 
 bool StoredSigner::start(const Order& order) const {
@@ -46,13 +46,26 @@ bool TallSigner::start(const Order& order) const {
                           [&](Bytes all) { store().replace_nodes(reference.id(), all); }};
   // Apart from the caller's, which may overlap the message, until it may leave.
   std::vector<uint8_t> signature(order.signature.size());
-  const uint64_t count = store().take_index(record());
-  sign_tall(
-      runtime, {*reference.tall_set(), record().secret, reference.public_key()}, nodes,
-      order.message,
-      {record().stateful() ? count : 0, entropy, order.workspace.progress(), order.task.checked},
-      signature);
+  std::string name;
+  Message message = Message::raw({});
+  const Message::Reader read = [&](const Message::Sink& sink) { order.message.feed(sink); };
+  message.read_from(
+      order.message.may_change() ? Message::Source::changeable : Message::Source::stable,
+      [&](const Message::Sink& sink) {
+        if (!name.empty()) return read(sink);
+        name = MessageName::of_reading(runtime.primitives(), record().stateful(), read, sink);
+      });
+  const TallProgress& progress = order.workspace.progress();
+  const KeyStore patient = store().while_wanted([&] { return !progress || progress(0); });
+  const uint64_t index = patient.take_index(record());
+  sign_tall(runtime,
+            {*reference.tall_set(), file_ ? file_->tall_secret()->seed : record().secret,
+             reference.public_key()},
+            nodes, message,
+            {record().stateful() ? index : 0, entropy, progress, order.task.checked}, signature);
   find_again();
+  patient.log_signature(record(), index, name,
+                        client() != nullptr ? *client() : User::with_id(geteuid()));
   std::ranges::copy(signature, order.signature.begin());
   return false;
 }

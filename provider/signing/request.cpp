@@ -62,20 +62,25 @@ Message in_checked_form(const Request& request, Algorithm algorithm) {
   return message;
 }
 
-// After a mismatch it starts again. If the content cannot be read again, the fault is the cause.
-Message prehashed(const Request& request, Algorithm algorithm, Runtime& runtime, bool twice) {
-  for (int tried = 0; tried <= kTriesAfterFaults; ++tried) {
-    try {
-      Digest digest(runtime.primitives(), twice);
-      digest.start(algorithm.prehash_function());
-      feed_content(request, [&](Bytes bytes) { digest.add(bytes); });
-      return Message::prehashed(algorithm, request.context, digest);
-    } catch (const Error& error) {
-      if (error.reason() != Reason::fault_detected && tried == 0) throw;
-      if (error.reason() != Reason::fault_detected) break;
-    }
-  }
-  throw Error(Reason::fault_detected, kInMessageHash);
+Message prehashed(const Request& request, Algorithm algorithm, Primitives& primitives,
+                  bool checked) {
+  Message content = Message::raw(request.content);
+  if (request.reader) content.read_from(request.source, std::cref(request.reader));
+  const size_t size = prehash_bytes(algorithm.params());
+  std::optional<Digest> digests[2];
+  const auto hashes =
+      MessagePasses(primitives, content, checked)
+          .hash(
+              [&](size_t pass) {
+                digests[pass].emplace(primitives).start(algorithm.prehash_function());
+              },
+              [&](size_t pass, Bytes bytes) { digests[pass]->add(bytes); },
+              [&](size_t pass) {
+                std::array<uint8_t, 64> hash{};
+                digests[pass]->finish(std::span(hash).first(size));
+                return hash;
+              });
+  return Message::prehashed(algorithm, request.context, Bytes(hashes[0]).first(size));
 }
 
 }  // namespace
@@ -104,7 +109,7 @@ Message Request::encode(const Key& key, Operation operation, Runtime& runtime) c
   const bool signing = operation == Operation::sign;
   if (form == Form::digest) return Message::prehashed(algorithm, context, content);
   if (form == Form::message && algorithm.prehash())
-    return prehashed(*this, algorithm, runtime,
+    return prehashed(*this, algorithm, runtime.primitives(),
                      signing && (checked || runtime.settings().fault_check));
   const bool has_encoding = algorithm.scheme() == Scheme::slh_dsa;
   if (has_encoding && form != Form::message && signing && key.reference() != nullptr)

@@ -7,7 +7,8 @@ namespace hashgrove {
 
 Runtime::Runtime(Settings settings, OSSL_LIB_CTX* library)
     : settings_(std::move(settings)),
-      primitives_(library, [this]() -> Engine& { return engine(); }) {
+      primitives_(library, [this]() -> Engine& { return engine(); }),
+      keyring_(*this, library) {
   if (!forks_are_counted()) throw std::bad_alloc();
   allow_syslog(settings_.syslog);
 }

@@ -35,7 +35,7 @@ class Runtime {
   const Settings settings_;
   Primitives primitives_;
   std::atomic<Incarnation*> current_{nullptr};
-  Keyring keyring_{*this};
+  Keyring keyring_;
 };
 
 }  // namespace hashgrove

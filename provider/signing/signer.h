@@ -15,6 +15,8 @@ class Signer {
   virtual ~Signer() = default;
 
   const Key& key() const { return key_; }
+  // Empty unless this process's store has one for the key.
+  virtual std::string_view label() const { return {}; }
 
   // Reads all of the request, which may overlap the signature. If it returns true, the caller gives
   // `task` to the engine and then calls finish(). Otherwise no task could do the work, and it has

@@ -19,13 +19,16 @@ class KeyFileSigner final : public Signer {
 // the end, since the message may have taken long to come.
 class StoredSigner : public Signer {
  public:
-  // For a client of the service, or else for this process.
-  StoredSigner(KeyCache& keys, const HeldKeyPointer& key, std::optional<uid_t> client);
+  // For a client of the service, who must outlive it, or else for this process.
+  StoredSigner(KeyCache& keys, const HeldKeyPointer& key, const User* client);
 
   // Throws unknown_key, not_allowed or bad_key_store.
-  static HeldKeyPointer find(KeyCache& keys, const KeyId& id, std::optional<uid_t> client);
+  static HeldKeyPointer find(KeyCache& keys, const KeyId& id, const User* client);
+
+  std::string_view label() const override { return record().label; }
 
  protected:
+  const User* client() const { return client_; }
   const KeyRecord& record() const { return held_.record(); }
   const KeyStore& store() const { return keys_.store(); }
   HeldKeyPointer find_again() const { return find(keys_, held_.reference().id(), client_); }
@@ -36,16 +39,21 @@ class StoredSigner : public Signer {
 
   KeyCache& keys_;
   const HeldKey& held_;  // which key() keeps
-  const std::optional<uid_t> client_;
+  const User* const client_;
 };
 
-// An SP 800-230, XMSS or LMS key in this process's store.
+// An SP 800-230, XMSS or LMS key whose count is in this process's store.
 class TallSigner final : public StoredSigner {
  public:
-  using StoredSigner::StoredSigner;
+  // `file` has the secret, if the caller does not rely on the store's.
+  TallSigner(KeyCache& keys, const HeldKeyPointer& key, const User* client,
+             std::optional<Key> file = {})
+      : StoredSigner(keys, key, client), file_(std::move(file)) {}
 
  private:
   bool start(const Order& order) const override;
+
+  const std::optional<Key> file_;
 };
 
 // Any key that the service holds. The service computes R and the digest.

@@ -15,6 +15,11 @@ auto now() { return std::chrono::steady_clock::now(); }
 
 }  // namespace
 
+HeldKey::HeldKey(KeyStore store, KeyStore::Loaded loaded)
+    : store_(std::move(store)), loaded_(std::move(loaded)) {
+  for (const std::string& name : record().denied) denied_.insert(User::named(name).id);
+}
+
 void HeldKey::count_signature() const noexcept {
   unwritten_.fetch_add(1, std::memory_order_relaxed);
   Time due = next_write_.load(std::memory_order_relaxed);

@@ -13,15 +13,16 @@ namespace hashgrove {
 
 class HeldKey {
  public:
-  HeldKey(KeyStore store, KeyStore::Loaded loaded)
-      : store_(std::move(store)), loaded_(std::move(loaded)) {}
+  HeldKey(KeyStore store, KeyStore::Loaded loaded);
   HeldKey(const HeldKey&) = delete;
   HeldKey& operator=(const HeldKey&) = delete;
   ~HeldKey() { write_count(true); }
 
   const KeyReference& reference() const { return record().reference; }
   const KeyRecord& record() const { return loaded_.record; }
-  bool allows(uid_t user) const { return record().allows(user, loaded_.owner); }
+  // For a process that can read the store, and so needs no allowing.
+  bool denies_this_process() const { return !denied_.empty() && denied_.contains(geteuid()); }
+  bool allows(const User& user) const { return record().allows(user, loaded_.owner); }
 
   // For a FIPS 205 key, on any thread. It waits for no lock and no disk.
   void count_signature() const noexcept;
@@ -34,6 +35,7 @@ class HeldKey {
 
   const KeyStore store_;
   const KeyStore::Loaded loaded_;
+  std::set<std::optional<uid_t>> denied_;
   mutable std::atomic<uint64_t> unwritten_{0};
   mutable std::atomic<Time> next_write_{Time::min()};
 };

@@ -1,49 +1,66 @@
-// The contents of a key store's files, in version 1 of its format. docs/keys.md has their layout.
-// Decoding throws Reason::bad_key_store, with what is wrong but without the file's name.
+// The contents of a key store's files. docs/keys.md has their layout. Version 1 of each is read,
+// and becomes version 2 when it is next written. Decoding throws Reason::bad_key_store, with what
+// is wrong but without the file's name.
 #pragma once
-
-#include <sys/types.h>
 
 #include <set>
 
-#include "provider/keys/reference.h"
-#include "provider/keys/secure_bytes.h"
+#include "provider/store/ranges.h"
+#include "provider/store/users.h"
 
 namespace hashgrove {
 
 inline constexpr size_t kMaxUsersOfKey = 1024;
-inline constexpr size_t kMaxRecordBytes = 16 << 10;
+inline constexpr size_t kMaxLabelBytes = 64;
+inline constexpr size_t kMaxRecordBytes = 128 << 10;
 
-inline constexpr std::string_view kStoreFormat = "hashgrove key store 1\n";
-void check_store_format(Bytes contents);
+inline constexpr std::string_view kStoreFormat = "hashgrove key store 2\n";
+// Returns whether it is that of today.
+bool check_store_format(Bytes contents);
 
 struct KeyRecord {
   KeyReference reference;
-  SecureBytes secret;    // a FIPS 205 private key, or a tall key's seed
-  uint64_t created = 0;  // in seconds since 1970
-  std::set<uid_t> allowed;
-  std::set<uid_t> denied;  // of root and the store's owner, who need no allowing
+  KeyId count_id;  // keys that share one-time keys share a count
+  // A FIPS 205 private key, or a tall key's seed. If `sealed` is there, only that is written. With
+  // neither, the secret is in a key file, and the store only counts for it.
+  SecureBytes secret = {};
+  std::vector<uint8_t> sealed = {};
+  uint64_t created = 0;   // in seconds since 1970
+  uint64_t revision = 0;  // above that of each denial and deletion that it knows of
+  std::string label = {};
+  std::set<std::string> allowed = {};
+  std::set<std::string> denied = {};  // of root and the store's owner, who need no allowing
 
-  bool allows(uid_t user, uid_t owner) const {
-    return !denied.contains(user) && (user == 0 || user == owner || allowed.contains(user));
-  }
+  static KeyRecord of(const KeyReference& reference, Bytes secret);
+
+  bool has_secret() const { return !secret.empty() || !sealed.empty(); }
   bool stateful() const { return reference.tall_set() && reference.tall_set()->stateful(); }
-  // Empty for a key without a limit.
-  std::optional<uint64_t> signatures_left(uint64_t made) const;
-  // Keys that share one-time keys share a count.
-  KeyId count_id() const;
+  bool allows(const User& user, uid_t owner) const;
+  void allow(const User& user);
+  void deny(const User& user, uid_t owner);
 
   SecureBytes encode() const;
   static KeyRecord decode(Bytes contents);
 };
 
+// A FIPS 205 key's count, and in version 1 a tall key's too.
 struct CountRecord {
   KeyId id{};
-  uint64_t signatures = 0;  // of a stateful key, the next index
-  Sha256 home{};            // of a stateful key, the very file that this was written to
+  uint64_t signatures = 0;
+  Sha256 home{};
 
   SecureBytes encode() const;
   static CountRecord decode(Bytes contents);
+};
+
+struct TallCountRecord {
+  KeyId id{};
+  Ranges ranges = {};
+  Sha256 home{};             // of a stateful key, the very file that this was written to
+  std::string witness = {};  // its folder; empty in version 1
+
+  SecureBytes encode() const;
+  static TallCountRecord decode(Bytes contents, const TallSet& set);
 };
 
 }  // namespace hashgrove

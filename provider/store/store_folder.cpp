@@ -2,9 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <linux/fs.h>
 #include <sys/file.h>
-#include <sys/ioctl.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -13,6 +11,7 @@
 namespace hashgrove {
 namespace {
 
+constexpr mode_t kOthersWrite = S_IWGRP | S_IWOTH;
 constexpr const char* kFormatFile = "format";
 // Changes take turns, so one name serves, and the next change clears what a kill has left.
 constexpr const char* kUnfinishedFile = "unfinished";
@@ -30,51 +29,36 @@ void make_folders(const std::filesystem::path& path) {
   if (parent && fsync(parent.get()) != 0) throw_system_error("making the folder " + path.string());
 }
 
-// No tool can give a copy these. An inode's number alone is soon used again.
-std::optional<std::array<uint64_t, 4>> birth_of(const Descriptor& file) {
-  struct statx status {};
-  if (statx(file.get(), "", AT_EMPTY_PATH, STATX_INO | STATX_BTIME, &status) != 0)
-    return std::nullopt;
-  uint64_t generation = 0;
-  const bool has_generation = ioctl(file.get(), FS_IOC_GETVERSION, &generation) == 0;
-  if ((status.stx_mask & STATX_BTIME) == 0) {
-    if (!has_generation) return std::nullopt;
-    status.stx_btime = {};
-  }
-  return {{status.stx_ino, static_cast<uint64_t>(status.stx_btime.tv_sec), status.stx_btime.tv_nsec,
-           generation}};
-}
-
-std::array<uint8_t, 32> machine_id() {
-  std::array<uint8_t, 32> id{};
-  const Descriptor file(open("/etc/machine-id", O_RDONLY | O_CLOEXEC));
-  if (file ? read(file.get(), id.data(), id.size()) < 0 : errno != ENOENT)
-    throw_system_error("reading /etc/machine-id");
-  return id;
-}
-
 }  // namespace
 
 bool is_store_file(std::string_view name) {
   const std::optional<KeyId> id = key_id_from_hex(name.substr(0, name.find('.')));
-  if (!id) return name == kFormatFile || name == kUnfinishedFile;
+  if (!id) return name == kFormatFile || name == kUnfinishedFile || name == kSealFile;
   return name == key_file(*id) || name == count_file(*id) || name == nodes_file(*id);
 }
 
-FileLock::FileLock(const Descriptor& file, int operation) : file_(file.get()) {
-  while (flock(file_, operation) != 0) {
-    if (errno == EWOULDBLOCK) return;
-    if (errno != EINTR) throw_system_error("locking the key store");
+std::vector<std::string> names_in(const Descriptor& folder, const std::string& path) {
+  std::vector<std::string> names;
+  if (!folder) return names;
+  const int again = openat(folder.get(), ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (again < 0) throw_system_error("listing " + path);
+  const Owned<DIR, closedir> listing(fdopendir(again));
+  if (!listing) {
+    close(again);
+    throw std::bad_alloc();
   }
-  held_ = true;
+  while (true) {
+    errno = 0;
+    const dirent* entry = readdir(listing.get());
+    if (entry == nullptr && errno != 0) throw_system_error("listing " + path);
+    if (entry == nullptr) return names;
+    const std::string_view name = entry->d_name;
+    if (name != "." && name != ".." && name != "lost+found") names.emplace_back(name);
+  }
 }
 
-// Closing would not release it, if another thread has forked meanwhile.
-FileLock::~FileLock() {
-  if (held_) flock(file_, LOCK_UN);
-}
-
-StoreFolder::StoreFolder(std::string path, Absent absent) : path_(std::move(path)) {
+StoreFolder::StoreFolder(std::string path, Absent absent, StillWanted wanted)
+    : path_(std::move(path)), wanted_(std::move(wanted)) {
   if (path_.empty()) {
     throw Error(absent == Absent::refuse ? Reason::unknown_key : Reason::invalid_setting,
                 "this user has no home folder for a key store; set `keys` or `service`");
@@ -101,8 +85,8 @@ StoreFolder::StoreFolder(std::string path, Absent absent) : path_(std::move(path
     initialize();
     if (fstat(folder_.get(), &status) != 0) fail("opening", "");
   }
-  if ((status.st_mode & S_IWOTH) != 0) refuse("", "can be written by anyone; chmod 700 it");
-  read(open(kFormatFile, O_RDONLY), kFormatFile, check_store_format);
+  if ((status.st_mode & kOthersWrite) != 0) refuse("", "can be written by others; chmod 700 it");
+  is_old_ = !read(open(kFormatFile, O_RDONLY), kFormatFile, check_store_format);
 }
 
 void StoreFolder::initialize() const {
@@ -110,36 +94,22 @@ void StoreFolder::initialize() const {
   if (has(kFormatFile)) return;
   change.remove(kUnfinishedFile);
   // A folder that has other uses keeps its permissions.
-  if (names().empty() && fchmod(folder_.get(), 0700) != 0) fail("making private", "");
+  if (names_in(folder_, path_).empty() && fchmod(folder_.get(), 0700) != 0)
+    fail("making private", "");
   struct stat status {};
-  if (fstat(folder_.get(), &status) != 0 || (status.st_mode & S_IWOTH) != 0) return;
+  if (fstat(folder_.get(), &status) != 0 || (status.st_mode & kOthersWrite) != 0) return;
   change.put(kFormatFile, bytes_of(kStoreFormat));
   change.commit();
 }
 
-std::vector<std::string> StoreFolder::names() const {
-  std::vector<std::string> names;
-  if (!folder_) return names;
-  const int again = openat(folder_.get(), ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (again < 0) fail("listing", "");
-  const Owned<DIR, closedir> listing(fdopendir(again));
-  if (!listing) {
-    close(again);
-    throw std::bad_alloc();
-  }
-  while (true) {
-    errno = 0;
-    const dirent* entry = readdir(listing.get());
-    if (entry == nullptr && errno != 0) fail("listing", "");
-    if (entry == nullptr) return names;
-    const std::string_view name = entry->d_name;
-    if (name != "." && name != ".." && name != "lost+found") names.emplace_back(name);
-  }
+bool StoreFolder::make_private(const Descriptor& file, mode_t mode) const {
+  return fchmod(file.get(), mode) == 0 &&
+         (geteuid() == owner_ || fchown(file.get(), owner_, group_) == 0);
 }
 
 std::vector<KeyId> StoreFolder::key_ids() const {
   std::vector<KeyId> ids;
-  for (const std::string& name : names()) {
+  for (const std::string& name : names_in(folder_, path_)) {
     const std::optional<KeyId> id = key_id_from_hex(name.substr(0, name.find('.')));
     if (id && name == key_file(*id)) ids.push_back(*id);
   }
@@ -162,6 +132,9 @@ Descriptor StoreFolder::open(const std::string& name, int access) const {
   struct stat status {};
   if (!file || fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode))
     refuse(name, "is not a plain file");
+  // Not as bad_key_store, which would let a change take the file for damaged and replace it.
+  if (name.ends_with(".key") && (status.st_mode & (S_IRWXG | S_IRWXO)) != 0)
+    throw Error(Reason::refused, path_ + "/" + name + " is open to others; chmod 600 it");
   return file;
 }
 
@@ -204,27 +177,22 @@ void StoreFolder::fail(const char* action, const std::string& name) const {
   throw_system_error(what);
 }
 
-Sha256 StoreFolder::home_of(const Descriptor& file) const {
-  const auto folder_birth = birth_of(folder_);
-  const auto file_birth = birth_of(file);
-  if (!folder_birth || !file_birth) {
-    refuse("",
-           "is on a file system that records no file's creation, so a stateful key's copy "
-           "could not be told from it");
-  }
-  const std::array births = {*folder_birth, *file_birth};
-  return sha256({{reinterpret_cast<const uint8_t*>(births.data()), sizeof births}, machine_id()});
-}
-
-StoreFolder::Change::Change(const StoreFolder& folder)
-    : folder_(folder), lock_(folder.folder_, LOCK_EX) {
+StoreFolder::Change::SignalsWait::SignalsWait() {
   sigset_t signals;
   sigemptyset(&signals);
   for (const int number : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&signals, number);
-  pthread_sigmask(SIG_BLOCK, &signals, &signals_before_);
+  pthread_sigmask(SIG_BLOCK, &signals, &before);
 }
 
-StoreFolder::Change::~Change() { pthread_sigmask(SIG_SETMASK, &signals_before_, nullptr); }
+StoreFolder::Change::SignalsWait::~SignalsWait() { pthread_sigmask(SIG_SETMASK, &before, nullptr); }
+
+// The version is the whole migration: it keeps out an earlier release, which knows no witness.
+StoreFolder::Change::Change(const StoreFolder& folder)
+    : folder_(folder), lock_(folder.folder_, LOCK_EX, folder.path_, folder.wanted_) {
+  if (!folder.is_old_) return;
+  put(kFormatFile, bytes_of(kStoreFormat));
+  commit();
+}
 
 void StoreFolder::Change::put(const std::string& name, Bytes contents, Sync sync) const {
   put(
@@ -239,10 +207,7 @@ void StoreFolder::Change::put(const std::string& name,
       openat(folder, kUnfinishedFile, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
   if (!file) folder_.fail("writing", name);
   try {
-    if (fchmod(file.get(), 0600) != 0 ||
-        (geteuid() != folder_.owner_ && fchown(file.get(), folder_.owner_, folder_.group_) != 0)) {
-      folder_.fail("making private", name);
-    }
+    if (!folder_.make_private(file, 0600)) folder_.fail("making private", name);
     fill(file);
     if ((sync == Sync::yes && fsync(file.get()) != 0) ||
         renameat(folder, kUnfinishedFile, folder, name.c_str()) != 0) {

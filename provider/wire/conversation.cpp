@@ -127,6 +127,17 @@ ServiceStatus query_service_status(const Endpoint& service) {
   return {{payload.begin(), payload.end()}, conversation.direct()};
 }
 
+std::string query_service_keys(const Endpoint& service, const std::array<uint8_t, 32>& from) {
+  Conversation conversation(service);
+  conversation.wait_for_longer(kSigningPatience, {});
+  conversation.send(wire_bytes(HeldRequest{{0, Kind::list_keys}, from, 0}));
+  std::vector<uint8_t> payload;
+  const Response response = conversation.receive(payload);
+  if (response.kind != Kind::list_keys) throw Failure(service.name, kNonsense);
+  if (response.status != Status::ok) throw decode_refusal(response.status, payload);
+  return {payload.begin(), payload.end()};
+}
+
 std::vector<uint8_t> sign_streamed(Endpoint& service, const std::array<uint8_t, 32>& key,
                                    uint8_t flags, const EncodedMessage& message,
                                    const std::function<bool()>& still_wanted) {

@@ -15,6 +15,10 @@ struct ServiceStatus {
 // Throws an Error if the service does not answer.
 ServiceStatus query_service_status(const protocol::Endpoint& service);
 
+// As JSON, some of the keys that this user may sign with, in order and from that ID on.
+std::string query_service_keys(const protocol::Endpoint& service,
+                               const std::array<uint8_t, 32>& from);
+
 // Feeds all of M' to its argument, each time that it is called.
 using EncodedMessage = std::function<void(const std::function<void(Bytes)>&)>;
 

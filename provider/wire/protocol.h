@@ -26,6 +26,7 @@ enum class Kind : uint8_t {
   sign_held,
   sign_streamed,
   piece,
+  list_keys,
 };
 
 enum Flag : uint8_t {
@@ -50,7 +51,7 @@ struct Header {
   uint8_t flags = 0;
 
   bool well_formed() const {
-    return kind <= Kind::piece && kind != Kind::heartbeat && flags < 16 && set < kSetCount &&
+    return kind <= Kind::list_keys && kind != Kind::heartbeat && flags < 16 && set < kSetCount &&
            replica <= 2;
   }
 };
@@ -61,7 +62,7 @@ struct JobRequest {
   uint8_t input[sizeof(JobInput)];
 };
 
-// sign_held, followed by M', and sign_streamed.
+// sign_held, followed by M', sign_streamed and list_keys.
 struct HeldRequest {
   Header header;
   std::array<uint8_t, 32> key;

@@ -108,6 +108,26 @@ void write_atomically(const std::string& path, Bytes contents) {
   }
 }
 
+void write_secret_file(const std::string& path, size_t most,
+                       const std::function<SecureBytes()>& make) {
+  if (is_stream(path)) {
+    const Uninterrupted until_it_is_written;
+    return write_atomically(path, make());
+  }
+  const fs::path folder = fs::path(path).parent_path() / ".";
+  TemporaryFile temporary(folder, 0600, path);
+  const int file = temporary.file().get();
+  write_all(file, std::vector<uint8_t>(most), path);
+  if (fsync(file) != 0 || lseek(file, 0, SEEK_SET) != 0) throw_system_error("writing " + path);
+  const SecureBytes contents = make();
+  write_all(file, contents, path);
+  const Descriptor parent(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (ftruncate(file, std::ssize(contents)) != 0 || fsync(file) != 0 ||
+      rename(temporary.path().c_str(), path.c_str()) != 0 || (parent && fsync(parent.get()) != 0)) {
+    throw_system_error("writing " + path);
+  }
+}
+
 void check_read_once(std::span<const std::string> paths) {
   std::map<std::pair<dev_t, ino_t>, std::string> streams;
   for (const std::string& path : paths) {

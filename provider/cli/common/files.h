@@ -10,6 +10,7 @@
 
 #include "cpu/core/hash/secret.h"
 #include "provider/engine/message.h"
+#include "provider/keys/secure_bytes.h"
 
 namespace hashgrove::cli {
 
@@ -30,6 +31,10 @@ bool is_stream(const std::string& path);
 // For work that should not start if its result has nowhere to go.
 void check_writable(const std::string& path);
 void write_atomically(const std::string& path, Bytes contents);
+// A file for its owner alone. `make` is called once there is room for `most`
+// bytes, since what it gives may be had only once.
+void write_secret_file(const std::string& path, size_t most,
+                       const std::function<SecureBytes()>& make);
 
 // Throws if two of the paths are one pipe, socket or terminal, of which the second reader would get
 // what the first has left.

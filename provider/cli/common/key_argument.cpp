@@ -5,11 +5,13 @@
 
 #include <algorithm>
 #include <charconv>
+#include <filesystem>
 
 #include "provider/base/error.h"
 #include "provider/cli/common/files.h"
 #include "provider/cli/common/printable.h"
 #include "provider/cli/common/private_library.h"
+#include "provider/cli/common/secrecy.h"
 
 namespace hashgrove::cli {
 namespace {
@@ -62,7 +64,7 @@ void read_passphrase(const std::string& source, Passphrase& passphrase) {
     passphrase.read_line(STDIN_FILENO);
   } else {
     throw Error(Reason::invalid_parameter,
-                "--passin takes pass:TEXT, env:NAME, file:PATH, fd:NUMBER or stdin");
+                "a passphrase's source is pass:TEXT, env:NAME, file:PATH, fd:NUMBER or stdin");
   }
 }
 
@@ -91,18 +93,19 @@ std::optional<Key> try_key(Bytes contents, KeyPart part, const Passphrase* passp
 
 }  // namespace
 
-Key read_key_argument(const std::string& path, const std::string& passin, KeyPart part) {
+KeyArgument read_key_argument(const std::string& path, const std::string& passin, KeyPart part) {
+  forbid_dumps();
   const SecretBytes contents = read_small_file(path, kMaxKeyFileBytes);
   Passphrase passphrase;
   bool given = !passin.empty();
   if (given) read_passphrase(passin, passphrase);
   try {
-    std::optional<Key> key = try_key(contents, part, given ? &passphrase : nullptr);
-    if (!key && (given ? strip_editor_marks(passphrase) : passphrase.ask(path))) {
-      given = true;
-      key = try_key(contents, part, &passphrase);
-    }
-    if (key) return *key;
+    std::optional<Key> key = try_key(contents, part, nullptr);
+    if (key) return {*key, false};
+    given = given || passphrase.ask(path);
+    if (given) key = try_key(contents, part, &passphrase);
+    if (!key && strip_editor_marks(passphrase)) key = try_key(contents, part, &passphrase);
+    if (key) return {*key, true};
   } catch (const Error& error) {
     throw Error(error.reason(), path + ": " + error.what());
   }
@@ -117,6 +120,28 @@ bool is_reference(Bytes contents) {
   } catch (const Error&) {
     return false;
   }
+}
+
+void write_encrypted_key(const std::string& path, const std::string& passout,
+                         const std::function<Key()>& make) {
+  // The file may lie in a safe for decades. libcrypto's default is 2,048.
+  constexpr int kIterations = 600'000;
+  constexpr size_t kMostBytes = 2048;
+  check_writable(path);
+  if (std::error_code absent;
+      !is_stream(path) && std::filesystem::exists(std::filesystem::symlink_status(path, absent)))
+    throw Error(Reason::invalid_parameter, path + " exists, and may be the only copy of a key");
+  Passphrase passphrase;
+  read_passphrase(passout, passphrase);
+  strip_editor_marks(passphrase);
+  if (passphrase.size == 0) throw Error(Reason::invalid_parameter, "the passphrase is empty");
+  const PrivateLibrary library(false);
+  write_secret_file(path, kMostBytes, [&] {
+    return write_key_file(make(), {.part = KeyPart::private_key,
+                                   .password = std::span(passphrase.text.data(), passphrase.size),
+                                   .library = library.get(),
+                                   .iterations = kIterations});
+  });
 }
 
 }  // namespace hashgrove::cli

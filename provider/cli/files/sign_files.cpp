@@ -9,6 +9,7 @@
 #include "provider/cli/common/key_argument.h"
 #include "provider/cli/common/private_library.h"
 #include "provider/cli/common/progress.h"
+#include "provider/cli/common/secrecy.h"
 #include "provider/cli/files/digest_file.h"
 #include "provider/config/config_file.h"
 #include "provider/signing/batch.h"
@@ -57,7 +58,8 @@ class FileBatch final : public Batch {
         context_(context_of(options)),
         runtime_(load_settings(), library_.get()),
         key_(read_key_argument(options.key, options.passin,
-                               signing() ? KeyPart::private_key : KeyPart::public_key)) {}
+                               signing() ? KeyPart::private_key : KeyPart::public_key)
+                 .key) {}
 
   int run() {
     request().check(key_);
@@ -192,6 +194,7 @@ class FileBatch final : public Batch {
 
 int run_files(const FileOptions& options, Operation operation) {
   check_usage(options, operation);
+  if (operation == Operation::sign) avoid_swap();
   return FileBatch(options, operation).run();
 }
 

@@ -1,186 +1,143 @@
+// hashgrove key allow, deny, adopt, delete and seal: the commands that change what the store has.
+
 #include "provider/cli/key/key_commands.h"
 
-#include <algorithm>
 #include <filesystem>
+#include <iostream>
 
+#include "provider/cli/commands.h"
 #include "provider/cli/common/files.h"
-#include "provider/cli/common/inputs.h"
-#include "provider/cli/common/interruption.h"
-#include "provider/cli/common/key_argument.h"
-#include "provider/cli/common/private_library.h"
-#include "provider/cli/common/progress.h"
-#include "provider/config/config_file.h"
-#include "provider/signing/runtime.h"
+#include "provider/cli/common/printable.h"
+#include "provider/cli/key/key_context.h"
+#include "provider/store/key_rows.h"
 
 namespace hashgrove::cli {
 namespace {
 
-constexpr size_t kLeastIdDigits = 8;
-constexpr size_t kMaxReferenceFileBytes = 4096;
-
-// These commands work on the store itself, and need no running service.
-Settings local_settings() {
-  Settings settings = load_settings();
-  settings.service.clear();
-  if (settings.backend == Place::service) settings.backend.reset();
-  return settings;
-}
-
-KeyStore the_store() { return KeyStore(load_settings()); }
-
-std::vector<uid_t> users_of(const KeyOptions& options) {
-  std::vector<uid_t> users;
-  for (const std::string& name : options.users) {
-    try {
-      users.push_back(find_user(name));
-    } catch (const Error& error) {
-      throw Error(Reason::invalid_parameter, error.what());
-    }
-  }
-  return users;
-}
-
-KeyId named_key(const KeyStore& store, const std::string& name) {
-  if (name.empty())
-    throw Error(Reason::invalid_parameter, "name the key, by its reference's file or its ID");
-  if (std::error_code absent; name == "-" || std::filesystem::exists(name, absent)) {
-    const Key file = read_key_argument(name, "", KeyPart::public_key);
-    return KeyReference(file.algorithm(), file.public_key()).id();
-  }
-  const std::string start = lowercase(name);
-  if (start.size() < kLeastIdDigits ||
-      start.find_first_not_of("0123456789abcdef") != std::string::npos) {
-    throw Error(Reason::invalid_parameter,
-                name + " is neither a file nor the first 8 or more digits of a key's ID");
-  }
-  std::vector<KeyId> ids = store.ids();
-  std::erase_if(ids, [&](const KeyId& id) { return !to_hex(id).starts_with(start); });
-  if (ids.empty())
-    throw Error(Reason::unknown_key, "the key store " + store.location() + " has no key " + name);
-  if (ids.size() > 1)
-    throw Error(Reason::invalid_parameter, "several keys' IDs start with " + name);
-  return ids.front();
-}
-
-// Another reference can be written again, but anything else may be the only copy of a key.
-void check_reference_output(const Inputs& inputs, const std::string& path) {
-  inputs.check_output(path);
-  check_writable(path);
-  if (std::error_code absent; is_stream(path) || !std::filesystem::exists(path, absent)) return;
-  const SecretBytes old = read_small_file(path, kMaxReferenceFileBytes);
-  if (old.empty()) return;
-  const std::string_view text(reinterpret_cast<const char*>(old.data()), old.size());
-  const size_t block = text.find("-----BEGIN ");
-  if (old.size() > kMaxReferenceFileBytes || block != text.rfind("-----BEGIN ") ||
-      !is_reference(old)) {
-    throw Error(Reason::invalid_parameter, path + " exists and is not a reference, so it stays");
-  }
-}
-
-void write_reference(const Key& key, const std::string& path) {
-  write_atomically(path, write_key_file(key, {KeyPart::private_key}));
-}
-
-void hand_out(const Key& key, const std::string& path) {
-  const KeyReference& reference = *key.reference();
-  try {
-    write_reference(key, path);
-  } catch (const Error& error) {
-    throw Error(error.reason(), std::string(error.what()) +
-                                    "; the key is in the store, and `hashgrove key reference " +
-                                    short_id(reference.id()) + "` writes its reference");
-  }
-  if (!is_stream(path)) std::cout << short_id(reference.id()) << '\n' << std::flush;
+// Such a server's workers cannot see the store, and nothing records that they exist.
+void name_who_is_out_of_reach(const KeyCommand& context, const ListedKey& key) {
+  if (!context.settings().service.empty() || (key.record && key.record->reference.tall_set()))
+    return;
+  std::cerr << "hashgrove: this cannot reach a server that loaded the reference as root without "
+               "the service; restart any such server\n";
 }
 
 int set_allowed(const KeyOptions& options, bool allowed) {
-  if (options.users.empty()) throw Error(Reason::invalid_parameter, "name at least one user");
-  const KeyStore store = the_store();
-  store.set_allowed(named_key(store, options.key), users_of(options), allowed);
+  std::vector<User> users(options.users.size());
+  std::ranges::transform(options.users, users.begin(), User::named);
+  KeyCommand context;
+  const KeyId id = context.find(options);
+  context.store().set_allowed(id, users, allowed);
+  if (!allowed) name_who_is_out_of_reach(context, context.store().describe_without_waiting(id));
   return 0;
+}
+
+// Where the signed file lies beside FILE.sig, that shows whether it is this key's signature.
+uint64_t index_in(KeyCommand& context, const KeyId& id, const std::string& path) {
+  const ListedKey key = context.store().describe_without_waiting(id);
+  if (!key.record || !key.record->stateful())
+    throw Error(Reason::invalid_parameter,
+                "only an XMSS or LMS signature has an index; give --count");
+  const KeyReference& reference = key.record->reference;
+  const SecretBytes signature = read_small_file(path, reference.signature_bytes());
+  std::optional<uint64_t> index = index_of_signature(*reference.tall_set(), signature);
+  const std::string message = std::filesystem::path(path).replace_extension();
+  if (std::error_code absent;
+      path.ends_with(".sig") && std::filesystem::is_regular_file(message, absent)) {
+    InputFile input(message);
+    Workspace workspace(context.runtime());
+    Task task;
+    Keyring::begin_verifying(workspace, Key::of_reference(reference),
+                             {.reader = [&](const Message::Sink& sink) { input.read(sink); }},
+                             signature, task);
+    if (task.status != Status::ok) index.reset();
+  }
+  if (!index)
+    throw Error(Reason::invalid_parameter, path + " is not a signature of the key " + short_id(id));
+  return *index;
+}
+
+void adopt(KeyCommand& context, const KeyId& id, const KeyOptions& options) {
+  Adoption adoption{options.skip.value_or(0), options.count, {}, options.end, options.force};
+  if (!options.after.empty()) adoption.after = index_in(context, id, options.after);
+  context.store().adopt(id, adoption);
+  const ListedKey key = context.store().describe(id);
+  std::cout << short_id(id) << ": " << key.signatures.value() << " signatures counted";
+  if (key.ranges) std::cout << ", " << key.ranges->left() << " left";
+  std::cout << '\n';
+}
+
+// A key file that this store has never seen gets its count here.
+KeyId key_to_adopt(KeyCommand& context, const KeyOptions& options) {
+  try {
+    if (const std::optional<Key> file = KeyCommand::file_of(options, KeyPart::private_key)) {
+      context.keyring().count_for(*file);
+      return KeyReference(file->algorithm(), file->public_key()).id();
+    }
+  } catch (const Error& error) {
+    if (error.reason() != Reason::not_a_private_key) throw;
+  }
+  return context.find(options);
 }
 
 }  // namespace
 
-int run_key_new(const KeyOptions& options) {
-  NewKey key{.kind = KeyKind::named(options.algorithm), .held = true, .allowed = users_of(options)};
-  const PrivateLibrary library(false);
-  Runtime runtime(local_settings(), library.get());
-  check_reference_output(Inputs(runtime.settings()), options.out);
-  const Uninterrupted until_the_reference_is_written;
-  Progress progress;
-  key.progress = [&](double done) {
-    if (progress.due())
-      progress.show(std::to_string(static_cast<int>(100 * done)) + "% of the key's tree is built");
-    return !Uninterrupted::signal_waits();
-  };
-  const Key reference = runtime.keyring().make(key);
-  progress.hide();
-  hand_out(reference, options.out);
-  return 0;
-}
-
-int run_key_import(const KeyOptions& options) {
-  const std::vector<uid_t> users = users_of(options);
-  const PrivateLibrary library(false);
-  Runtime runtime(local_settings(), library.get());
-  Inputs inputs(runtime.settings());
-  inputs.add(options.key);
-  inputs.add_passphrase(options.passin);
-  check_reference_output(inputs, options.out);
-  const Key file = read_key_argument(options.key, options.passin, KeyPart::private_key);
-  if (!file.has_secret())
-    throw Error(Reason::not_a_private_key, options.key + " is a reference, and has no secret");
-  const Uninterrupted until_the_reference_is_written;
-  hand_out(runtime.keyring().import(file, users), options.out);
-  return 0;
-}
-
 int run_key_allow(const KeyOptions& options) { return set_allowed(options, true); }
 int run_key_deny(const KeyOptions& options) { return set_allowed(options, false); }
 
-int run_key_reference(const KeyOptions& options) {
-  const KeyStore store = the_store();
-  const KeyReference reference = store.load(named_key(store, options.key)).record.reference;
-  Inputs inputs(load_settings());
-  inputs.add(options.key);
-  check_reference_output(inputs, options.out);
-  write_reference(Key::of_reference(reference), options.out);
-  return 0;
-}
-
 int run_key_adopt(const KeyOptions& options) {
-  if (!options.skip && !options.count) {
-    throw Error(Reason::invalid_parameter,
-                "give --skip N, where N is at least the signatures made since the copy was taken");
+  const bool is_absolute = options.count || !options.after.empty();
+  if (!options.skip && !is_absolute && !options.force) {
+    throw Error(
+        Reason::invalid_parameter,
+        "give --skip N, where N is at least the signatures that were made on other machines "
+        "since this one's last; or --after with the newest signature; or --count N");
   }
-  const KeyStore store = the_store();
-  std::vector<KeyId> ids;
+  KeyCommand context;
   if (!options.key.empty()) {
-    ids.push_back(named_key(store, options.key));
-  } else if (!options.count) {
-    for (const ListedKey& key : store.list()) {
-      if (key.needs_adopting) ids.push_back(key.id);
+    adopt(context, key_to_adopt(context, options), options);
+    return 0;
+  }
+  if (is_absolute || options.end)
+    throw Error(Reason::invalid_parameter, "--count, --after and --end need a key");
+  std::optional<int> status;
+  for_each_key(context.store(), {}, false, [&](const ListedKey& key) {
+    if (!key.needs_adopting) return true;
+    try {
+      adopt(context, key.id, options);
+      status = status.value_or(0);
+    } catch (const Error& error) {
+      std::cerr << "hashgrove: " << printable(error.message()) << '\n';
+      status = kExitError;
     }
-  }
-  if (ids.empty()) {
-    throw Error(Reason::invalid_parameter,
-                options.count ? "--count needs a key"
-                              : "no key in " + store.location() + " waits to be adopted");
-  }
-  for (const KeyId& id : ids) {
-    const uint64_t count = store.adopt(id, options.skip.value_or(0), options.count);
-    std::cout << short_id(id) << ": " << count << " signatures counted";
-    if (const std::optional<uint64_t> left = store.load(id).record.signatures_left(count))
-      std::cout << ", " << *left << " left";
-    std::cout << '\n';
-  }
-  return 0;
+    return true;
+  });
+  if (status) return *status;
+  throw Error(Reason::invalid_parameter,
+              "no key in " + context.store().location() + " waits to be adopted");
 }
 
 int run_key_delete(const KeyOptions& options) {
-  const KeyStore store = the_store();
-  store.remove(named_key(store, options.key));
+  KeyCommand context;
+  const ListedKey key = context.store().describe_without_waiting(context.find(options));
+  if (!options.force && isatty(STDIN_FILENO) != 0) {
+    std::cerr << "Destroy the key " << summary_of(key) << " for good? [y/N] " << std::flush;
+    std::string answer;
+    std::getline(std::cin, answer);
+    if (lowercase(answer) != "y" && lowercase(answer) != "yes")
+      throw Error(Reason::cancelled, "the key stays");
+  }
+  context.store().remove(key.id);
+  std::cout << "Destroyed the key " << summary_of(key) << ".\n";
+  name_who_is_out_of_reach(context, key);
+  return 0;
+}
+
+int run_key_seal() {
+  KeyCommand context;
+  const size_t count = context.store().seal();
+  std::cout << printable(context.store().location()) << " is sealed, with " << count
+            << " keys that were not. Older backups still have those in the clear.\n";
   return 0;
 }
 

@@ -1,6 +1,4 @@
-// hashgrove key list.
-
-#include <pwd.h>
+// hashgrove key list and show.
 
 #include <algorithm>
 #include <iomanip>
@@ -9,68 +7,36 @@
 
 #include "provider/cli/commands.h"
 #include "provider/cli/common/printable.h"
-#include "provider/cli/key/key_commands.h"
-#include "provider/config/config_file.h"
-#include "provider/store/key_store.h"
+#include "provider/cli/key/key_context.h"
+#include "provider/signing/served_keys.h"
+#include "provider/store/key_rows.h"
 
 namespace hashgrove::cli {
 namespace {
 
 using Json = nlohmann::ordered_json;
 
-std::string user_name(uid_t user) {
-  const passwd* entry = getpwuid(user);
-  return entry != nullptr ? entry->pw_name : std::to_string(user);
-}
-
-std::string utc_time(uint64_t seconds) {
-  const auto time = static_cast<time_t>(seconds);
-  std::tm parts{};
-  gmtime_r(&time, &parts);
-  std::ostringstream text;
-  text << std::put_time(&parts, "%FT%TZ");
-  return text.str();
-}
-
-Json describe(const ListedKey& key) {
-  Json row = {{"id", to_hex(key.id)}, {"algorithm", nullptr},   {"public_key", nullptr},
-              {"created", nullptr},   {"users", Json::array()}, {"signatures", nullptr},
-              {"left", nullptr},      {"state", "ready"}};
-  if (key.record) {
-    row["algorithm"] = key.record->reference.set_name();
-    row["public_key"] = to_hex(key.record->reference.public_key());
-    row["created"] = utc_time(key.record->created);
-  }
-  for (const uid_t user : key.signers) row["users"].push_back(user_name(user));
-  if (key.needs_adopting) row["state"] = "copied";
-  if (key.record && key.signatures) {
-    row["signatures"] = *key.signatures;
-    if (const std::optional<uint64_t> left = key.record->signatures_left(*key.signatures)) {
-      row["left"] = *left;
-      if (*left == 0) row["state"] = "spent";
-    }
-  }
-  if (!key.problem.empty()) row["state"] = "damaged";
-  return row;
-}
-
 std::string cell(const Json& value) {
-  if (value.is_string()) return printable(value.get<std::string>());
+  if (value.is_string() && !value.get<std::string>().empty())
+    return printable(value.get<std::string>());
+  if (value.is_object())
+    return cell(value["next"]) + "-" + std::to_string(value.value("end", uint64_t{1}) - 1);
   if (value.is_number()) return value.dump();
   std::string list;
-  for (const Json& item : value) list += (list.empty() ? "" : ",") + cell(item);
+  for (const Json& item : value.is_array() ? value : Json::array())
+    list += (list.empty() ? "" : ",") + cell(item);
   return list.empty() ? "-" : list;
 }
 
 void print_table(const Json& keys) {
-  using Line = std::array<std::string, 6>;
-  std::vector<Line> rows = {{"ID", "ALGORITHM", "SIGNATURES", "LEFT", "STATE", "USERS"}};
+  using Line = std::array<std::string, 7>;
+  std::vector<Line> rows = {{"ID", "ALGORITHM", "SIGNATURES", "LEFT", "STATE", "USERS", "LABEL"}};
   for (const Json& key : keys) {
     rows.push_back({cell(key["id"]).substr(0, kShortIdDigits), cell(key["algorithm"]),
                     cell(key["signatures"]), cell(key["left"]), cell(key["state"]),
-                    cell(key["users"])});
+                    cell(key["users"]), cell(key["label"])});
   }
-  std::array<size_t, 5> widths{};
+  std::array<size_t, 6> widths{};
   for (const Line& row : rows) {
     for (size_t i = 0; i < widths.size(); ++i) widths[i] = std::max(widths[i], row[i].size() + 2);
   }
@@ -81,25 +47,73 @@ void print_table(const Json& keys) {
   }
 }
 
+void print_json(const Json& value) {
+  std::cout << value.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
+}
+
+// Whoever can open the service's store sees all of it, and anybody else asks the service.
+bool asks_the_service(KeyCommand& context) {
+  if (context.settings().service.empty()) return false;
+  try {
+    context.store().ids();
+  } catch (const Error& error) {
+    if (error.reason() == Reason::not_allowed) return true;
+  }
+  return !why_not_served(context.settings(), context.store()).empty();
+}
+
+// Returns the exit status.
+int report_problem(const ListedKey& key) {
+  if (!key.problem.empty()) std::cerr << "hashgrove: " << printable(key.problem) << '\n';
+  return key.problem.empty() || key.deleted ? 0 : kExitError;
+}
+
 }  // namespace
 
 int run_key_list(const KeyOptions& options) {
-  const KeyStore store(load_settings());
-  Json keys = Json::array();
+  KeyCommand context;
+  const bool remote = asks_the_service(context);
+  Json keys = remote ? served_keys(context.settings()) : Json::array();
   int status = 0;
-  for (const ListedKey& key : store.list()) {
-    keys.push_back(describe(key));
-    if (key.problem.empty()) continue;
-    std::cerr << "hashgrove: " << printable(key.problem) << '\n';
-    status = kExitError;
+  if (!remote) {
+    for_each_key(context.store(), {}, true, [&](const ListedKey& key) {
+      if (!key.deleted) keys.push_back(key_row(key));
+      status = std::max(status, report_problem(key));
+      return true;
+    });
   }
   if (options.json) {
-    std::cout << keys.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
+    print_json(keys);
   } else if (keys.empty()) {
-    std::cerr << "hashgrove: there are no keys in " << printable(store.location()) << '\n';
+    std::cerr << "hashgrove: there are no keys "
+              << (remote ? "for this user at the service"
+                         : "in " + printable(context.store().location()))
+              << '\n';
   } else {
     print_table(keys);
   }
+  return status;
+}
+
+int run_key_show(const KeyOptions& options) {
+  KeyCommand context;
+  const Settings& settings = context.settings();
+  int status = 0;
+  Json row;
+  if (asks_the_service(context)) {
+    row = served_key(settings, KeyCommand::find_among(
+                                   options, [&] { return served_keys(settings); }, "the service"));
+  } else {
+    const ListedKey key = context.store().describe(context.find(options));
+    status = report_problem(key);
+    row = key_row(key);
+  }
+  if (options.json) {
+    print_json(row);
+    return status;
+  }
+  for (const auto& [name, value] : row.items())
+    std::cout << std::left << std::setw(12) << printable(name) << cell(value) << '\n';
   return status;
 }
 

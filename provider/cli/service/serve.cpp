@@ -2,7 +2,6 @@
 
 #include "provider/cli/service/serve.h"
 
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/time.h>
@@ -12,19 +11,13 @@
 
 #include "provider/base/algorithm.h"
 #include "provider/base/events.h"
+#include "provider/cli/common/secrecy.h"
 #include "provider/cli/service/prometheus.h"
 #include "provider/cli/service/systemd.h"
 #include "provider/config/config_file.h"
 
 namespace hashgrove::cli {
 namespace {
-
-// Clients' keys pass through this process, so neither a core dump nor a debugger may read it.
-void forbid_dumps() {
-  const rlimit none{0, 0};
-  if (prctl(PR_SET_DUMPABLE, 0) != 0 || setrlimit(RLIMIT_CORE, &none) != 0)
-    throw_system_error("forbidding dumps");
-}
 
 // Each client takes two, and the usual soft limit is 1,024.
 void allow_more_descriptors() {
@@ -34,12 +27,12 @@ void allow_more_descriptors() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-Descriptor catch_stop_signals() {
+Descriptor catch_signals(std::initializer_list<int> numbers) {
   sigset_t signals;
   sigemptyset(&signals);
-  for (const int number : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&signals, number);
+  for (const int number : numbers) sigaddset(&signals, number);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  Descriptor descriptor(signalfd(-1, &signals, SFD_CLOEXEC));
+  Descriptor descriptor(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
   if (!descriptor) throw_system_error("catching signals");
   return descriptor;
 }
@@ -127,7 +120,9 @@ int run_serve(const ServeOptions& options) {
   const std::string socket = inherited ? "systemd's sockets" : service_socket(options.socket);
   forbid_dumps();
   allow_more_descriptors();
-  const Descriptor stop = catch_stop_signals();
+  const Descriptor stop = catch_signals({SIGINT, SIGTERM});
+  const Descriptor hang_up = catch_signals({SIGHUP});
+  std::signal(SIGPIPE, SIG_IGN);  // the audit log may be a pipe
   send_events_to(log_line);
   service::Server::Options serving{.admits = admission(options), .audit_path = options.audit};
   feed_watchdog(serving);
@@ -146,7 +141,7 @@ int run_serve(const ServeOptions& options) {
   std::cerr << "hashgrove: serving on " << socket << '\n';
   const std::jthread gpu_log(log_gpu_once_known, &runtime.engine());
   announce_ready();
-  server.run(stop.get());
+  server.run(stop.get(), hang_up.get());
   limit_the_shutdown();
   runtime.keyring().keys().write_counts();
   return 0;

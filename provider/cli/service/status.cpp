@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "provider/cli/commands.h"
+#include "provider/cli/common/printable.h"
 #include "provider/cli/service/prometheus.h"
 #include "provider/cli/service/serve.h"
 #include "provider/wire/conversation.h"
@@ -13,6 +14,11 @@ namespace hashgrove::cli {
 namespace {
 
 using Json = nlohmann::ordered_json;
+
+std::string label_of(const Json& key) {
+  const std::string label = key.value("label", "");
+  return label.empty() ? "" : " (" + printable(label) + ")";
+}
 
 }  // namespace
 
@@ -31,8 +37,11 @@ int run_status(const std::string& socket, StatusFormat format) {
     }
     for (const Json& held : status.value("held_keys", Json::array())) {
       std::cout << "key " << held.value("key", "") << " signed " << held["signatures"] << " for "
-                << held["user"] << '\n';
+                << held["user"] << label_of(held) << '\n';
     }
+    for (const Json& key : status.value("keys_left", Json::array()))
+      std::cout << "key " << key.value("key", "") << " has " << key["left"] << " left"
+                << label_of(key) << '\n';
   }
   return 0;
 }

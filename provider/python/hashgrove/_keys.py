@@ -191,6 +191,13 @@ class PrivateKey(_Key):
     def is_held(self) -> bool:
         return bool(lib.hashgrove_key_is_held(self._handle))
 
+    @property
+    def signatures_left(self) -> int | None:
+        """As its holder counts them now. None for a key without a limit."""
+        left = ffi.new("uint64_t*")
+        _library.check(lib.hashgrove_key_signatures_left(_library.engine(), self._handle, left))
+        return None if left[0] == 2**64 - 1 else int(left[0])
+
     def __reduce__(self) -> tuple[object, ...]:
         if not self.is_held:
             raise TypeError(
@@ -208,7 +215,7 @@ class PrivateKey(_Key):
         format: PrivateFormat,
         encryption_algorithm: KeySerializationEncryption,
     ) -> bytes:
-        """For a held key this is its reference, which has no secret."""
+        """For a held key this is its reference, which has no secret and takes no password."""
         file_format = _format(encoding, format, PrivateFormat.PKCS8, PrivateFormat.Raw)
         if isinstance(encryption_algorithm, BestAvailableEncryption):
             return self._save(lib.HASHGROVE_PRIVATE, file_format, encryption_algorithm.password)

@@ -80,10 +80,12 @@ class CApiKeys : public testing::Test {
     for (const auto& [algorithm, flags] : {std::pair{kPure, 0U},
                                            {"SLH-DSA-SHAKE-128f-WITH-SHAKE128", 0U},
                                            {kPure, HASHGROVE_HELD},
-                                           {kLms, HASHGROVE_HELD}}) {
+                                           {kLms, HASHGROVE_HELD},
+                                           {kLms, 0U}}) {
       const ApiKey made = generate(algorithm, flags);
+      const char* word = flags == HASHGROVE_HELD ? nullptr : "word";
       const ApiKey key =
-          load(HASHGROVE_PRIVATE, save(made, HASHGROVE_PRIVATE, HASHGROVE_PEM, "word"), "word");
+          load(HASHGROVE_PRIVATE, save(made, HASHGROVE_PRIVATE, HASHGROVE_PEM, word), word);
       ASSERT_STREQ(hashgrove_key_algorithm(key.get()), algorithm);
       EXPECT_EQ(hashgrove_key_is_held(key.get()) != 0, flags != 0);
       const ApiKey verifier = load(HASHGROVE_PUBLIC, save(made, HASHGROVE_PUBLIC, HASHGROVE_DER));

@@ -15,6 +15,7 @@ namespace {
 
 constexpr const char* kFast = "SLH-DSA-SHA2-128f";
 constexpr const char* kHeldLms = "LMS_SHA256_M24_H10/LMOTS_SHA256_N24_W1";
+const User kUser{70000, "70000"};
 
 uint32_t lms_index(Bytes signature) { return signature[6] << 8 | signature[7]; }
 
@@ -27,7 +28,7 @@ class HeldKeys : public testing::Test {
   }
   ~HeldKeys() override {
     runtime_.reset();
-    std::filesystem::remove_all(folder_);
+    for (const char* suffix : {"", ".witness"}) std::filesystem::remove_all(folder_ + suffix);
   }
 
   Settings settings() const {
@@ -35,7 +36,7 @@ class HeldKeys : public testing::Test {
   }
   Keyring& keyring() { return runtime_->keyring(); }
   KeyStore store() const { return KeyStore(settings()); }
-  uint64_t counted() const { return store().list().at(0).signatures.value(); }
+  uint64_t counted() const { return store().describe(store().ids().at(0)).signatures.value(); }
 
   // Its runtime's threads have ended, so that this process may fork under any sanitizer.
   KeyReference make(const char* name) {
@@ -102,7 +103,8 @@ TEST_F(HeldKeys, NoSignatureLeavesOfAKeyThatWasDeniedOrDeletedOnTheWay) {
       bool changed = false;
       const Request request{.reader = [&](const Message::Sink&) {
         if (std::exchange(changed, true)) return;
-        deletes ? store().remove(key.id()) : store().set_allowed(key.id(), {geteuid()}, false);
+        deletes ? store().remove(key.id())
+                : store().set_allowed(key.id(), {User::with_id(geteuid())}, false);
       }};
       Blob signature(key.signature_bytes(), 1);
       Workspace workspace(*runtime_);
@@ -130,16 +132,16 @@ TEST_F(HeldKeys, ASignatureMayTakeItsMessagesPlace) {
 
 TEST_F(HeldKeys, ChangesAreInForceAsSoonAsTheyReturn) {
   const KeyId id = make(kFast).id();
-  const auto outcome = [&] { return error_of([&] { keyring().signer_for(70000, id); }); };
+  const auto outcome = [&] { return error_of([&] { keyring().signer_for(kUser, id); }); };
   std::atomic<bool> done{false};
   std::thread renewer([&] {
     for (; !done; std::this_thread::sleep_for(std::chrono::microseconds(100))) outcome();
   });
   for (int round = 0; round < 10; ++round) {
     EXPECT_CONTAINS(outcome(), "does not allow user 70000");
-    store().set_allowed(id, {70000}, true);
+    store().set_allowed(id, {kUser}, true);
     EXPECT_EQ(outcome(), "no error");
-    store().set_allowed(id, {70000}, false);
+    store().set_allowed(id, {kUser}, false);
   }
   store().remove(id);
   EXPECT_CONTAINS(outcome(), "does not have this key");
@@ -154,7 +156,7 @@ TEST_F(HeldKeys, CountsSurviveThreadsForksAndChangesOfTheKey) {
   };
   std::thread other(count, 20000);
   count(10000);
-  store().set_allowed(id, {70000}, true);
+  store().set_allowed(id, {kUser}, true);
   other.join();
   count(10000);
   const pid_t child = fork();
@@ -237,13 +239,13 @@ TEST_F(HeldKeys, ForkedByThousandsRacingAndKilledSignersTakeNoIndexTwice) {
 
 // The count needs no real tree, which would take a minute to build.
 TEST_F(HeldKeys, ADraftKeyStopsAtItsLimitAlsoWhenMadeAgain) {
-  const KeyRecord key{{Algorithm::of(kDraftSets[0]), Blob(32, 1)}, SecureBytes(48, 2)};
-  store().add(key);
+  const KeyRecord key = KeyRecord::of({Algorithm::of(kDraftSets[0]), Blob(32, 1)}, Blob(48, 2));
+  store().add(key, {"new"});
   EXPECT_EQ(store().take_index(key), 0U);
-  store().adopt(key.reference.id(), (1 << 24) - 2, std::nullopt);
+  store().adopt(key.reference.id(), {.skip = (1 << 24) - 2, .force = true});
   EXPECT_EQ(store().take_index(key), (1U << 24) - 1);
   store().remove(key.reference.id());
-  store().add(key);
+  store().add(key, {"new"});
   EXPECT_CONTAINS(error_of([&] { sign(key.reference, {}); }), "makes 16777216 signatures");
 }
 
