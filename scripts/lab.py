@@ -202,7 +202,7 @@ class Lab:
         path = Path(shutil.copy(certificate, self.folder / f"held-{certificate.name}"))
         if not path.with_suffix(".key").exists():
             files = ("--key", certificate.with_suffix(".key"), "--out", path.with_suffix(".key"))
-            allowed = [f"--allow={user}" for user in users or ["nobody"]]
+            allowed = [f"--allow-tls={user}" for user in users or ["nobody"]]
             env = self.environment(keys=self.keys)
             run(self.hashgrove, "key", "import", *files, *allowed, env=env)
         return path

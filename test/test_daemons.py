@@ -21,7 +21,7 @@ def signer(lab, backend, user):
     if backend == "cpu":
         yield lab.env
         return
-    with lab.service(lab.environment(backend="cpu", keys=lab.keys), "--allow", user):
+    with lab.service(lab.environment(backend="cpu", keys=lab.keys), "--allow-tls", user):
         yield lab.environment(service=lab.socket, syslog="off")
 
 
@@ -51,7 +51,7 @@ def test_a_fall_back_and_a_return_each_leave_a_line_in_syslog(tls):
         env = tls.environment(service=tls.socket, **settings)
         with https_haproxy(tls, certificate, env) as (_, port):
             assert_serves(tls, port, certificate, "cpu")
-            with tls.service(None, "--allow", "haproxy"):
+            with tls.service(None, "--allow-tls", "haproxy"):
                 wait_for(
                     lambda: tls.load(port, certificate, 0, 1, 1) and tls.status()["signatures"] > 1,
                     "the return",

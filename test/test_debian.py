@@ -24,6 +24,24 @@ SITE = """server {
     location / { return 200 "hello\\n"; }
 }
 """
+NGINX_MODULES = "libnginx-mod-stream libnginx-mod-mail"
+OURS = "ssl_certificate /etc/nginx/tls/server.crt; ssl_certificate_key /etc/nginx/tls/server.key;"
+AS_CLIENT = OURS.replace("ssl_", "proxy_ssl_") + "proxy_ssl_session_reuse off;"
+# The upstream has an ECDSA key, so that the one signature of ours is the client's.
+UPSTREAM = f"""
+server {{ listen 127.0.0.1:8000; return 200 hello; }}
+server {{ listen 127.0.0.1:8001 ssl; ssl_certificate /ec.crt; ssl_certificate_key /ec.key;
+          ssl_verify_client on; ssl_client_certificate /etc/nginx/tls/server.crt;
+          return 200 hello; }}
+server {{ listen 127.0.0.1:8002; location / {{ {AS_CLIENT} proxy_pass https://127.0.0.1:8001; }} }}
+"""
+STREAM_AND_MAIL = f"""
+stream {{ server {{ listen 127.0.0.1:8003; proxy_ssl on; {AS_CLIENT} proxy_pass 127.0.0.1:8001; }}
+          server {{ listen 127.0.0.1:8004 ssl; {OURS} proxy_pass 127.0.0.1:8000; }} }}
+mail {{ auth_http 127.0.0.1:8000; server_name hello; {OURS}
+        server {{ listen 127.0.0.1:8005 ssl; protocol smtp; }}
+        server {{ listen 127.0.0.1:8006; starttls only; protocol smtp; }} }}
+"""
 # In place of NVIDIA's, which must run outside the service's sandbox.
 HELPER = "#!/bin/sh\n(id -un; grep NoNewPrivs /proc/self/status) > /run/helper\n"
 HTTP2, HTTP3, HAPROXY = (
@@ -50,7 +68,7 @@ class Machine:
         """What the packages depend on, while there still is a network."""
         shutil.copytree(packages, self.root / "packages")
         script = "apt-get update -qq && apt-get install -qq -y --download-only /packages/*.deb"
-        run(*self.nspawn, "sh", "-c", script)
+        run(*self.nspawn, "sh", "-c", f"{script} {NGINX_MODULES}")
 
     def boot(self):
         command = [*self.nspawn, "--boot", "--private-network"]
@@ -89,10 +107,14 @@ class Machine:
         with target.open(mode) as file:
             file.write(text)
 
+    def status(self):
+        return json.loads(self("hashgrove status --json --socket /run/hashgrove/sign.sock"))
+
     def signatures(self):
-        return json.loads(self("hashgrove status --json --socket /run/hashgrove/sign.sock"))[
-            "signatures"
-        ]
+        return self.status()["signatures"]
+
+    def signatures_for(self, user):
+        return sum(row["signatures"] for row in self.status()["held_keys"] if row["user"] == user)
 
     def signs(self, option, port, version, env=""):
         before = self.signatures()
@@ -128,6 +150,47 @@ def booted(folder):
         shutil.rmtree(machine.root)
 
 
+def assert_each_path_signs(debian):
+    debian(f"apt-get install -y {NGINX_MODULES}; cp /etc/nginx/nginx.conf /nginx.conf")
+    debian(
+        "openssl req -x509 -noenc -newkey ec -pkeyopt group:P-256 -subj /CN=origin "
+        "-keyout /ec.key -out /ec.crt"
+    )
+    debian.write("/etc/nginx/conf.d/upstream.conf", UPSTREAM)
+    debian.write("/etc/nginx/nginx.conf", STREAM_AND_MAIL, "a")
+    debian("nginx -t; systemctl restart nginx")
+    smtp = "printf 'HELO you\\r\\nQUIT\\r\\n' | openssl s_client -quiet -verify_return_error"
+    smtp += " -CAfile /etc/nginx/tls/server.crt -connect 127.0.0.1"
+    clients = (
+        "curl -sS http://127.0.0.1:8002/",
+        "curl -sS http://127.0.0.1:8003/",
+        "curl -sS --cacert /etc/nginx/tls/server.crt https://localhost:8004/",
+        f"{smtp}:8005 || :",
+        f"{smtp}:8006 -starttls smtp || :",
+    )
+    for count, client in enumerate(clients, debian.signatures_for("www-data") + 1):
+        assert "hello" in debian(client)
+        assert debian.signatures_for("www-data") == count, client
+    debian("mv /nginx.conf /etc/nginx/nginx.conf; rm /etc/nginx/conf.d/upstream.conf")
+
+    debian("hashgrove key deny server.key www-data")
+    assert "the workers cannot sign for /CN=localhost" in debian("! nginx -t 2>&1")
+    debian("hashgrove key allow server.key --allow-tls www-data; nginx -t; systemctl restart nginx")
+
+
+def assert_a_reload_keeps_what_works(debian):
+    main = "systemctl show -P MainPID hashgrove"
+    service = debian(main)
+    debian.write("/etc/default/hashgrove", 'SERVE_OPTIONS="--allow postfx"\n', "a")
+    debian("! systemctl reload hashgrove")
+    wait_for(lambda: "postfx" in debian("journalctl -u hashgrove"), "the reason")
+    assert debian(main) == service
+    debian.assert_signs(HTTP2)
+    debian("sed -i /postfx/d /etc/default/hashgrove; systemctl reload hashgrove")
+    wait_for(lambda: debian(main) not in (service, "0"), "the new service")
+    debian.assert_signs(HTTP2)
+
+
 def test_three_commands_and_all_that_follows(tmp_path):
     everyone = (HTTP2, HTTP3, HAPROXY)
     with booted(tmp_path) as debian:
@@ -144,7 +207,8 @@ def test_three_commands_and_all_that_follows(tmp_path):
         debian("! runuser -u www-data -- rm -f /run/hashgrove/sign.sock")
         wait_for(lambda: "without a GPU: " in debian("journalctl -u hashgrove"), "the reason")
 
-        debian(example("operations.md", "key"))
+        debian(example("operations.md", "key") + example("operations.md", "haproxy"))
+        debian("runuser -u www-data -- hashgrove info --check --key /etc/nginx/tls/server.key")
         debian.write("/etc/nginx/conf.d/site.conf", SITE)
         debian("cd /etc/nginx/tls; cat server.crt server.key > /etc/haproxy/server.pem")
         https = replaced(example("tls.md", "haproxy"), {":443": "127.0.0.1:8443"})
@@ -172,9 +236,12 @@ def test_three_commands_and_all_that_follows(tmp_path):
         disturb()
         assert debian("cat /var/log/nginx/who").split() == ["service"] * 8
 
+        assert_each_path_signs(debian)
+        assert_a_reload_keeps_what_works(debian)
+
         # Settings from files: the service's own, and the socket for a fleet.
         debian(
-            "sed -i 's/^#SERVE_OPTIONS=\"--allow postfix/SERVE_OPTIONS=\"/' /etc/default/hashgrove"
+            "sed -i '/^#SERVE_OPTIONS/ { s/#//; s/--allow-tls postfix// }' /etc/default/hashgrove"
         )
         debian.write(
             "/etc/systemd/system/hashgrove.socket.d/fleet.conf", example("fleet.md", "socket")
@@ -184,6 +251,10 @@ def test_three_commands_and_all_that_follows(tmp_path):
         debian.assert_signs(HAPROXY)
         assert 'user="haproxy"} 1' in debian("curl -sS http://127.0.0.1:9464/metrics")
         assert '"user":"haproxy"' in debian("cat /var/log/hashgrove/audit.log")
+
+        debian(example("keys.md", "backup") + "rm -r /var/lib/hashgrove/keys")
+        debian(example("keys.md", "restore"))
+        debian.assert_signs(HAPROXY)
 
         debian(example("keys.md", "credential"))
         debian.write(

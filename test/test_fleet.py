@@ -56,7 +56,7 @@ class Fleet:
         host.socket = host.folder / "hashgrove.sock"
         self.reference = host.held(self.certificate, "haproxy")
         env = host.environment(backend="cpu", keys=host.keys, **PATIENT)
-        host.process = self.stack.enter_context(host.service(env, "--allow", "haproxy"))
+        host.process = self.stack.enter_context(host.service(env, "--allow-tls", "haproxy"))
         self.relay(host, "signer", name)
         return host
 
@@ -145,12 +145,12 @@ def test_restarting_a_lone_service_fails_no_handshake(tls, server):
             _, port = stack.enter_context(daemons.https_haproxy(tls, held, env))
         else:
             port = stack.enter_context(tls.nginx(held, env, module="module" in server)).port
-        service = stack.enter_context(tls.service(env, "--allow", "haproxy"))
+        service = stack.enter_context(tls.service(env, "--allow-tls", "haproxy"))
         with under_load([(tls, port)], certificate):
             for pause in (0, 0.5):
                 wait_for_signatures(tls)
                 service.kill()
                 service.wait()
                 time.sleep(pause)
-                service = stack.enter_context(tls.service(env, "--allow", "haproxy"))
+                service = stack.enter_context(tls.service(env, "--allow-tls", "haproxy"))
             wait_for_signatures(tls)

@@ -115,7 +115,7 @@ def test_a_damaged_or_later_store_is_refused(tool, tmp_path):
     sound = record.read_bytes()
     flipped = [sound[:i] + bytes([sound[i] ^ 1]) + sound[i + 1 :] for i in (0, 30, 70, 130)]
     for path, contents, cause in [
-        *((record, bad, "is damaged") for bad in (*flipped, sound[:-1], b"", other, bytes(199999))),
+        *((record, bad, "is damaged") for bad in (*flipped, sound[:-1], b"", other, bytes(299999))),
         (version, b"hashgrove key store 3\n", "version 3, of a later release"),
         (version, b"", "is damaged"),
     ]:

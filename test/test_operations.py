@@ -29,6 +29,9 @@ def test_a_scrape_passes_promtool_and_has_what_the_alerts_need(lab, promtool):
     run(HASHGROVE, "key", "new", *lms, "--out", lab.folder / "lms.ref", env=env)
     with lab.service(env, "--metrics", address):
         run(HASHGROVE, "sign", "--key", key, key, env=env)
+        unknown = lab.environment(keys=lab.folder / "other")
+        run(HASHGROVE, "key", "new", *lms, "--out", lab.folder / "other.ref", env=unknown)
+        run(HASHGROVE, "sign", "--key", lab.folder / "other.ref", key, env=env, check=False)
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         scraped = direct.open(f"http://{address}/metrics").read().decode()
         printed = run(HASHGROVE, "status", "--prometheus", env=env).stdout
@@ -39,6 +42,10 @@ def test_a_scrape_passes_promtool_and_has_what_the_alerts_need(lab, promtool):
         assert re.search(
             r'\nhashgrove_key_signatures_total{key="\w+",label="held-.+",user=".+"} 1\n', text
         )
+        assert re.search(
+            r'key_refusals_total{key="\w+",cause=".*does not have this key"} 1\n', text
+        )
+        assert '\nhashgrove_latency_seconds_bucket{le="+Inf"} 1\n' in text
         assert r'label="a \"b\"\n"} 32' in text
         wanted = re.findall(r"hashgrove_\w+", ALERTS.read_text())
         wanted += [f"hashgrove_{name}" for name in numbers if not name.startswith("latency")]
@@ -46,18 +53,51 @@ def test_a_scrape_passes_promtool_and_has_what_the_alerts_need(lab, promtool):
     run(promtool, "check", "rules", ALERTS)
 
 
-def test_an_alert_fires_when_under_a_tenth_of_a_key_is_left(tmp_path, promtool):
-    series = [
-        {"series": f'hashgrove_key_signatures_{part}{{key="k",instance="i"}}', "values": values}
-        for part, values in (("left", "200 100"), ("used", "824 924"))
+# For each alert, series that are quiet for 20 minutes, and then give it cause.
+RISING = "0x20 1+1x20"
+CAUSES = {
+    "Down": {'up{job="hashgrove"}': "1x20 0x20"},
+    "Fault": {"hashgrove_faults_total": "0x20 1x20"},
+    "LostItsGpu": {"hashgrove_cuda_ready": "1x20 0x20"},
+    "FallingBack": {"hashgrove_client_fallbacks_total": RISING},
+    "FallingBack, from a GPU": {"hashgrove_gpu_fallbacks_total": RISING},
+    "RefusingClients": {"hashgrove_clients_refused_total": RISING},
+    "RefusingSignatures": {'hashgrove_key_refusals_total{key="k",cause="c"}': "3x20 4+1x20"},
+    "RefusingSignatures, once": {'hashgrove_key_refusals_total{key="k",cause="c"}': "_x25 1x20"},
+    "Overloaded": {"hashgrove_handshakes_turned_away_total": RISING},
+    "AuditLogFailing": {"hashgrove_audit_failures_total": RISING},
+    "Slow": {
+        'hashgrove_latency_seconds_bucket{le="0.5"}': "0+10x20 200x20",
+        'hashgrove_latency_seconds_bucket{le="1"}': "0+10x40",
+        'hashgrove_latency_seconds_bucket{le="+Inf"}': "0+10x40",
+    },
+    "KeyRunningOut": {
+        'hashgrove_key_signatures_left{key="k"}': "200x20 100x20",
+        'hashgrove_key_signatures_used{key="k"}': "824x20 924x20",
+    },
+}
+
+
+def test_each_alert_fires_for_its_cause_alone(tmp_path, promtool):
+    names = {case: "Hashgrove" + case.split(",")[0] for case in CAUSES}
+    assert set(names.values()) == set(re.findall(r"alert: (\w+)", ALERTS.read_text()))
+    firing = 'count by (alertname) (ALERTS{alertstate="firing"})'
+    tests = [
+        {
+            "interval": "1m",
+            "input_series": [{"series": name, "values": values} for name, values in series.items()],
+            "promql_expr_test": [
+                {"expr": firing, "eval_time": "19m", "exp_samples": []},
+                {
+                    "expr": firing,
+                    "eval_time": "32m",
+                    "exp_samples": [{"labels": f'{{alertname="{names[case]}"}}', "value": 1}],
+                },
+            ],
+        }
+        for case, series in CAUSES.items()
     ]
-    firing = 'count(ALERTS{alertname="HashgroveKeyRunningOut"})'
-    checks = [
-        {"expr": firing, "eval_time": "0m", "exp_samples": []},
-        {"expr": firing, "eval_time": "1m", "exp_samples": [{"labels": "{}", "value": 1}]},
-    ]
-    test = {"interval": "1m", "input_series": series, "promql_expr_test": checks}
-    (tmp_path / "test.yml").write_text(json.dumps({"rule_files": [str(ALERTS)], "tests": [test]}))
+    (tmp_path / "test.yml").write_text(json.dumps({"rule_files": [str(ALERTS)], "tests": tests}))
     assert "SUCCESS" in run(promtool, "test", "rules", tmp_path / "test.yml").stdout
 
 

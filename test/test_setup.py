@@ -82,10 +82,10 @@ def test_config_quotes_paths_and_survives_windows_editors(system, tmp_path):
     moved = tmp_path / 'it\'s $HOME #1 "a\\b" é\nx'
     for folder in ("bin", "lib"):
         shutil.copytree(BUILD / folder, moved / folder, ignore=shutil.ignore_patterns("*cuda*"))
-    text = run(moved / "bin/hashgrove", "config", "--set", "service= $a#b ").stdout
+    text = run(moved / "bin/hashgrove", "config", "--set", "service=/ $a#b ").stdout
     system.config.write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode())
     system("genpkey -algorithm SLH-DSA-SHA2-128f")
-    assert "   $a#b \n" in info(system).stdout
+    assert "  / $a#b \n" in info(system).stdout
     assert run(HASHGROVE, "config", "--set", "threads=0", check=False).returncode == 2
 
 

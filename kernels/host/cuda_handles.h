@@ -26,6 +26,8 @@ class CudaError : public std::exception {
         return kGpuOutOfMemory;
       case cudaErrorDevicesUnavailable:
         return kGpuTaken;
+      case cudaErrorSystemNotReady:
+        return kGpuNotReady;
       case cudaErrorNoKernelImageForDevice:
         return GpuProblem::lasting(
             "this build has no code for the GPU; see CMAKE_CUDA_ARCHITECTURES");

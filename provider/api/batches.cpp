@@ -43,7 +43,7 @@ struct Call {
     const Request request = request_of(item, item.private_key);
     expect(item.signature != nullptr, "the signature's buffer is NULL");
     const std::span signature(item.signature, signature_bytes());
-    if (key != nullptr) return work.sign(key->key, request, signature);
+    if (key != nullptr) return work.sign(key->key.borrowed(), request, signature);
     const Bytes own(item.private_key, algorithm.params().private_key_bytes());
     work.sign(Key::borrowing(algorithm, own), request, signature);
   }

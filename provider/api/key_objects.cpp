@@ -9,14 +9,17 @@ using namespace hashgrove::api;
 
 namespace {
 
+hashgrove_key* handle_of(const Key& key) {
+  return new hashgrove_key{key, key.set_name(), key.signature_bytes()};
+}
+
 // Runs a body that returns the key.
 template <class Body>
 hashgrove_result make_key(hashgrove_key** key, const Body& body) noexcept {
   if (key != nullptr) *key = nullptr;
   return guarded([&] {
     expect(key != nullptr, "the place for the key is NULL");
-    const Key made = body();
-    *key = new hashgrove_key{made, made.set_name(), made.signature_bytes()};
+    *key = handle_of(body());
   });
 }
 

@@ -20,4 +20,8 @@ void hashgrove_host_resume_in(unsigned milliseconds);
  * wait for its holder's return, and otherwise empty. Reading it never waits. */
 #define HASHGROVE_HANDSHAKE_PROBLEM "hashgrove-handshake-problem"
 
+/* With a user's number after it, a key's text parameter: why its holder would refuse that user's
+ * handshakes. It is empty if the holder would not, or cannot be asked now. Reading it may wait. */
+#define HASHGROVE_PROBLEM_FOR_USER "hashgrove-problem-for-user-"
+
 #endif

@@ -12,7 +12,12 @@ namespace hashgrove::cli {
 inline constexpr int kExitNegative = 1;  // a bad signature, or a failed `info --check`
 inline constexpr int kExitError = 2;
 
-int run_info(bool check);
+struct InfoOptions {
+  bool check = false;
+  std::string key;  // a file whose signing is checked too
+  std::string passin;
+};
+int run_info(const InfoOptions& options);
 int run_config(const NamedValues& settings);
 
 enum class StatusFormat : uint8_t { table, json, prometheus };

@@ -32,6 +32,13 @@ std::vector<Command> key_commands() {
                      .operand = true,
                      .required = true,
                      .commas = true};
+  Option optional_users = users;
+  optional_users.required = false;
+  const Option allow_tls{.name = "--allow-tls",
+                         .value = "USER",
+                         .target = &keys.tls_users,
+                         .help = "A user who gets only the signatures of TLS 1.3 handshakes",
+                         .commas = true};
   const Option label{.name = "--label",
                      .value = "NAME",
                      .target = &keys.label,
@@ -60,6 +67,7 @@ std::vector<Command> key_commands() {
                     .required = true},
                    label,
                    allow,
+                   allow_tls,
                    instead_of_the_store,
                    out},
        .run = [] { return run_key_new(keys); }},
@@ -76,6 +84,7 @@ std::vector<Command> key_commands() {
                     .help = "Let a store that is not sealed keep an encrypted key in the clear"},
                    label,
                    allow,
+                   allow_tls,
                    out},
        .run = [] { return run_key_import(keys); }},
       {.name = "export",
@@ -102,7 +111,7 @@ std::vector<Command> key_commands() {
        .run = [] { return run_key_show(keys); }},
       {.name = "allow",
        .summary = "Let users sign with a key",
-       .options = {key, users},
+       .options = {key, optional_users, allow_tls},
        .run = [] { return run_key_allow(keys); }},
       {.name = "deny",
        .summary = "Stop users signing with a key",

@@ -9,37 +9,47 @@ namespace {
 
 Command serve_command() {
   static ServeOptions serve;
-  return {.name = "serve",
-          .summary = "Run the signing service",
-          .options = {{.name = "--socket",
-                       .value = "PATH",
-                       .target = &serve.socket,
-                       .help = "The Unix socket to listen on, in place of the `service` setting"},
-                      {.name = "--audit",
-                       .value = "FILE",
-                       .target = &serve.audit,
-                       .help = "Append a line for each signature or refusal; - is standard output",
-                       .not_empty = true},
-                      {.name = "--allow",
-                       .value = "USER",
-                       .target = &serve.users,
-                       .help = "A user who may connect, besides this one and root",
-                       .commas = true},
-                      {.name = "--allow-optional",
-                       .value = "USER",
-                       .target = &serve.optional_users,
-                       .help = "The same, for an account that need not exist yet",
-                       .commas = true},
-                      {.name = "--metrics",
-                       .value = "ADDRESS:PORT",
-                       .target = &serve.metrics,
-                       .help = "Answer Prometheus over HTTP on this address"}},
-          .run = [] {
-            // The service never sends work to itself, so `backend = service` needs no socket here.
-            if (!serve.audit.empty() && serve.audit != "-")
-              Inputs(load_settings({{"backend", "auto"}})).check_output(serve.audit);
-            return run_serve(serve);
-          }};
+  return {
+      .name = "serve",
+      .summary = "Run the signing service",
+      .options =
+          {{.name = "--socket",
+            .value = "PATH",
+            .target = &serve.socket,
+            .help = "The Unix socket to listen on, in place of the `service` setting"},
+           {.name = "--audit",
+            .value = "FILE",
+            .target = &serve.audit,
+            .help = "Append a line for each signature or refusal; - is standard output",
+            .not_empty = true},
+           {.name = "--allow",
+            .value = "USER",
+            .target = &serve.users,
+            .help = "A user who may connect, besides this one and root",
+            .commas = true},
+           {.name = "--allow-tls",
+            .value = "USER",
+            .target = &serve.tls_users,
+            .help = "The same, but held keys give them only the signatures of TLS 1.3 handshakes",
+            .commas = true},
+           {.name = "--allow-optional",
+            .value = "USER",
+            .target = &serve.optional_users,
+            .help = "As --allow, for an account that need not exist yet",
+            .commas = true},
+           {.name = "--check",
+            .target = &serve.check,
+            .help = "Check the options, the settings and the key store, and do not serve"},
+           {.name = "--metrics",
+            .value = "ADDRESS:PORT",
+            .target = &serve.metrics,
+            .help = "Answer Prometheus over HTTP on this address"}},
+      .run = [] {
+        // The service never sends work to itself, so `backend = service` needs no socket here.
+        if (!serve.audit.empty() && serve.audit != "-")
+          Inputs(load_settings({{"backend", "auto"}})).check_output(serve.audit);
+        return run_serve(serve);
+      }};
 }
 
 Command status_command() {

@@ -20,7 +20,7 @@ NamedValues split_assignments(const std::vector<std::string>& assignments) {
 }  // namespace
 
 std::vector<Command> setup_commands() {
-  static bool check = false;
+  static InfoOptions info;
   static std::vector<std::string> assignments;
   static EnableOptions enable;
   const Option set{.name = "--set",
@@ -31,9 +31,15 @@ std::vector<Command> setup_commands() {
       {.name = "info",
        .summary = "Show the hardware, the settings, and whether OpenSSL signs through Hashgrove",
        .options = {{.name = "--check",
-                    .target = &check,
-                    .help = "Exit with status 1 if it does not"}},
-       .run = [] { return run_info(check); }},
+                    .target = &info.check,
+                    .help = "Exit with status 1 if it does not"},
+                   {.name = "--key",
+                    .value = "FILE",
+                    .target = &info.key,
+                    .help = "Also see that this user can sign a handshake with this key",
+                    .not_empty = true},
+                   passin_option(info.passin)},
+       .run = [] { return run_info(info); }},
       {.name = "config",
        .summary = "Print a complete openssl.cnf for this installation",
        .options = {set},

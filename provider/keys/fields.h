@@ -1,6 +1,8 @@
 // The fields of our own binary formats. Numbers are big-endian.
 #pragma once
 
+#include <algorithm>
+
 #include "provider/base/error.h"
 #include "provider/base/handles.h"
 #include "provider/keys/secure_bytes.h"
@@ -33,9 +35,7 @@ struct FieldReader {
     if (size > rest.size()) damaged("it is cut short");
     return std::exchange(rest, rest.subspan(size)).first(size);
   }
-  void fill(std::span<uint8_t> field) {
-    std::copy_n(bytes(field.size()).data(), field.size(), field.data());
-  }
+  void fill(std::span<uint8_t> field) { std::ranges::copy(bytes(field.size()), field.data()); }
   uint64_t number(size_t size) {
     uint64_t value = 0;
     for (const uint8_t byte : bytes(size)) value = value << 8 | byte;

@@ -60,6 +60,20 @@ Key Key::of_tall_secret(TallSecret secret, std::shared_ptr<NewSecret> if_new) {
   return key;
 }
 
+Key Key::borrowed() const {
+  const auto view = []<class Part>(const std::shared_ptr<Part>& part) {
+    return std::shared_ptr<Part>(std::shared_ptr<void>(), part.get());
+  };
+  Key key(algorithm_);
+  key.public_key_ = public_key_;
+  key.public_key_size_ = public_key_size_;
+  key.secret_ = view(secret_);
+  key.tall_secret_ = view(tall_secret_);
+  key.new_secret_ = view(new_secret_);
+  key.reference_ = view(reference_);
+  return key;
+}
+
 std::string Key::set_name() const {
   return algorithm_.tall() ? algorithm_.tall_set(public_key()).name() : algorithm_.name();
 }

@@ -19,6 +19,8 @@ class Key {
 
   Algorithm algorithm() const { return algorithm_; }
   Bytes public_key() const { return {public_key_.data(), public_key_size_}; }
+  // A copy that must not outlive this. Threads that share a key then share no reference count.
+  Key borrowed() const;
   Key public_half() const { return of_public(algorithm_, public_key()); }
   // The algorithm's name, or a tall key's set's.
   std::string set_name() const;

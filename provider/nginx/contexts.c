@@ -2,6 +2,7 @@
 
 #include "fallback.h"
 #include "handshake.h"
+#include "key_check.h"
 #include "schemes.h"
 #include "variables.h"
 
@@ -30,6 +31,7 @@ ngx_int_t hashgrove_hook_contexts(ngx_cycle_t* cycle) {
     if (entry->handler != ngx_ssl_cleanup_ctx) continue;
     SSL_CTX* context = ((ngx_ssl_t*)entry->data)->ctx;
     if (context == NULL) continue;
+    if (hashgrove_check_keys(context, cycle) != NGX_OK) return NGX_ERROR;
     if (nginx_info_callback == NULL) nginx_info_callback = SSL_CTX_get_info_callback(context);
     if (nginx_info_callback == NULL || SSL_CTX_get_info_callback(context) != nginx_info_callback)
       continue;

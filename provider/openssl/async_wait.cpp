@@ -20,14 +20,14 @@ using namespace std::chrono_literals;
 class Channel final : DetachedTask::Listener {
  public:
   // Null if the process is out of descriptors. The caller then blocks, which is slower but works.
-  static Channel* of(ASYNC_WAIT_CTX* context, Engine& engine) {
+  static Channel* of(ASYNC_WAIT_CTX* context, Engine& engine, const Task& first) {
     OSSL_ASYNC_FD descriptor = -1;
     void* known = nullptr;
     if (ASYNC_WAIT_CTX_get_fd(context, &kKey, &descriptor, &known) != 0)
       return static_cast<Channel*>(known);
     auto channel = std::make_unique<Channel>(context);
     try {
-      descriptor = channel->open(engine);
+      descriptor = channel->open(engine, first);
     } catch (const Error&) {
       return nullptr;
     }
@@ -83,13 +83,15 @@ class Channel final : DetachedTask::Listener {
   static constexpr char kKey = 0;
   static constexpr unsigned kFutilePausesBeforeSleep = 8;
 
-  int open(Engine& engine) {
-    if (current_callback().function != nullptr) {
-      wakeup_.emplace();
-    } else if (engine.needs_watch()) {
+  // An alarm costs more to signal, so a context that signs other things than handshakes has none.
+  int open(Engine& engine, const Task& first) {
+    const bool has_callback = current_callback().function != nullptr;
+    if (!has_callback && engine.needs_watch()) {
       alarm_ = watch_ = std::make_shared<AnswerWatch>();
-    } else {
+    } else if (!has_callback && (first.is_handshake || first.operation != Operation::sign)) {
       alarm_ = std::make_shared<Alarm>();
+    } else {
+      wakeup_.emplace();
     }
     return descriptor();
   }
@@ -140,14 +142,11 @@ class Channel final : DetachedTask::Listener {
   std::optional<DetachedTask> task_;
 };
 
-}  // namespace
-
-void run_task(ProviderContext& provider, Task& task) {
-  Engine& engine = provider.runtime().engine();
+void wait_for_task(Engine& engine, Task& task) {
   ASYNC_JOB* job = ASYNC_get_current_job();
   ASYNC_WAIT_CTX* context = job != nullptr ? ASYNC_get_wait_ctx(job) : nullptr;
   if (job != nullptr && host_has_abandoned()) throw Error(Reason::cancelled);
-  if (Channel* channel = context != nullptr ? Channel::of(context, engine) : nullptr) {
+  if (Channel* channel = context != nullptr ? Channel::of(context, engine, task) : nullptr) {
     channel->run(engine, task);
   } else {
     engine.run(task);
@@ -155,8 +154,36 @@ void run_task(ProviderContext& provider, Task& task) {
   if (task.status == Status::cancelled && Clock::now() >= task.deadline)
     throw Error(Reason::overloaded, "the handshake has waited for max_wait_ms");
   throw_if_failed(task);
+}
+
+}  // namespace
+
+void run_task(ProviderContext& provider, Task& task) {
+  Engine& engine = provider.runtime().engine();
+  try {
+    wait_for_task(engine, task);
+  } catch (const Error& error) {
+    if (task.is_handshake && error.reason() == Reason::overloaded)
+      ++engine.service().unreported_overloads;
+    throw;
+  }
   if (task.operation == Operation::sign)
     report_signer(kPlaceNames[static_cast<size_t>(task.place)]);
+}
+
+void answer_user_problem(const KeyObject& key, OSSL_PARAM params[]) {
+  constexpr std::string_view kStart = HASHGROVE_PROBLEM_FOR_USER;
+  for (OSSL_PARAM* param = params; param != nullptr && param->key != nullptr; ++param) {
+    if (!std::string_view(param->key).starts_with(kStart)) continue;
+    std::string problem;
+    try {
+      key.provider.runtime().keyring().check_user(key.key(), find_user(param->key + kStart.size()));
+    } catch (const Error& error) {
+      if (error.reason() != Reason::backend_unavailable) problem = error.message();
+    }
+    problem.resize(std::min(problem.size(), std::max<size_t>(param->data_size, 1) - 1));
+    check_type(OSSL_PARAM_set_utf8_string(param, problem.c_str()), param->key);
+  }
 }
 
 void answer_handshake_problem(const KeyObject& key, OSSL_PARAM params[]) {

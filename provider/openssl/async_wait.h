@@ -15,4 +15,7 @@ inline TaskRunner task_runner(ProviderContext& provider) {
   return [&provider](Task& task) { run_task(provider, task); };
 }
 
+// The same for HASHGROVE_PROBLEM_FOR_USER.
+void answer_user_problem(const KeyObject& key, OSSL_PARAM params[]);
+
 }  // namespace hashgrove::provider

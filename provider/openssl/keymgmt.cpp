@@ -109,6 +109,7 @@ int get_key_params(void* object, OSSL_PARAM params[]) {
   return key.provider.guard([&] {
     answer_digest(key, params);
     answer_handshake_problem(key, params);
+    answer_user_problem(key, params);
     if (key.algorithm.tall() && !key.contents) return 1;
     const uint64_t n = key.contents ? key.key().n() : key.algorithm.params().n;
     answer(params, OSSL_PKEY_PARAM_BITS, 16 * n);

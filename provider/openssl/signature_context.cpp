@@ -2,20 +2,10 @@
 
 #include <openssl/core_names.h>
 
+#include "provider/base/handshake.h"
 #include "provider/openssl/async_wait.h"
 
 namespace hashgrove::provider {
-namespace {
-
-// RFC 8446, section 4.4.3.
-bool is_certificate_verify(Bytes message) {
-  const std::string_view text(reinterpret_cast<const char*>(message.data()), message.size());
-  return text.size() <= 256 && text.find_first_not_of(' ') == 64 &&
-         (text.substr(64).starts_with("TLS 1.3, server CertificateVerify") ||
-          text.substr(64).starts_with("TLS 1.3, client CertificateVerify"));
-}
-
-}  // namespace
 
 const OSSL_PARAM* signature_params() {
   static const OSSL_PARAM kParams[] = {
@@ -118,7 +108,7 @@ void SignatureContext::make_signature(Bytes rest, std::span<uint8_t> signature) 
   const bool needs_task = [&] {
     Workspace workspace(runtime);
     const Request asked = request(rest);
-    signer_ = runtime.keyring().signer(key());
+    signer_ = runtime.keyring().signer(key().borrowed());
     return signer_->begin(workspace, asked, signature, task);
   }();
   if (needs_task) {

@@ -31,10 +31,26 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The service on {{ $labels.instance }} turns clients away.
-      - alert: HashgroveSlow
+      - alert: HashgroveRefusingSignatures
+        # A series begins with its first refusal, which increase() does not see.
         expr: >-
-          hashgrove_latency_seconds{quantile="0.99"} > 0.5
-          and ignoring(quantile) rate(hashgrove_signatures_total[5m]) > 0
+          increase(hashgrove_key_refusals_total[10m]) > 0
+          or (hashgrove_key_refusals_total unless hashgrove_key_refusals_total offset 10m)
+        labels: {severity: critical}
+        annotations:
+          summary: "The key {{ $labels.key }} does not sign on {{ $labels.instance }}: {{ $labels.cause }}."
+      - alert: HashgroveOverloaded
+        expr: increase(hashgrove_handshakes_turned_away_total[10m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Clients of {{ $labels.instance }} turn handshakes away, because it cannot sign in time.
+      - alert: HashgroveAuditLogFailing
+        expr: increase(hashgrove_audit_failures_total[10m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: The audit log on {{ $labels.instance }} cannot be written, so signatures are withheld.
+      - alert: HashgroveSlow
+        expr: histogram_quantile(0.99, rate(hashgrove_latency_seconds_bucket[5m])) > 0.5
         for: 5m
         labels: {severity: warning}
         annotations:

@@ -1,5 +1,6 @@
 #include "provider/prometheus/families.h"
 
+#include <limits>
 #include <nlohmann/json.hpp>
 
 namespace hashgrove {
@@ -23,6 +24,9 @@ constexpr Field kFields[] = {
     {"signatures_cuda", MetricType::Counter, "Signatures made on a GPU."},
     {"signatures_held", MetricType::Counter, "Signatures made with held keys."},
     {"held_refusals", MetricType::Counter, "Requests for held keys that were refused."},
+    {"handshakes_turned_away", MetricType::Counter,
+     "Handshakes that clients say they gave up under overload."},
+    {"audit_failures", MetricType::Counter, "Lines that the audit log could not take."},
     {"keys_generated", MetricType::Counter, "Keys generated for clients."},
     {"verifications", MetricType::Counter, "Signatures verified for clients."},
     {"batches", MetricType::Counter, "Batches run."},
@@ -59,14 +63,22 @@ MetricFamily single(const Field& field, double value) {
 
 MetricFamily latency(const Json& status) {
   MetricFamily result =
-      family({"latency_seconds", MetricType::Summary, "From request to signature, of late."});
-  ClientMetric::Summary& summary = result.metric.emplace_back().summary;
-  summary.sample_count = status.value("latency_count", uint64_t{0});
-  summary.sample_sum = status.value("latency_sum_ms", 0.0) / 1e3;
-  for (const int rank : {50, 90, 99}) {
-    summary.quantile.push_back(
-        {rank / 100.0, status.value("latency_p" + std::to_string(rank) + "_ms", 0.0) / 1e3});
-  }
+      family({"latency_seconds", MetricType::Histogram, "From request to signature."});
+  ClientMetric::Histogram& histogram = result.metric.emplace_back().histogram;
+  histogram.sample_count = status.value("latency_count", uint64_t{0});
+  histogram.sample_sum = status.value("latency_sum_ms", 0.0) / 1e3;
+  for (const Json& bucket : status.value("latency_buckets_ms", Json::array()))
+    histogram.bucket.push_back({bucket[1].get<uint64_t>(), bucket[0].get<double>() / 1e3});
+  histogram.bucket.push_back({histogram.sample_count, std::numeric_limits<double>::infinity()});
+  return result;
+}
+
+MetricFamily refusals(const Json& status) {
+  MetricFamily result =
+      family({"key_refusals", MetricType::Counter, "Refusals by held key and cause."});
+  for (const Json& kind : status.value("refusals", Json::array()))
+    result.metric.push_back(
+        sample(kind["refusals"], {{"key", kind["key"]}, {"cause", kind["cause"]}}));
   return result;
 }
 
@@ -94,7 +106,9 @@ std::vector<MetricFamily> to_families(const std::string& status_json) {
   std::vector<MetricFamily> families = {
       single({"cuda_ready", MetricType::Gauge, "Whether a GPU is in service."},
              status.value("cuda", "").starts_with("ready") ? 1 : 0),
-      latency(status), by_key(status),
+      latency(status),
+      by_key(status),
+      refusals(status),
       of_limited_keys(
           status, "left",
           {"key_signatures_left", MetricType::Gauge, "What a tall key may still sign here."}),

@@ -9,7 +9,8 @@
 
 namespace hashgrove::service {
 
-AuditLog::AuditLog(std::string path) : path_(std::move(path)) {
+AuditLog::AuditLog(std::string path, std::atomic<uint64_t>& failures)
+    : path_(std::move(path)), failures_(failures) {
   if (enabled()) open_file();
 }
 
@@ -60,6 +61,7 @@ void AuditLog::write(const User& user, const Subject& subject, const char* resul
     failing_ = false;
   } catch (const Error& error) {
     failing_ = true;
+    ++failures_;
     report_event(Event::audit_failed, error.what());
     throw;
   }

@@ -24,7 +24,7 @@ struct Subject {
 class AuditLog {
  public:
   // An empty path turns it off, and "-" is standard output.
-  explicit AuditLog(std::string path);
+  AuditLog(std::string path, std::atomic<uint64_t>& failures);
 
   bool enabled() const { return !path_.empty(); }
   // `refusal` is null for a signature. Throws if the line cannot be written, and the signature must
@@ -38,6 +38,7 @@ class AuditLog {
   void open_file();
 
   const std::string path_;
+  std::atomic<uint64_t>& failures_;
   std::mutex mutex_;
   std::shared_ptr<const LineLog> log_;
   struct stat opened_ {};

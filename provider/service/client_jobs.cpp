@@ -2,6 +2,8 @@
 
 #include <poll.h>
 
+#include "cpu/core/contract/work.h"
+
 namespace hashgrove::service {
 namespace {
 
@@ -11,20 +13,28 @@ using namespace protocol;
 constexpr size_t kMaxWaitingBytes = 4 << 20;
 constexpr size_t kMaxStartedBytes = 11 << 20;
 constexpr size_t kMaxBytesPerClient = 15 << 20;
-// The rest of the service's 512 MiB is for the one job and the buffer that each client may always
-// have.
-constexpr size_t kMaxBytesInAll = 256 << 20;
+// Besides the one job and the buffer that each client may always have.
+constexpr size_t kMaxBytesInAll = 384 << 20;
 
-// A client with more jobs open than a checked signature takes is no blocking caller.
+// A client with more jobs open is no blocking caller.
 constexpr size_t kMostPromptJobs = 2;
+
+// Enough of one user's prompt jobs to keep the back end busy, and so few that another's hardly
+// waits.
+size_t prompt_jobs_for(const Params& params, Operation operation, size_t window) {
+  constexpr double kGpuWorkAhead = 1e8;
+  const auto on_a_gpu = static_cast<size_t>(kGpuWorkAhead / job_cost(params, operation));
+  return std::min(window / 2, std::max<size_t>(on_a_gpu, 128));
+}
 
 }  // namespace
 
-ClientJobs::ClientJobs(SharedState& shared, const User& user, Outbox& outbox,
+ClientJobs::ClientJobs(SharedState& shared, const Client& client, Outbox& outbox,
                        MemoryAccount& started)
-    : shared_(shared), user_(user), outbox_(outbox), started_memory_(started) {}
+    : shared_(shared), client_(client), outbox_(outbox), started_memory_(started) {}
 
 ClientJobs::~ClientJobs() {
+  client_.share.prompt_jobs -= std::ranges::count_if(running_, &ClientJob::is_ahead);
   size_t left = running_.size() - gathered_.size();
   if (left == 0) return;
   shared_.running_jobs -= left;
@@ -37,10 +47,18 @@ ClientJobs::~ClientJobs() {
   }
 }
 
+bool ClientJobs::has_memory() const {
+  return is_within_share(client_.share.memory, shared_.memory, kMaxBytesInAll);
+}
+
+bool ClientJobs::is_prompt(const ClientJob& job) const {
+  return (job.request.flags & kHandshake) != 0 || count() <= kMostPromptJobs;
+}
+
 bool ClientJobs::may_add() const {
   const size_t own = waiting_memory_.bytes + started_memory_.bytes;
   return own == 0 || (count() < kMaxOpenRequests && waiting_memory_.bytes < kMaxWaitingBytes &&
-                      own < kMaxBytesPerClient && shared_.memory < kMaxBytesInAll);
+                      own < kMaxBytesPerClient && has_memory());
 }
 
 void ClientJobs::add(const JobRequest& request, Bytes body) {
@@ -81,11 +99,16 @@ void ClientJobs::cancel(uint32_t id) {
   }
 }
 
+// Past its user's share of prompt jobs a connection has one at a time, so that connections take
+// turns.
 bool ClientJobs::may_start() const {
+  if (!waiting_.empty() && !running_.empty() && is_prompt(waiting_.front()) &&
+      client_.share.prompt_jobs >= most_prompt_jobs_) {
+    return false;
+  }
   return !waiting_.empty() &&
          (started_memory_.bytes == 0 ||
-          (running_.size() < window_ && started_memory_.bytes < kMaxStartedBytes &&
-           shared_.memory < kMaxBytesInAll));
+          (running_.size() < window_ && started_memory_.bytes < kMaxStartedBytes && has_memory()));
 }
 
 void ClientJobs::start(bool all_quiet) {
@@ -100,15 +123,21 @@ void ClientJobs::start(bool all_quiet) {
       waiting_.pop_front();
       continue;
     }
-    const bool prompt = (job.request.flags & kHandshake) != 0 || open <= kMostPromptJobs;
-    job.priority = prompt ? Priority::normal : Priority::bulk;
-    // On the CPU a signature may take so long that this thread would miss its heartbeats.
-    job.may_run_here = all_quiet && open == 1 && shared_.engine.gpu().ready();
     if (!gathered_.empty() &&
         (gathered_[0]->params != job.params || gathered_[0]->operation != job.operation)) {
       submit_gathered();
     }
-    if (gathered_.empty()) window_ = shared_.engine.window(*job.params, job.operation, open);
+    if (gathered_.empty()) {
+      window_ = shared_.engine.window(*job.params, job.operation, open);
+      most_prompt_jobs_ = prompt_jobs_for(*job.params, job.operation, window_);
+    }
+    // Anyone can call a job a handshake, so beside other users that holds only within the share.
+    job.is_ahead = is_prompt(job) && (!shared_.shares.is_contested(client_.share, job.received) ||
+                                      client_.share.prompt_jobs < most_prompt_jobs_);
+    if (job.is_ahead) ++client_.share.prompt_jobs;
+    job.priority = job.is_ahead ? Priority::normal : Priority::bulk;
+    // On the CPU a signature may take so long that this thread would miss its heartbeats.
+    job.may_run_here = all_quiet && open == 1 && shared_.engine.gpu().ready();
     gathered_.push_back(&job);
     running_.splice(running_.end(), waiting_, job.position);
   }
@@ -132,7 +161,8 @@ void ClientJobs::prepare_held(ClientJob& job) {
     name.add(job.payload);
     job.subject.message = name.finish();
   }
-  job.signer = shared_.held_keys.signer(user_, *job.subject.key, job.request.flags);
+  job.signer = shared_.held_keys.signer(user_, client_.only_tls, *job.subject.key,
+                                        job.request.flags, job.payload);
   job.subject.label = job.signer->label();
   const Algorithm algorithm = job.signer->key().algorithm();
   if (algorithm.tall()) throw Error(Reason::invalid_parameter, "a tall key's message is streamed");
@@ -159,6 +189,7 @@ void ClientJobs::answer_ended() {
   List jobs;
   while (!ended.empty())
     jobs.splice(jobs.end(), running_, static_cast<ClientJob&>(ended.pop()).position);
+  client_.share.prompt_jobs -= std::ranges::count_if(jobs, &ClientJob::is_ahead);
   for (ClientJob& job : jobs) {
     if (!job.withdrawn) answer(job, now);
   }

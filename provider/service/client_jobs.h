@@ -13,7 +13,7 @@ namespace hashgrove::service {
 class ClientJobs {
  public:
   // `started` also counts what the outbox holds.
-  ClientJobs(SharedState& shared, const User& user, Outbox& outbox, MemoryAccount& started);
+  ClientJobs(SharedState& shared, const Client& client, Outbox& outbox, MemoryAccount& started);
   ClientJobs(const ClientJobs&) = delete;
   ClientJobs& operator=(const ClientJobs&) = delete;
   // Cancels them all, and waits for those that the back end has begun.
@@ -47,12 +47,15 @@ class ClientJobs {
     std::vector<uint8_t> payload;  // a signature to verify, or M'
     Subject subject;
     SignerPointer signer;
+    bool is_ahead = false;  // it counts among its user's prompt jobs
     std::atomic<bool> withdrawn{false};
 
     std::span<uint8_t> signature() const { return {frame->payload(), params->signature_bytes()}; }
   };
 
   ClientJob& add(const protocol::Header& request, Bytes payload);
+  bool has_memory() const;
+  bool is_prompt(const ClientJob& job) const;
   void set_up(ClientJob& job);
   void prepare_held(ClientJob& job);
   void submit_gathered();
@@ -60,16 +63,18 @@ class ClientJobs {
   void refuse(const ClientJob& job, const Error& error);
 
   SharedState& shared_;
-  const User& user_;
+  const Client& client_;
+  const User& user_ = client_.user;
   Outbox& outbox_;
   MemoryAccount& started_memory_;
-  MemoryAccount waiting_memory_{shared_.memory};
+  MemoryAccount waiting_memory_{shared_.memory, client_.share.memory};
   Workspace workspace_{shared_.runtime};
   Mailbox mailbox_;
   List waiting_;
   List running_;
   std::vector<Job*> gathered_;  // of one set and operation
   size_t window_ = 1;
+  size_t most_prompt_jobs_ = 1;  // of this user
   bool has_cancelled_ = false;
 };
 

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "provider/base/handshake.h"
 #include "provider/store/key_rows.h"
 
 namespace hashgrove::service {
@@ -9,7 +10,7 @@ namespace hashgrove::service {
 HeldKeys::HeldKeys(Runtime& runtime, Metrics& metrics, const std::string& audit_path)
     : runtime_(runtime),
       metrics_(metrics),
-      audit_(audit_path),
+      audit_(audit_path, metrics.audit_failures),
       tender_("hashgrove-keys", 1, mutex_, [this](Lock& lock) { tend(lock); }) {}
 
 HeldKeys::~HeldKeys() {
@@ -17,12 +18,21 @@ HeldKeys::~HeldKeys() {
   tender_.stop(lock);
 }
 
-SignerPointer HeldKeys::signer(const User& user, const KeyId& id, uint8_t flags) {
+SignerPointer HeldKeys::signer(const User& user, bool only_tls, const KeyId& id, uint8_t flags,
+                               Bytes encoded) {
   if (!used_ && !used_.exchange(true)) {
     const Lock lock(mutex_);
     if (tender_.count() == 0) tender_.rouse();
   }
   SignerPointer signer = runtime_.keyring().signer_for(user, id);
+  // A handshake's M' is that of a pure key with no context.
+  if ((only_tls || signer->is_only_for_tls()) &&
+      (encoded.size() < 2 || encoded[0] != 0 || encoded[1] != 0 ||
+       !is_certificate_verify(encoded.subspan(2)))) {
+    throw Error(Reason::not_allowed,
+                std::string(only_tls ? "the service" : "the key") + " gives " + user.name +
+                    " only the signatures of TLS 1.3 handshakes, by --allow-tls");
+  }
   if ((flags & protocol::kNeedsMasking) != 0 && !runtime_.settings().masking)
     throw Error(Reason::refused, "the client has masking on, and the service not");
   // Each index that is taken while the log fails would be wasted.
@@ -54,6 +64,8 @@ std::string HeldKeys::list(const User& user, const KeyId& from) {
       return true;
     nlohmann::ordered_json row = key_row(key);
     row["users"] = {user.name};
+    row["tls_only"] =
+        key.record->allows_only_tls(user) ? row["users"] : nlohmann::ordered_json::array();
     if (row["ranges"].size() > kMostRanges) row["ranges"] = nullptr;
     rows += (rows.empty() ? "" : ",") +
             row.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
@@ -82,7 +94,7 @@ void HeldKeys::record_turned_away(std::optional<uid_t> user, const char* cause) 
 }
 
 void HeldKeys::record_refusal(const User& user, const Subject& subject, Reason reason) {
-  if (subject.key) ++metrics_.held_refusals;
+  if (subject.key) metrics_.count_refusal(*subject.key, reason);
   try {
     audit_.write(user, subject, "refused", reason_text(reason));
   } catch (const Error&) {

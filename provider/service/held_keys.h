@@ -16,7 +16,9 @@ class HeldKeys {
   ~HeldKeys();
 
   // Throws the Error that the client is to hear.
-  SignerPointer signer(const User& user, const KeyId& id, uint8_t flags);
+  // `encoded` is M', or empty for a stream.
+  SignerPointer signer(const User& user, bool only_tls, const KeyId& id, uint8_t flags,
+                       Bytes encoded);
   // A client's request with these flags, without its content.
   static Request request(uint8_t flags);
   bool allows(const User& user, const KeyId& id);

@@ -10,6 +10,7 @@ namespace hashgrove::service {
 // One session's, for one purpose.
 struct MemoryAccount {
   std::atomic<size_t>& all_sessions;
+  std::atomic<size_t>& users_sessions;
   size_t bytes = 0;
 };
 
@@ -19,6 +20,7 @@ class Charge {
   Charge(MemoryAccount& account, size_t bytes) : account_(&account), bytes_(bytes) {
     account.bytes += bytes;
     account.all_sessions += bytes;
+    account.users_sessions += bytes;
   }
   Charge(Charge&& other) noexcept
       : account_(other.account_), bytes_(std::exchange(other.bytes_, 0)) {}
@@ -31,6 +33,7 @@ class Charge {
     if (bytes_ == 0) return;
     account_->bytes -= bytes_;
     account_->all_sessions -= bytes_;
+    account_->users_sessions -= bytes_;
   }
 
  private:

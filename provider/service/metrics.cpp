@@ -10,8 +10,8 @@ namespace {
 
 using Rows = nlohmann::ordered_json;
 
-// For each of its two lists, so that the status fits a response.
-constexpr size_t kMostBytesOfRows = 28 << 10;
+// For each of its three lists, so that the status fits a response.
+constexpr size_t kMostBytesOfRows = 19 << 10;
 
 std::string as_text(const Rows& value) {
   return value.dump(-1, ' ', false, Rows::error_handler_t::replace);
@@ -64,6 +64,17 @@ std::string Metrics::to_json(Runtime& runtime) const {
           {{"key", short_id(key)}, {"label", use.label}, {"user", user}, {"signatures", count}});
     }
   }
+  BoundedRows refusals;
+  uint64_t all_refusals = 0;
+  for (const auto& [kind, count] : refusals_) {
+    all_refusals += count;
+    refusals.add(
+        {{"key", short_id(kind.first)}, {"cause", reason_text(kind.second)}, {"refusals", count}});
+  }
+  Rows buckets = Rows::array();
+  uint64_t so_far = 0;
+  for (size_t i = 0; i < std::size(kLatencyBoundsMs); ++i)
+    buckets.push_back({kLatencyBoundsMs[i], so_far += latency_buckets_[i]});
   const auto [samples, latency_sum] = std::pair(samples_, latency_sum_);
   lock.unlock();
   std::ranges::sort(sorted);
@@ -88,7 +99,9 @@ std::string Metrics::to_json(Runtime& runtime) const {
       {"signatures_cpu", completed(Place::cpu, Operation::sign)},
       {"signatures_cuda", completed(Place::cuda, Operation::sign)},
       {"signatures_held", all_held},
-      {"held_refusals", held_refusals.load()},
+      {"held_refusals", all_refusals},
+      {"handshakes_turned_away", handshakes_turned_away.load()},
+      {"audit_failures", audit_failures.load()},
       {"keys_generated", total(Operation::keygen)},
       {"verifications", total(Operation::verify)},
       {"batches", stats.batches},
@@ -111,6 +124,8 @@ std::string Metrics::to_json(Runtime& runtime) const {
       {"gpu_fallbacks", engine.counters().fallbacks.load()},
       {"faults", engine.counters().faults.load()},
       {"store", store.location()},
+      {"latency_buckets_ms", buckets},
+      {"refusals", refusals.rows},
       {"held_keys", held.rows},
       {"keys_left", keys_with_limits(store)}};
   return as_text(status);

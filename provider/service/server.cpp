@@ -24,7 +24,7 @@ void turn_away(int socket) {
 }  // namespace
 
 Server::Server(Runtime& runtime, std::vector<Listener> listeners, Options options)
-    : shared_(runtime, options.audit_path),
+    : shared_(runtime, options.audit_path, options.admission),
       listeners_(std::move(listeners)),
       options_(std::move(options)) {}
 
@@ -78,12 +78,14 @@ void Server::accept_client(int listener) {
     return;
   }
   const std::optional<uid_t> user = peers_.user_of(socket.get());
-  if (!user || (*user != 0 && *user != geteuid() && !options_.admits(*user))) {
+  if (!user || shared_.admission.of(*user) == KeyStore::Right::none) {
     shared_.held_keys.record_turned_away(user, "the service does not allow this user");
     if (strangers_.size() == kMaxStrangers) strangers_.pop_front();
     strangers_.push_back(std::move(socket));
-  } else if (clients_.size() >= kMaxClients || !start_session(std::move(socket), *user)) {
-    shared_.held_keys.record_turned_away(user, "the service has too many clients");
+  } else if (!is_within_share(shared_.shares.of(*user).connections, shared_.metrics.clients,
+                              kMaxClients) ||
+             !start_session(std::move(socket), *user)) {
+    shared_.held_keys.record_turned_away(user, "this user has too many connections");
   }
 }
 

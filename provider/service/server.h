@@ -10,11 +10,10 @@ namespace hashgrove::service {
 
 class Server {
  public:
-  static constexpr size_t kMaxClients = 1024;
+  static constexpr size_t kMaxClients = 2048;  // of which one user gets half
 
   struct Options {
-    // Who is served besides this user and root. It is asked at each connection.
-    std::function<bool(uid_t)> admits = [](uid_t) { return false; };
+    Admission admission;
     // If set, run() calls it this often.
     std::function<void()> tick;
     std::chrono::milliseconds tick_interval{1000};

@@ -25,13 +25,16 @@ Session::Session(SharedState& shared, Descriptor socket, uid_t user, int stop_de
     : shared_(shared),
       socket_(std::move(socket)),
       stop_descriptor_(stop_descriptor),
-      user_(User::with_id(user)) {
+      client_{User::with_id(user), shared.admission.of(user) == KeyStore::Right::tls,
+              shared.shares.of(user)} {
+  ++client_.share.connections;
   ++shared_.metrics.clients;
 }
 
 // The client need not wait for the jobs to be wound up.
 Session::~Session() {
   shutdown(socket_.get(), SHUT_RDWR);
+  --client_.share.connections;
   --shared_.metrics.clients;
 }
 
@@ -105,8 +108,13 @@ Session::Reading Session::read_request() {
   if (!header.well_formed()) return Reading::nonsense;
   if (header.kind <= Kind::clear_cache) return read_keyed_request();
   if (header.kind == Kind::piece) return Reading::nonsense;
-  if (header.kind != Kind::cancel) return read_held_request();
-  jobs_.cancel(header.id);
+  if (header.kind == Kind::overloads) {
+    shared_.metrics.handshakes_turned_away += header.id;
+  } else if (header.kind == Kind::cancel) {
+    jobs_.cancel(header.id);
+  } else {
+    return read_held_request();
+  }
   inbox_.consume(sizeof header);
   return Reading::whole;
 }
@@ -134,21 +142,18 @@ Session::Reading Session::read_keyed_request() {
 Session::Reading Session::read_held_request() {
   HeldRequest request{};
   if (!inbox_.peek(request)) return Reading::incomplete;
-  if (request.header.kind == Kind::list_keys) {
-    if (request.message_bytes != 0) return Reading::nonsense;
-    try {
-      outbox_.add(Response{request.header.id, Kind::list_keys},
-                  bytes_of(shared_.held_keys.list(user_, request.key)));
-    } catch (const Error& error) {
-      outbox_.add_refusal(request.header, error);
-    }
-    inbox_.consume(sizeof request);
+  if (request.header.kind == Kind::list_keys || request.header.kind == Kind::check_key) {
+    if (request.message_bytes != 0 && request.message_bytes != sizeof(uid_t))
+      return Reading::nonsense;
+    if (inbox_.size() < sizeof request + request.message_bytes) return Reading::incomplete;
+    answer_question(request, inbox_.bytes().subspan(sizeof request, request.message_bytes));
+    inbox_.consume(sizeof request + request.message_bytes);
     return Reading::whole;
   }
   if (request.header.kind == Kind::sign_streamed) {
     if (jobs_.count() != 0 || request.message_bytes != 0) return Reading::nonsense;
     inbox_.consume(sizeof request);
-    StreamedSigning signing{shared_, user_,   socket_.get(), stop_descriptor_,
+    StreamedSigning signing{shared_, client_, socket_.get(), stop_descriptor_,
                             inbox_,  outbox_, request};
     return signing.run() ? Reading::last : Reading::nonsense;
   }
@@ -162,6 +167,34 @@ Session::Reading Session::read_held_request() {
   jobs_.add(request, inbox_.bytes().subspan(sizeof request, request.message_bytes));
   inbox_.consume(sizeof request + request.message_bytes);
   return Reading::whole;
+}
+
+void Session::answer_question(const HeldRequest& request, Bytes payload) {
+  try {
+    std::string answer;
+    if (request.header.kind == Kind::list_keys) {
+      answer = shared_.held_keys.list(user_, request.key);
+    } else {
+      check_key(request.key, payload);
+    }
+    outbox_.add(Response{request.header.id, request.header.kind}, bytes_of(answer));
+  } catch (const Error& error) {
+    outbox_.add_refusal(request.header, error);
+  }
+}
+
+void Session::check_key(const KeyId& key, Bytes payload) {
+  uid_t number = *user_.id;
+  if (!payload.empty()) std::memcpy(&number, payload.data(), sizeof number);
+  if (number != user_.id && user_.id != 0U)
+    throw Error(Reason::not_allowed, "only root may ask about another user");
+  const User user = User::with_id(number);
+  shared_.runtime.keyring().signer_for(user, key);
+  if (shared_.admission.of(number) == KeyStore::Right::none) {
+    throw Error(Reason::not_allowed,
+                "the key " + short_id(key) + " allows " + user.name +
+                    ", and the service does not; add that user to its --allow-tls or --allow");
+  }
 }
 
 bool Session::drop() {

@@ -27,18 +27,21 @@ class Session {
   Reading read_request();
   Reading read_keyed_request();
   Reading read_held_request();
+  void answer_question(const protocol::HeldRequest& request, Bytes payload);
+  void check_key(const KeyId& key, Bytes payload);
   bool drop();
 
   SharedState& shared_;
   Descriptor socket_;
   int stop_descriptor_;
-  User user_;
+  const Client client_;
+  const User& user_ = client_.user;
   bool greeted_ = false;
   protocol::StreamBuffer inbox_{protocol::StreamBuffer::Content::requests};
-  MemoryAccount memory_{shared_.memory};
+  MemoryAccount memory_{shared_.memory, client_.share.memory};
   Outbox outbox_{memory_,
                  [this](const KeyId& key) { return shared_.held_keys.allows(user_, key); }};
-  ClientJobs jobs_{shared_, user_, outbox_, memory_};
+  ClientJobs jobs_{shared_, client_, outbox_, memory_};
   Clock::time_point input_settled_ = Clock::now();  // when no part of a request was last awaited
   Clock::time_point output_settled_ = input_settled_;
   Clock::time_point last_sent_ = input_settled_;

@@ -2,15 +2,28 @@
 #pragma once
 
 #include "provider/base/wakeup.h"
+#include "provider/service/admission.h"
 #include "provider/service/held_keys.h"
+#include "provider/service/shares.h"
 
 namespace hashgrove::service {
 
+// The other end of a session.
+struct Client {
+  User user;
+  bool only_tls;
+  Share& share;
+};
+
 struct SharedState {
-  SharedState(Runtime& shared_runtime, const std::string& audit_path)
-      : runtime(shared_runtime), held_keys(runtime, metrics, audit_path) {}
+  SharedState(Runtime& shared_runtime, const std::string& audit_path, Admission who = {})
+      : runtime(shared_runtime),
+        admission(std::move(who)),
+        held_keys(runtime, metrics, audit_path) {}
 
   Runtime& runtime;
+  const Admission admission;
+  Shares shares;
   Engine& engine = runtime.engine();
   const Wakeup token;  // which each hello carries, and nobody waits for
   Metrics metrics;

@@ -17,7 +17,7 @@ bool StreamedSigning::run() {
   try {
     sign(subject);
   } catch (const Error& error) {
-    shared.held_keys.record_refusal(user, subject, error.reason());
+    shared.held_keys.record_refusal(client.user, subject, error.reason());
     if (error.reason() == Reason::cancelled) return false;
     outbox.add_refusal(request.header, error);
   }
@@ -25,7 +25,8 @@ bool StreamedSigning::run() {
 }
 
 void StreamedSigning::sign(Subject& subject) {
-  const SignerPointer signer = shared.held_keys.signer(user, request.key, request.header.flags);
+  const SignerPointer signer =
+      shared.held_keys.signer(client.user, client.only_tls, request.key, request.header.flags, {});
   const Algorithm algorithm = signer->key().algorithm();
   subject.label = signer->label();
   subject.tall = algorithm.tall();
@@ -46,7 +47,7 @@ void StreamedSigning::sign(Subject& subject) {
   signer->sign(workspace, asked, signature);
   if (subject.tall)
     subject.index = index_of_signature(algorithm.tall_set(signer->key().public_key()), signature);
-  shared.held_keys.record_signature(user, subject);
+  shared.held_keys.record_signature(client.user, subject);
   outbox.add(Response{request.header.id, request.header.kind}, signature, request.key);
 }
 

@@ -10,7 +10,7 @@ namespace hashgrove::service {
 
 struct StreamedSigning {
   SharedState& shared;
-  const User& user;
+  const Client& client;
   int socket;
   int stop_descriptor;
   protocol::StreamBuffer& inbox;

@@ -18,6 +18,7 @@ Key keep(const KeyStore& store, const KeyReference& reference, Bytes secret, con
   KeyRecord record = KeyRecord::of(reference, secret);
   record.label = custody.label;
   arrival.allowed = custody.allowed;
+  arrival.allowed_for_tls = custody.allowed_for_tls;
   store.while_wanted(custody.wanted).add(std::move(record), arrival);
   return key;
 }

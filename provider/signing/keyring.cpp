@@ -6,6 +6,7 @@
 #include "provider/signing/runtime.h"
 #include "provider/signing/served_keys.h"
 #include "provider/signing/signers.h"
+#include "provider/wire/conversation.h"
 
 namespace hashgrove {
 
@@ -68,6 +69,19 @@ bool Keyring::begin_verifying(Workspace& workspace, const Key& key, const Reques
   }
   task.status = task.reason == nullptr ? Status::ok : Status::bad_signature;
   return false;
+}
+
+// Without a service, root's workers keep what root has loaded.
+void Keyring::check_user(const Key& key, uid_t user) {
+  if (key.reference() == nullptr) return;
+  const Settings& settings = runtime_.settings();
+  if (is_remote())
+    return check_at_service({settings.service, settings.service_users}, key.reference()->id(),
+                            user);
+  signer(key);
+  const User named = User::with_id(user);
+  const HeldKeyPointer held = keys_.find(key.reference()->id());
+  if (held->record().denied.contains(named.name)) signer_for(named, key.reference()->id());
 }
 
 std::optional<uint64_t> Keyring::signatures_left(const Key& key) {

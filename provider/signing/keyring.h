@@ -14,6 +14,7 @@ using TaskRunner = std::function<void(Task&)>;
 struct Custody {
   std::string label = {};
   std::vector<User> allowed = {};
+  std::vector<User> allowed_for_tls = {};
   StillWanted wanted = {};  // asked only within the call that is given it
 };
 
@@ -51,6 +52,9 @@ class Keyring {
   Key export_key(const KeyId& id, std::optional<uint64_t> take);
   // Throws unless the seeds give the root, or this process's store has the held key.
   void check_pair(const Key& key, const TaskRunner& run = {});
+  // Throws why the key's holder would refuse this user even a handshake. Only root may ask about
+  // others. Nothing is signed.
+  void check_user(const Key& key, uid_t user);
   // Empty for a key without a limit.
   std::optional<uint64_t> signatures_left(const Key& key);
 

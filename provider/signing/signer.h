@@ -17,6 +17,8 @@ class Signer {
   const Key& key() const { return key_; }
   // Empty unless this process's store has one for the key.
   virtual std::string_view label() const { return {}; }
+  // Whether the key lets this signer's client have only the signatures of TLS handshakes.
+  virtual bool is_only_for_tls() const { return false; }
 
   // Reads all of the request, which may overlap the signature. If it returns true, the caller gives
   // `task` to the engine and then calls finish(). Otherwise no task could do the work, and it has

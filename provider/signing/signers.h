@@ -26,6 +26,9 @@ class StoredSigner : public Signer {
   static HeldKeyPointer find(KeyCache& keys, const KeyId& id, const User* client);
 
   std::string_view label() const override { return record().label; }
+  bool is_only_for_tls() const override {
+    return client_ != nullptr && record().allows_only_tls(*client_);
+  }
 
  protected:
   const User* client() const { return client_; }

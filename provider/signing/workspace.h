@@ -26,7 +26,9 @@ class Workspace {
   JobPreparer preparer_;
   const size_t requests_;
   const TallProgress progress_;
-  std::vector<uint8_t> random_;
+  std::array<uint8_t, 3 * kMaxN> for_one_;
+  std::vector<uint8_t> for_many_;
+  std::span<uint8_t> random_;
   size_t used_ = 0;
 };
 

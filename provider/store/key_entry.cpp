@@ -74,7 +74,7 @@ void KeyEntry::witness_deletion(uint64_t revision) { witness({std::string(kDelet
 
 // Users that version 1 had as numbers get their names.
 void KeyEntry::write(const StoreFolder::Change& change, KeyRecord record) const {
-  for (std::set<std::string>* users : {&record.allowed, &record.denied}) {
+  for (std::set<std::string>* users : {&record.allowed, &record.tls_only, &record.denied}) {
     for (const std::string& user : std::exchange(*users, {})) {
       const bool is_number = user.find_first_not_of("0123456789") == std::string::npos;
       users->insert(is_number ? User::named(user).name : user);

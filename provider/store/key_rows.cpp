@@ -42,9 +42,11 @@ const char* state_of(const ListedKey& key) {
 
 nlohmann::ordered_json key_row(const ListedKey& key) {
   using Row = nlohmann::ordered_json;
-  Row row = {{"id", to_hex(key.id)},  {"label", ""},           {"algorithm", nullptr},
-             {"public_key", nullptr}, {"created", nullptr},    {"secret", nullptr},
-             {"users", Row::array()}, {"signatures", nullptr}, {"left", nullptr},
+  Row row = {{"id", to_hex(key.id)},  {"label", ""},
+             {"algorithm", nullptr},  {"public_key", nullptr},
+             {"created", nullptr},    {"secret", nullptr},
+             {"users", Row::array()}, {"tls_only", Row::array()},
+             {"signatures", nullptr}, {"left", nullptr},
              {"ranges", nullptr},     {"state", state_of(key)}};
   if (const std::optional<KeyRecord>& record = key.record) {
     row["label"] = record->label;
@@ -53,6 +55,7 @@ nlohmann::ordered_json key_row(const ListedKey& key) {
     row["created"] = date_of(record->created);
     row["secret"] = !record->has_secret() ? "file" : record->sealed.empty() ? "plain" : "sealed";
     row["users"] = signers_of(*record, key.owner);
+    row["tls_only"] = record->tls_only;
   }
   if (key.signatures) row["signatures"] = *key.signatures;
   if (!key.ranges) return row;

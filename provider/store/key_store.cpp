@@ -160,12 +160,14 @@ void KeyStore::add(KeyRecord record, const Arrival& arrival) const {
   if (std::optional<KeyRecord> old = if_sound([&] { return entry.read(); }))
     record = merged(std::move(*old), std::move(record));
   for (const User& user : arrival.allowed) record.allow(user);
+  for (const User& user : arrival.allowed_for_tls) record.allow(user, true);
   record.encode();  // which checks its limits
 
   const auto write_key = [&] {
     Details details = {{"algorithm", record.reference.set_name()},
                        {"held", record.has_secret()},
-                       {"users", names_of(arrival.allowed)}};
+                       {"users", names_of(arrival.allowed)},
+                       {"tls_users", names_of(arrival.allowed_for_tls)}};
     if (arrival.range) details["range"] = {arrival.range->first, arrival.range->end};
     log_event(folder, arrival.event, record, details);
     entry.write(change, record);
@@ -183,7 +185,8 @@ void KeyStore::add(KeyRecord record, const Arrival& arrival) const {
   }
 }
 
-void KeyStore::set_allowed(const KeyId& id, const std::vector<User>& users, bool allowed) const {
+void KeyStore::set_right(const KeyId& id, const std::vector<User>& users, Right right) const {
+  const bool allowed = right != Right::none;
   const StoreFolder folder = open();
   const Change change(folder);
   KeyEntry entry(folder, id);
@@ -192,11 +195,13 @@ void KeyStore::set_allowed(const KeyId& id, const std::vector<User>& users, bool
     // One whose account is gone can still be denied.
     if (!user.id && (allowed || !record.allowed.contains(user.name)))
       throw Error(Reason::invalid_parameter, "there is no user '" + user.name + "'");
-    allowed ? record.allow(user) : record.deny(user, folder.owner());
+    allowed ? record.allow(user, right == Right::tls) : record.deny(user, folder.owner());
   }
   record.encode();  // which checks its limits
-  log_event(folder, allowed ? "allow" : "deny", record, {{"users", names_of(users)}});
-  if (!allowed) entry.witness_denials(users, record.revision);
+  log_event(folder, allowed ? "allow" : "deny", record,
+            {{right == Right::tls ? "tls_users" : "users", names_of(users)}});
+  // A restore must not give back the wider right of a user who now has only TLS.
+  if (right != Right::all) entry.witness_denials(users, record.revision);
   entry.write(change, std::move(record));
   commit_and_outwait_leases(change);
 }

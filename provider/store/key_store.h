@@ -39,6 +39,7 @@ struct Arrival {
   bool fresh = false;
   std::optional<IndexRange> range = {};
   std::vector<User> allowed = {};
+  std::vector<User> allowed_for_tls = {};
   Bytes nodes = {};
 };
 
@@ -69,7 +70,8 @@ class KeyStore {
   // A key that is there keeps its count, its secret and its users. A tall key that was deleted goes
   // on from its old count.
   void add(KeyRecord record, const Arrival& arrival) const;
-  void set_allowed(const KeyId& id, const std::vector<User>& users, bool allowed) const;
+  enum class Right : uint8_t { none, tls, all };
+  void set_right(const KeyId& id, const std::vector<User>& users, Right right) const;
   void remove(const KeyId& id) const;
   // Returns how many keys were not sealed before.
   size_t seal() const;

@@ -1,6 +1,7 @@
 #include "provider/store/ranges.h"
 
 #include <algorithm>
+#include <functional>
 #include <numeric>
 
 #include "provider/base/error.h"

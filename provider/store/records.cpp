@@ -108,7 +108,13 @@ bool KeyRecord::allows(const User& user, uid_t owner) const {
   return !is_in(denied) && (user.id == 0U || user.id == owner || is_in(allowed));
 }
 
-void KeyRecord::allow(const User& user) {
+void KeyRecord::allow(const User& user, bool only_tls) {
+  if (only_tls && (reference.algorithm().prehash() || reference.tall_set()))
+    throw Error(Reason::invalid_parameter,
+                reference.set_name() + " is not for TLS, so --allow-tls gives nothing");
+  tls_only.erase(user.name);
+  tls_only.erase(user.number());
+  if (only_tls) tls_only.insert(user.name);
   denied.erase(user.name);
   denied.erase(user.number());
   allowed.erase(user.number());
@@ -116,6 +122,8 @@ void KeyRecord::allow(const User& user) {
 }
 
 void KeyRecord::deny(const User& user, uid_t owner) {
+  tls_only.erase(user.name);
+  tls_only.erase(user.number());
   allowed.erase(user.name);
   allowed.erase(user.number());
   if (allows(user, owner)) denied.insert(user.name);
@@ -137,6 +145,7 @@ SecureBytes KeyRecord::encode() const {
   writer.bytes(count_id);
   writer.number(revision, 8);
   writer.counted(bytes_of(label));
+  writer.users(tls_only);
   return writer.finish();
 }
 
@@ -159,6 +168,7 @@ KeyRecord KeyRecord::decode(Bytes contents) {
     record.revision = reader.number(8);
     record.label = reader.text(reader.number(1));
     if (record.label.size() > kMaxLabelBytes) reader.damaged("its label is too long");
+    record.tls_only = reader.users();
   }
   reader.finish();
   return record;

@@ -12,7 +12,7 @@ namespace hashgrove {
 
 inline constexpr size_t kMaxUsersOfKey = 1024;
 inline constexpr size_t kMaxLabelBytes = 64;
-inline constexpr size_t kMaxRecordBytes = 128 << 10;
+inline constexpr size_t kMaxRecordBytes = 256 << 10;
 
 inline constexpr std::string_view kStoreFormat = "hashgrove key store 2\n";
 // Returns whether it is that of today.
@@ -29,14 +29,18 @@ struct KeyRecord {
   uint64_t revision = 0;  // above that of each denial and deletion that it knows of
   std::string label = {};
   std::set<std::string> allowed = {};
-  std::set<std::string> denied = {};  // of root and the store's owner, who need no allowing
+  std::set<std::string> tls_only = {};  // those of `allowed` who get only handshake signatures
+  std::set<std::string> denied = {};    // of root and the store's owner, who need no allowing
 
   static KeyRecord of(const KeyReference& reference, Bytes secret);
 
   bool has_secret() const { return !secret.empty() || !sealed.empty(); }
   bool stateful() const { return reference.tall_set() && reference.tall_set()->stateful(); }
   bool allows(const User& user, uid_t owner) const;
-  void allow(const User& user);
+  bool allows_only_tls(const User& user) const {
+    return !tls_only.empty() && (tls_only.contains(user.name) || tls_only.contains(user.number()));
+  }
+  void allow(const User& user, bool only_tls = false);
   void deny(const User& user, uid_t owner);
 
   SecureBytes encode() const;

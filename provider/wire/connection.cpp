@@ -141,16 +141,6 @@ void Connection::drop_cancelled() noexcept {
                [](const RemoteJob& job) { return job.is_cancelled(); });
 }
 
-void Connection::clear_cache() noexcept {
-  const Lock lock(mutex_);
-  try {
-    if (greeting_.done()) outbox_.append(wire_bytes(JobRequest{{0, Kind::clear_cache}, {}}));
-  } catch (const std::bad_alloc&) {
-    return;  // the next fault asks again
-  }
-  send_requests();
-}
-
 void Connection::stop() noexcept {
   Lock lock(mutex_);
   if (socket_) shutdown(socket_.get(), SHUT_RDWR);
@@ -296,6 +286,9 @@ bool Connection::send_requests() noexcept {
   auto next = pending_.lower_bound(first_unsent_);
   while (true) {
     try {
+      if (service_.unreported_overloads.load(std::memory_order_relaxed) != 0)
+        outbox_.append(
+            wire_bytes(Header{service_.unreported_overloads.exchange(0), Kind::overloads}));
       for (; next != pending_.end() && outbox_.size() < kMaxPayloadBytes &&
              sent_jobs_ + 1 < kMaxOpenRequests;
            ++next) {

@@ -32,7 +32,6 @@ class Connection {
 
   void submit(Jobs jobs) noexcept;
   void drop_cancelled() noexcept;
-  void clear_cache() noexcept;
   void stop() noexcept;
 
  private:

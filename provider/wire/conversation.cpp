@@ -18,14 +18,6 @@ constexpr auto kOutagePatience = 200ms;
 // The service may be waiting for a disk, or for another signer's lock on a stateful key.
 constexpr auto kSigningPatience = 60s;
 
-class Failure : public Error {
- public:
-  Failure(const std::string& name, const Problem& cause)
-      : Error(Reason::backend_unavailable, name + ": " + cause.text), problem(&cause) {}
-
-  const Problem* problem;
-};
-
 class Conversation {
  public:
   explicit Conversation(const Endpoint& service) : name_(service.name) {
@@ -35,7 +27,7 @@ class Conversation {
       await(POLLIN);
       problem = greeting_.receive(socket_.get());
     }
-    if (problem != nullptr) throw Failure(name_, *problem);
+    if (problem != nullptr) throw ServiceFailure(name_, *problem);
   }
 
   bool direct() const { return greeting_.direct(); }
@@ -57,7 +49,7 @@ class Conversation {
     Response response{0, Kind::heartbeat};
     while (response.kind == Kind::heartbeat) {
       while (!inbox_.peek(response)) receive_more();
-      if (response.payload_bytes > kMaxPayloadBytes) throw Failure(name_, kNonsense);
+      if (response.payload_bytes > kMaxPayloadBytes) throw ServiceFailure(name_, kNonsense);
       while (inbox_.size() < response.frame_bytes()) receive_more();
       const Bytes bytes = inbox_.bytes().subspan(sizeof response, response.payload_bytes);
       payload.assign(bytes.begin(), bytes.end());
@@ -78,13 +70,13 @@ class Conversation {
   void receive_more() {
     await(POLLIN);
     if (!inbox_.receive(socket_.get(), sizeof(Response) + kMaxPayloadBytes))
-      throw Failure(name_, kClosed);
+      throw ServiceFailure(name_, kClosed);
   }
 
   void await(short events) {
     for (const Clock::time_point deadline = Clock::now() + patience_;;) {
       const Clock::time_point now = Clock::now();
-      if (now >= deadline) throw Failure(name_, kSilent);
+      if (now >= deadline) throw ServiceFailure(name_, kSilent);
       if (still_wanted_ && now >= next_question_) {
         if (!still_wanted_()) throw Error(Reason::cancelled);
         next_question_ = now + kQuestionPeriod;
@@ -123,8 +115,28 @@ ServiceStatus query_service_status(const Endpoint& service) {
   Conversation conversation(service);
   conversation.send(wire_bytes(JobRequest{{0, Kind::status}, {}}));
   std::vector<uint8_t> payload;
-  if (conversation.receive(payload).kind != Kind::status) throw Failure(service.name, kNonsense);
+  if (conversation.receive(payload).kind != Kind::status)
+    throw ServiceFailure(service.name, kNonsense);
   return {{payload.begin(), payload.end()}, conversation.direct()};
+}
+
+void check_at_service(const Endpoint& service, const std::array<uint8_t, 32>& key, uid_t user) {
+  std::optional<Conversation> conversation;
+  try {
+    conversation.emplace(service);
+  } catch (const ServiceFailure& failure) {
+    if (failure.problem == &kRejected || failure.problem == &kForbidden)
+      throw Error(Reason::not_allowed, failure.what());
+    throw;
+  }
+  const Bytes other = conversation->direct() && user != geteuid() ? wire_bytes(user) : Bytes();
+  conversation->send(
+      wire_bytes(HeldRequest{{0, Kind::check_key}, key, static_cast<uint32_t>(other.size())}),
+      other);
+  std::vector<uint8_t> payload;
+  const Response response = conversation->receive(payload);
+  if (response.kind != Kind::check_key) throw ServiceFailure(service.name, kNonsense);
+  if (response.status != Status::ok) throw decode_refusal(response.status, payload);
 }
 
 std::string query_service_keys(const Endpoint& service, const std::array<uint8_t, 32>& from) {
@@ -133,7 +145,7 @@ std::string query_service_keys(const Endpoint& service, const std::array<uint8_t
   conversation.send(wire_bytes(HeldRequest{{0, Kind::list_keys}, from, 0}));
   std::vector<uint8_t> payload;
   const Response response = conversation.receive(payload);
-  if (response.kind != Kind::list_keys) throw Failure(service.name, kNonsense);
+  if (response.kind != Kind::list_keys) throw ServiceFailure(service.name, kNonsense);
   if (response.status != Status::ok) throw decode_refusal(response.status, payload);
   return {payload.begin(), payload.end()};
 }
@@ -151,11 +163,11 @@ std::vector<uint8_t> sign_streamed(Endpoint& service, const std::array<uint8_t, 
       Response response{};
       while ((response = conversation.receive(payload)).kind == Kind::piece)
         send_pieces(conversation, message);
-      if (response.kind != Kind::sign_streamed) throw Failure(service.name, kNonsense);
+      if (response.kind != Kind::sign_streamed) throw ServiceFailure(service.name, kNonsense);
       service.outage.end();
       if (response.status != Status::ok) throw decode_refusal(response.status, payload);
       return payload;
-    } catch (const Failure& failure) {
+    } catch (const ServiceFailure& failure) {
       const Clock::time_point now = Clock::now();
       if (!deadline) deadline = now + kRestartLimit;
       if (!failure.problem->passing || !service.outage.note_failure(now) || now >= *deadline) throw;

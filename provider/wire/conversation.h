@@ -4,9 +4,24 @@
 #include <functional>
 #include <vector>
 
+#include "provider/base/error.h"
 #include "provider/wire/greeting.h"
 
 namespace hashgrove {
+
+// The service could not be asked.
+class ServiceFailure : public Error {
+ public:
+  ServiceFailure(const std::string& name, const protocol::Problem& cause)
+      : Error(Reason::backend_unavailable, name + ": " + cause.text), problem(&cause) {}
+
+  const protocol::Problem* problem;
+};
+
+// Throws why the service would refuse that user a handshake with the key. Beyond a relay, it is the
+// relay's user who counts.
+void check_at_service(const protocol::Endpoint& service, const std::array<uint8_t, 32>& key,
+                      uid_t user);
 
 struct ServiceStatus {
   std::string json;

@@ -46,6 +46,7 @@ struct Endpoint {
   std::optional<std::vector<uid_t>> trusted;
   Peers peers = name.empty() ? Peers() : Peers::of_this_process();
   Outage outage = {};
+  std::atomic<uint32_t> unreported_overloads{0};
 };
 
 // One connection's start. The service passes a descriptor with its hello, which no relay of bytes

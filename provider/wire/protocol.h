@@ -27,6 +27,8 @@ enum class Kind : uint8_t {
   sign_streamed,
   piece,
   list_keys,
+  check_key,
+  overloads,  // its id counts the handshakes that the client has turned away since the last
 };
 
 enum Flag : uint8_t {
@@ -51,7 +53,7 @@ struct Header {
   uint8_t flags = 0;
 
   bool well_formed() const {
-    return kind <= Kind::list_keys && kind != Kind::heartbeat && flags < 16 && set < kSetCount &&
+    return kind <= Kind::overloads && kind != Kind::heartbeat && flags < 16 && set < kSetCount &&
            replica <= 2;
   }
 };
@@ -62,7 +64,8 @@ struct JobRequest {
   uint8_t input[sizeof(JobInput)];
 };
 
-// sign_held, followed by M', sign_streamed and list_keys.
+// sign_held, followed by M', sign_streamed, list_keys, and check_key with a user's number or
+// nothing.
 struct HeldRequest {
   Header header;
   std::array<uint8_t, 32> key;

@@ -31,7 +31,6 @@ class ServiceClient final : public Backend {
   void submit(Jobs jobs) noexcept override;
   void drop_cancelled() noexcept override;
   void stop() noexcept override;
-  void clear_cache() noexcept override { connections_[0].clear_cache(); }
 
  private:
   protocol::Connection& connection_for(const RemoteJob& job);

@@ -34,6 +34,8 @@ inline constexpr GpuProblem kGpuStopped{GpuProblem::Kind::stopped, "the GPU back
 inline constexpr GpuProblem kGpuOutOfMemory{GpuProblem::Kind::shortage, "the GPU is out of memory"};
 inline constexpr GpuProblem kGpuTaken{GpuProblem::Kind::shortage,
                                       "another process has the GPU to itself"};
+inline constexpr GpuProblem kGpuNotReady{GpuProblem::Kind::shortage,
+                                         "the NVIDIA driver is still starting"};
 inline constexpr GpuProblem kNoRoomForGpu{GpuProblem::Kind::shortage,
                                           "no memory or no thread for the GPU back end"};
 

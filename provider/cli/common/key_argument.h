@@ -1,6 +1,8 @@
 // The key that a command's argument names, and its passphrase.
 #pragma once
 
+#include <functional>
+
 #include "provider/keys/key_file.h"
 
 namespace hashgrove::cli {

@@ -22,14 +22,11 @@ void name_who_is_out_of_reach(const KeyCommand& context, const ListedKey& key) {
                "the service; restart any such server\n";
 }
 
-int set_allowed(const KeyOptions& options, bool allowed) {
-  std::vector<User> users(options.users.size());
-  std::ranges::transform(options.users, users.begin(), User::named);
-  KeyCommand context;
-  const KeyId id = context.find(options);
-  context.store().set_allowed(id, users, allowed);
-  if (!allowed) name_who_is_out_of_reach(context, context.store().describe_without_waiting(id));
-  return 0;
+void set_right(KeyCommand& context, const KeyId& id, const std::vector<std::string>& names,
+               KeyStore::Right right) {
+  std::vector<User> users(names.size());
+  std::ranges::transform(names, users.begin(), User::named);
+  if (!users.empty()) context.store().set_right(id, users, right);
 }
 
 // Where the signed file lies beside FILE.sig, that shows whether it is this key's signature.
@@ -82,8 +79,23 @@ KeyId key_to_adopt(KeyCommand& context, const KeyOptions& options) {
 
 }  // namespace
 
-int run_key_allow(const KeyOptions& options) { return set_allowed(options, true); }
-int run_key_deny(const KeyOptions& options) { return set_allowed(options, false); }
+int run_key_allow(const KeyOptions& options) {
+  if (options.users.empty() && options.tls_users.empty())
+    throw Error(Reason::invalid_parameter, "name at least one user");
+  KeyCommand context;
+  const KeyId id = context.find(options);
+  set_right(context, id, options.users, KeyStore::Right::all);
+  set_right(context, id, options.tls_users, KeyStore::Right::tls);
+  return 0;
+}
+
+int run_key_deny(const KeyOptions& options) {
+  KeyCommand context;
+  const KeyId id = context.find(options);
+  set_right(context, id, options.users, KeyStore::Right::none);
+  name_who_is_out_of_reach(context, context.store().describe_without_waiting(id));
+  return 0;
+}
 
 int run_key_adopt(const KeyOptions& options) {
   const bool is_absolute = options.count || !options.after.empty();

@@ -16,6 +16,7 @@ struct KeyOptions {
   std::string algorithm;
   std::string out = "-";
   std::vector<std::string> users;
+  std::vector<std::string> tls_users;
   bool json = false;
   bool unencrypted = false;
   bool force = false;

@@ -5,6 +5,7 @@
 
 #include "provider/cli/common/private_library.h"
 #include "provider/cli/key/key_commands.h"
+#include "provider/keys/key_format.h"
 #include "provider/signing/runtime.h"
 
 namespace hashgrove::cli {

@@ -21,9 +21,12 @@ Custody custody_of(const KeyOptions& options) {
   const std::string name =
       is_stream(options.out) ? "" : std::filesystem::path(options.out).filename();
   custody.label = options.label.value_or(name.size() <= kMaxLabelBytes ? name : "");
-  for (const std::string& text : options.users) {
-    if (!custody.allowed.emplace_back(User::named(text)).id)
-      throw Error(Reason::invalid_parameter, "there is no user '" + text + "'");
+  for (const auto& [texts, users] : {std::pair(&options.users, &custody.allowed),
+                                     std::pair(&options.tls_users, &custody.allowed_for_tls)}) {
+    for (const std::string& text : *texts) {
+      if (!users->emplace_back(User::named(text)).id)
+        throw Error(Reason::invalid_parameter, "there is no user '" + text + "'");
+    }
   }
   return custody;
 }
@@ -97,6 +100,8 @@ int run_key_new(const KeyOptions& options) {
     hand_out(make(), options.out);
     return 0;
   }
+  if (!options.tls_users.empty())
+    throw Error(Reason::invalid_parameter, "--allow-tls is for a held key, and excludes --passout");
   inputs_of(context, options).check_output(options.out);
   KeyId id{};
   write_encrypted_key(options.out, options.passout, [&] {

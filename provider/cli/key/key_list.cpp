@@ -32,9 +32,15 @@ void print_table(const Json& keys) {
   using Line = std::array<std::string, 7>;
   std::vector<Line> rows = {{"ID", "ALGORITHM", "SIGNATURES", "LEFT", "STATE", "USERS", "LABEL"}};
   for (const Json& key : keys) {
+    Json users = key["users"];
+    const Json tls_only = key.value("tls_only", Json::array());
+    for (Json& user : users) {
+      if (std::count(tls_only.begin(), tls_only.end(), user) != 0)
+        user = user.get<std::string>() + ":tls";
+    }
     rows.push_back({cell(key["id"]).substr(0, kShortIdDigits), cell(key["algorithm"]),
-                    cell(key["signatures"]), cell(key["left"]), cell(key["state"]),
-                    cell(key["users"]), cell(key["label"])});
+                    cell(key["signatures"]), cell(key["left"]), cell(key["state"]), cell(users),
+                    cell(key["label"])});
   }
   std::array<size_t, 6> widths{};
   for (const Line& row : rows) {

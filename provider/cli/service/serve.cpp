@@ -11,8 +11,11 @@
 
 #include "provider/base/algorithm.h"
 #include "provider/base/events.h"
+#include "provider/cli/commands.h"
+#include "provider/cli/common/files.h"
 #include "provider/cli/common/secrecy.h"
 #include "provider/cli/service/prometheus.h"
+#include "provider/cli/service/serve_check.h"
 #include "provider/cli/service/systemd.h"
 #include "provider/config/config_file.h"
 
@@ -50,21 +53,6 @@ int log_line(int /*priority*/, const char* line) {
   return 1;
 }
 
-std::function<bool(uid_t)> admission(const ServeOptions& options) {
-  std::vector<uid_t> users(options.users.size());
-  std::ranges::transform(options.users, users.begin(), find_user);
-  return [users, optional = options.optional_users](uid_t user) {
-    const auto is_named = [&](const std::string& name) {
-      try {
-        return find_user(name) == user;
-      } catch (const Error&) {
-        return false;
-      }
-    };
-    return std::ranges::count(users, user) != 0 || std::ranges::any_of(optional, is_named);
-  };
-}
-
 // Clients are served on the CPU while a GPU starts, unless the settings insist on one.
 void start_gpu(const Settings& settings, Engine& engine) {
   if (settings.backend == Place::cuda) {
@@ -93,15 +81,33 @@ void log_gpu_once_known(const std::stop_token& stop, Engine* engine) {
 
 std::shared_ptr<void> expose_metrics(const std::string& address, service::Server& server) {
   if (address.empty()) return nullptr;
-  // A port alone would mean every address.
-  const bool has_host = address.find(':', 1) != std::string::npos;
   std::shared_ptr<void> exposure =
-      has_host ? load_prometheus().expose(address, [&server] { return server.status(); }) : nullptr;
+      load_prometheus().expose(address, [&server] { return server.status(); });
   if (!exposure) {
     throw Error(Reason::invalid_setting,
                 "--metrics " + address + ": expected this machine's ADDRESS:PORT, and a free one");
   }
   return exposure;
+}
+
+// The service usually reads its clients' configuration, which points at the service itself.
+Settings own_settings() {
+  Settings settings = load_settings({{"service", "@itself"}});
+  settings.service.clear();
+  if (settings.backend == Place::service) settings.backend.reset();
+  return settings;
+}
+
+int check_without_serving(const ServeOptions& options) {
+  forbid_dumps();
+  const service::Admission admission = admission_of(options);
+  if (!options.audit.empty()) check_writable(options.audit);
+  Runtime runtime(own_settings(), nullptr);
+  check_store(runtime);
+  if (runtime.settings().backend == Place::cuda) start_gpu(runtime.settings(), runtime.engine());
+  if (!report_users_left_out(runtime, admission)) return kExitNegative;
+  std::cout << "The service's options, settings and key store are sound.\n";
+  return 0;
 }
 
 }  // namespace
@@ -115,6 +121,9 @@ std::string service_socket(const std::string& option) {
 }
 
 int run_serve(const ServeOptions& options) {
+  check_socket_name(options.socket);
+  check_metrics_address(options.metrics);
+  if (options.check) return check_without_serving(options);
   std::vector<service::Listener> listeners = inherited_listeners();
   const bool inherited = !listeners.empty();
   const std::string socket = inherited ? "systemd's sockets" : service_socket(options.socket);
@@ -124,18 +133,17 @@ int run_serve(const ServeOptions& options) {
   const Descriptor hang_up = catch_signals({SIGHUP});
   std::signal(SIGPIPE, SIG_IGN);  // the audit log may be a pipe
   send_events_to(log_line);
-  service::Server::Options serving{.admits = admission(options), .audit_path = options.audit};
+  service::Server::Options serving{.admission = admission_of(options), .audit_path = options.audit};
   feed_watchdog(serving);
 
-  // The service usually reads its clients' configuration, which points at the service itself.
-  Settings settings = load_settings({{"service", inherited ? "@systemd" : socket}});
-  settings.service.clear();
-  if (settings.backend == Place::service) settings.backend.reset();
-  Runtime runtime(settings, nullptr);
-  start_gpu(settings, runtime.engine());
+  Runtime runtime(own_settings(), nullptr);
+  check_store(runtime);
+  start_gpu(runtime.settings(), runtime.engine());
 
+  if (!inherited) check_socket_name(socket);
   if (!inherited)
-    listeners.emplace_back(socket, !options.users.empty() || !options.optional_users.empty());
+    listeners.emplace_back(socket, !options.users.empty() || !options.tls_users.empty() ||
+                                       !options.optional_users.empty());
   service::Server server(runtime, std::move(listeners), std::move(serving));
   const std::shared_ptr<void> metrics = expose_metrics(options.metrics, server);
   std::cerr << "hashgrove: serving on " << socket << '\n';

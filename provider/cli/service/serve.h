@@ -9,9 +9,11 @@ namespace hashgrove::cli {
 struct ServeOptions {
   std::string socket;  // empty for the `service` setting
   std::vector<std::string> users;
+  std::vector<std::string> tls_users;
   std::vector<std::string> optional_users;  // whose accounts need not exist yet
   std::string audit;                        // empty for none
   std::string metrics;                      // ADDRESS:PORT, or empty for none
+  bool check = false;
 };
 
 int run_serve(const ServeOptions& options);

@@ -39,6 +39,10 @@ int run_status(const std::string& socket, StatusFormat format) {
       std::cout << "key " << held.value("key", "") << " signed " << held["signatures"] << " for "
                 << held["user"] << label_of(held) << '\n';
     }
+    for (const Json& kind : status.value("refusals", Json::array())) {
+      std::cout << "key " << kind.value("key", "") << " refused " << kind["refusals"] << ": "
+                << printable(kind.value("cause", "")) << '\n';
+    }
     for (const Json& key : status.value("keys_left", Json::array()))
       std::cout << "key " << key.value("key", "") << " has " << key["left"] << " left"
                 << label_of(key) << '\n';

@@ -16,7 +16,7 @@
 #include "provider/cli/common/private_library.h"
 #include "provider/cli/setup/enable_edit.h"
 #include "provider/cli/setup/fips_mode.h"
-#include "provider/cli/setup/probe.h"
+#include "provider/cli/setup/handshake_probe.h"
 
 namespace hashgrove::cli {
 namespace {
@@ -141,6 +141,10 @@ bool signs_through_us(const std::string& path) {
     setenv("HASHGROVE_BACKEND", "cpu", 1);
     const Verdict verdict = probe(ConfigFile::read());
     if (!verdict.problem.empty()) std::cerr << "hashgrove: " << verdict.problem << '\n';
+    // Signing is of use without TLS, so this stops nothing.
+    if (const Verdict tls = verdict.problem.empty() ? probe_handshake(load_settings()) : Verdict();
+        !tls.problem.empty())
+      std::cerr << "hashgrove: " << tls.problem << "; " << tls.remedy << '\n';
     return verdict.problem.empty();
   });
 }

@@ -8,8 +8,11 @@
 
 #include "cpu/core/contract/latch.h"
 #include "cpu/threads/machine.h"
+#include "provider/base/handshake.h"
 #include "provider/cli/commands.h"
-#include "provider/cli/setup/probe.h"
+#include "provider/cli/common/key_argument.h"
+#include "provider/cli/common/printable.h"
+#include "provider/cli/setup/handshake_probe.h"
 #include "provider/signing/runtime.h"
 #include "provider/wire/conversation.h"
 
@@ -17,7 +20,7 @@ namespace hashgrove::cli {
 namespace {
 
 void row(const std::string& label, const std::string& value) {
-  std::cout << "  " << std::left << std::setw(16) << label << value << '\n';
+  std::cout << "  " << std::left << std::setw(16) << label << printable(value) << '\n';
 }
 
 // A back end takes its known-answer test before its first job.
@@ -81,7 +84,18 @@ void show_gpus(const Settings& settings, Engine& engine) {
 struct ServiceState {
   std::string problem;
   bool takes_seeds = true;
+  const char* remedy = "see the service's log";
 };
+
+const char* remedy_for(const protocol::Problem* problem) {
+  using namespace protocol;
+  if (problem == &kAbsent) return "start the service, or correct the setting `service`";
+  if (problem == &kRejected || problem == &kForbidden)
+    return "give the service --allow-tls or --allow for this user";
+  if (problem == &kUntrusted || problem == &kUnmapped)
+    return "name the service's user in `service_users`, if you trust it";
+  return "see the service's log, and restart it";
+}
 
 ServiceState show_service(const Settings& settings) {
   if (settings.service.empty()) return {};
@@ -93,9 +107,9 @@ ServiceState show_service(const Settings& settings) {
     if (!status.direct)
       row("signs with", std::string("held keys only: ") + protocol::kNoSeeds.text);
     return {"", status.direct};
-  } catch (const Error& error) {
-    row("state", error.what());
-    return {error.what()};
+  } catch (const ServiceFailure& failure) {
+    row("state", failure.what());
+    return {failure.what(), true, remedy_for(failure.problem)};
   }
 }
 
@@ -105,9 +119,46 @@ std::string tls_support(const Settings& settings) {
   return settings.tls_sigalgs.none() ? "no: tls_sigalgs is none" : "yes, in TLS 1.3";
 }
 
+const char* remedy_for(Reason reason, const ServiceState& service) {
+  switch (reason) {
+    case Reason::unknown_key:
+      return "compare with `hashgrove key list`, and check the settings `keys` and `service`";
+    case Reason::not_allowed:
+      return service.problem.empty() ? "hashgrove key allow KEY --allow-tls USER" : service.remedy;
+    case Reason::backend_unavailable:
+      return service.remedy;
+    default:
+      return "correct that cause";
+  }
+}
+
+// A tall key is only asked about, since a signature would spend an index.
+Verdict probe_key(const InfoOptions& options, const Settings& settings,
+                  const ServiceState& service) {
+  try {
+    const Key key = read_key_argument(options.key, options.passin, KeyPart::private_key).key;
+    Runtime runtime(settings, nullptr);
+    Keyring& keyring = runtime.keyring();
+    keyring.check_user(key, geteuid());
+    if (const std::optional<uint64_t> left = keyring.signatures_left(key)) {
+      if (*left == 0) throw Error(Reason::key_spent);
+      return {};
+    }
+    Workspace workspace(runtime);
+    const std::string message =
+        std::string(kHandshakePadding, ' ') + std::string(kServerContext) + std::string(32, '\0');
+    std::vector<uint8_t> signature(key.signature_bytes());
+    keyring.signer(key)->sign(workspace, {.content = bytes_of(message)}, signature);
+    return {};
+  } catch (const Error& error) {
+    return {options.key + " cannot sign: " + error.message(), remedy_for(error.reason(), service),
+            ""};
+  }
+}
+
 }  // namespace
 
-int run_info(bool check) {
+int run_info(const InfoOptions& options) {
   const ConfigFile file = ConfigFile::read();
   std::cout << "Hashgrove " HASHGROVE_VERSION "\n";
   Settings settings;
@@ -127,6 +178,7 @@ int run_info(bool check) {
   if (settings_problem.empty()) {
     for (const auto& [name, value] : settings.describe())
       row(name, value.empty() ? "(not set)" : value);
+    row("key store", KeyStore(settings).location());
   } else {
     row("error", settings_problem);
   }
@@ -138,7 +190,15 @@ int run_info(bool check) {
   if (fell_back) {
     verdict = {"the CPU signs in the service's place" +
                    (service.problem.empty() ? "" : ": " + service.problem),
-               "start the service, and have it allow this user", ""};
+               service.remedy, ""};
+  }
+  bool partly = fell_back;
+  for (const bool of_key : {true, false}) {
+    if (!verdict.problem.empty() || (of_key && options.key.empty())) continue;
+    const Verdict further =
+        of_key ? probe_key(options, settings, service) : probe_handshake(settings);
+    partly = !further.problem.empty();
+    if (partly) verdict = further;
   }
   std::cout << "OpenSSL\n";
   row("library", OpenSSL_version(OPENSSL_VERSION));
@@ -149,13 +209,12 @@ int run_info(bool check) {
     std::cout << "\nOpenSSL signs through Hashgrove: yes, on the " << verdict.place
               << " back end\n";
   } else {
-    std::cout << "\nOpenSSL signs through Hashgrove: "
-              << (fell_back ? "not as configured\n" : "no\n");
+    std::cout << "\nOpenSSL signs through Hashgrove: " << (partly ? "not as configured\n" : "no\n");
     row("why", verdict.problem);
     row("to mend it", verdict.remedy);
   }
   if (!settings_problem.empty()) return kExitError;
-  return check && !verdict.problem.empty() ? kExitNegative : 0;
+  return options.check && !verdict.problem.empty() ? kExitNegative : 0;
 }
 
 }  // namespace hashgrove::cli

@@ -272,6 +272,21 @@ TEST_F(Cards, AFullOneStartsOnceItHasRoom) {
   EXPECT_EQ(counter(runtime, "cuda-sign"), cases_.size());
 }
 
+TEST_F(Cards, TheyAreTriedAgainAfterABoot) {
+  machine_.booting = true;
+  Runtime runtime(stand_in_settings("auto"), nullptr);
+  GpuLauncher& gpu = runtime.engine().gpu();
+  start_and_settle(runtime);
+  EXPECT_STREQ(gpu.describe(), kGpuNotReady.text);
+  machine_.booting = false;
+  EXPECT_TRUE(eventually([&] {
+    gpu.start();
+    return gpu.ready();
+  }));
+  expect_signs(runtime);
+  EXPECT_EQ(counter(runtime, "cuda-sign"), cases_.size());
+}
+
 TEST_F(Cards, AFullOneJoinsTheOthersOnceItHasRoom) {
   machine_.card_count = 2;
   machine_.cards[0].memory = 1 << 20;

@@ -104,7 +104,7 @@ TEST_F(HeldKeys, NoSignatureLeavesOfAKeyThatWasDeniedOrDeletedOnTheWay) {
       const Request request{.reader = [&](const Message::Sink&) {
         if (std::exchange(changed, true)) return;
         deletes ? store().remove(key.id())
-                : store().set_allowed(key.id(), {User::with_id(geteuid())}, false);
+                : store().set_right(key.id(), {User::with_id(geteuid())}, KeyStore::Right::none);
       }};
       Blob signature(key.signature_bytes(), 1);
       Workspace workspace(*runtime_);
@@ -139,9 +139,9 @@ TEST_F(HeldKeys, ChangesAreInForceAsSoonAsTheyReturn) {
   });
   for (int round = 0; round < 10; ++round) {
     EXPECT_CONTAINS(outcome(), "does not allow user 70000");
-    store().set_allowed(id, {kUser}, true);
+    store().set_right(id, {kUser}, KeyStore::Right::all);
     EXPECT_EQ(outcome(), "no error");
-    store().set_allowed(id, {kUser}, false);
+    store().set_right(id, {kUser}, KeyStore::Right::none);
   }
   store().remove(id);
   EXPECT_CONTAINS(outcome(), "does not have this key");
@@ -156,7 +156,7 @@ TEST_F(HeldKeys, CountsSurviveThreadsForksAndChangesOfTheKey) {
   };
   std::thread other(count, 20000);
   count(10000);
-  store().set_allowed(id, {kUser}, true);
+  store().set_right(id, {kUser}, KeyStore::Right::all);
   other.join();
   count(10000);
   const pid_t child = fork();

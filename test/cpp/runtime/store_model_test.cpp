@@ -18,7 +18,9 @@ std::optional<int> syncs_to_live;
 
 int sync_in_model(int (*real)(int), int file) {
   if (!syncs_to_live) return real(file);
-  if (*syncs_to_live >= 0 && (*syncs_to_live)-- == 0) throw Killed();
+  if (*syncs_to_live < 0) return 0;
+  --*syncs_to_live;
+  if (*syncs_to_live < 0) throw Killed();
   return 0;
 }
 

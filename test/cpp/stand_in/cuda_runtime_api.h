@@ -14,6 +14,7 @@ enum cudaError_t {
   cudaErrorNoKernelImageForDevice,
   cudaErrorLaunchFailure,
   cudaErrorNotReady,
+  cudaErrorSystemNotReady,
   cudaErrorUnknown,
 };
 

@@ -83,7 +83,7 @@ cudaError_t cudaGetLastError() { return cudaSuccess; }
 cudaError_t cudaGetDeviceCount(int* count) {
   while (machine.driver_hangs) std::this_thread::sleep_for(std::chrono::milliseconds(1));
   *count = machine.card_count;
-  return cudaSuccess;
+  return machine.booting ? cudaErrorSystemNotReady : cudaSuccess;
 }
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
