@@ -4,7 +4,7 @@
 tools=${HG_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/hashgrove}
 # shellcheck disable=SC2034
 build_packages=(g++ make cmake ninja-build libssl-dev openssl nlohmann-json3-dev
-  libsystemd-dev prometheus-cpp-dev)
+  libcurl4-openssl-dev libsystemd-dev prometheus-cpp-dev)
 
 as_root() {
   if ((EUID == 0)); then "$@"; else sudo "$@"; fi

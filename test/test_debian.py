@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 from contextlib import contextmanager, suppress
@@ -64,11 +65,11 @@ class Machine:
         ]
         self.process = self.init = None
 
-    def download(self, packages):
+    def download(self, packages, more):
         """What the packages depend on, while there still is a network."""
         shutil.copytree(packages, self.root / "packages")
         script = "apt-get update -qq && apt-get install -qq -y --download-only /packages/*.deb"
-        run(*self.nspawn, "sh", "-c", f"{script} {NGINX_MODULES}")
+        run(*self.nspawn, "sh", "-c", f"{script} {more}")
 
     def boot(self):
         command = [*self.nspawn, "--boot", "--private-network"]
@@ -132,12 +133,12 @@ class Machine:
 
 
 @contextmanager
-def booted(folder):
+def booted(folder, more=""):
     need_root()
     run("cp", "-a", need(TOOLS / "debian-13"), folder / "root")
     machine = Machine(folder / "root")
     try:
-        machine.download(need(other_build("debian-13")))
+        machine.download(need(other_build("debian-13")), more)
         machine.boot()
         yield machine
     except Exception:
@@ -193,7 +194,7 @@ def assert_a_reload_keeps_what_works(debian):
 
 def test_three_commands_and_all_that_follows(tmp_path):
     everyone = (HTTP2, HTTP3, HAPROXY)
-    with booted(tmp_path) as debian:
+    with booted(tmp_path, NGINX_MODULES) as debian:
         configuration = debian("cat /etc/ssl/openssl.cnf")
         debian.write("/usr/bin/nvidia-modprobe", HELPER)
         debian("chmod +x /usr/bin/nvidia-modprobe")
@@ -239,15 +240,11 @@ def test_three_commands_and_all_that_follows(tmp_path):
         assert_each_path_signs(debian)
         assert_a_reload_keeps_what_works(debian)
 
-        # Settings from files: the service's own, and the socket for a fleet.
+        # Settings from files: the service's own.
         debian(
             "sed -i '/^#SERVE_OPTIONS/ { s/#//; s/--allow-tls postfix// }' /etc/default/hashgrove"
         )
-        debian.write(
-            "/etc/systemd/system/hashgrove.socket.d/fleet.conf", example("fleet.md", "socket")
-        )
-        debian("systemctl daemon-reload; systemctl restart hashgrove.socket")
-        debian("hashgrove status --socket /var/lib/haproxy/hashgrove.sock")
+        debian("systemctl restart hashgrove")
         debian.assert_signs(HAPROXY)
         assert 'user="haproxy"} 1' in debian("curl -sS http://127.0.0.1:9464/metrics")
         assert '"user":"haproxy"' in debian("cat /var/log/hashgrove/audit.log")
@@ -297,3 +294,33 @@ def test_a_site_that_was_set_up_by_hand_outlives_an_upgrade_and_a_removal(tmp_pa
         assert debian("systemctl show -P MainPID hashgrove") not in (service, "0")
         wait_for(lambda: debian.signs(*HTTP2), "the old workers to find the new service")
         debian("apt-get remove -y hashgrove; openssl genpkey -algorithm ED25519")
+
+
+def test_a_signer_and_a_web_host_take_four_commands_each(tmp_path):
+    """One machine is all the hosts in turn, and etcd's only member."""
+
+    def as_printed(role):
+        debian(
+            "cd /packages\n" + example("fleet.md", role).replace("apt install", "apt install -y")
+        )
+
+    with booted(tmp_path, "etcd-server iproute2") as debian:
+        debian(
+            "apt-get install -y iproute2; for n in 1 11; do ip address add 192.0.2.$n dev lo; done"
+        )
+        debian("cd /packages\n" + example("fleet.md", "certificates"))
+        debian("apt-get install -y etcd-server; systemctl stop etcd; rm -rf /var/lib/etcd/*")
+        debian("install -D -o etcd -t /etc/etcd /packages/etcd1/*")
+        debian.write("/etc/default/etcd", re.sub(",etcd2=.*", "", example("fleet.md", "etcd")))
+        debian("systemctl start etcd")
+        as_printed("signer")
+        debian("mkdir /etc/nginx/tls; cd /etc/nginx/tls\n" + example("fleet.md", "key"))
+        debian("systemctl reload hashgrove")
+
+        debian("systemctl disable --now hashgrove-relay; haproxy -D -f /etc/hashgrove/haproxy.cfg")
+        as_printed("web")
+        debian.write("/etc/nginx/conf.d/site.conf", SITE)
+        debian("systemctl restart nginx")
+        debian.assert_signs(HTTP2)
+        assert debian.signatures_for("host:web1") == 1
+        debian("runuser -u www-data -- hashgrove info --check --key /etc/nginx/tls/server.key")

@@ -1,78 +1,20 @@
-"""Web hosts that reach service hosts through HAProxy, each in a network namespace."""
+"""Three members of etcd, two signers and two web hosts, set up as the manual says."""
 
-import os
+import json
+import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 
 import pytest
 
 import daemons
 from conftest import need
-from lab import NGINX_MODULE, Lab, example, replaced, run, wait_for
+from fleet_lab import Fleet
+from lab import HASHGROVE, NGINX_MODULE, example, frozen, run, wait_for
 
-SIGNERS = {"gpu1": "192.0.2.11", "gpu2": "192.0.2.12", "cpu1": "192.0.2.21"}
-WEB_HOSTS = {"web1": "192.0.2.101", "web2": "192.0.2.102"}
 PATIENT = {"max_wait_ms": 30_000, "syslog": "off"}  # a busy machine restarts a service slowly
-
-
-class Fleet:
-    def __init__(self, lab, stack):
-        self.lab, self.stack = lab, stack
-        self.certificate = lab.certificate("SHA2-128f")
-        self.switch = self.namespace("switch")
-        run("ip", "-n", self.switch, "link", "add", "bridge", "up", "type", "bridge")
-        self.authority = lab.folder / "fleet"
-        self.authority.mkdir()
-        env = {**os.environ, "OPENSSL_CONF": "/etc/ssl/openssl.cnf"}
-        run("sh", "-ec", example("fleet.md", "certificates"), cwd=self.authority, env=env)
-
-    def namespace(self, name):
-        name = f"{self.lab.folder.name}-{name}"
-        run("ip", "netns", "add", name)
-        self.stack.callback(run, "ip", "netns", "delete", name)
-        return name
-
-    def host(self, name, address):
-        space = self.namespace(name)
-        cable = f"link add name {name} up master bridge type veth peer eth0 netns {space}"
-        run("ip", "-n", self.switch, *cable.split())
-        for order in (f"address add {address}/24 dev eth0", "link set eth0 up", "link set lo up"):
-            run("ip", "-n", space, *order.split())
-        host = self.stack.enter_context(closing(Lab()))
-        host.server_wrapper = host.client_wrapper = ("ip", "netns", "exec", space)
-        return host
-
-    def relay(self, host, role, identity):
-        files = {
-            "/etc/haproxy/host.pem": self.authority / f"{identity}.pem",
-            "/etc/haproxy/fleet.crt": self.authority / "fleet.crt",
-        }
-        text = replaced(example("fleet.md", role), files)
-        self.stack.enter_context(daemons.haproxy(host, text, dict(os.environ)))
-
-    def signer(self, name):
-        host = self.host(name, SIGNERS[name])
-        host.socket = host.folder / "hashgrove.sock"
-        self.reference = host.held(self.certificate, "haproxy")
-        env = host.environment(backend="cpu", keys=host.keys, **PATIENT)
-        host.process = self.stack.enter_context(host.service(env, "--allow-tls", "haproxy"))
-        self.relay(host, "signer", name)
-        return host
-
-    def web(self, name):
-        host = self.host(name, WEB_HOSTS[name])
-        self.relay(host, "web", name)
-        env = host.environment(service=host.folder / "hashgrove.sock", **PATIENT)
-
-        def as_debian(text):
-            return text.replace("user nobody nogroup;", "user www-data;").replace(
-                " ssl;", " ssl reuseport;"
-            )
-
-        nginx = host.nginx(self.reference, env, module=True, edit=as_debian)
-        host.port = self.stack.enter_context(nginx).port
-        return host
+LMS = "LMS_SHA256_M24_H15/LMOTS_SHA256_N24_W2"
 
 
 @contextmanager
@@ -101,6 +43,17 @@ def wait_for_signatures(host):
     wait_for(lambda: host.status()["signatures"] > start + 20, "signatures", 60)
 
 
+@contextmanager
+def killed(host):
+    host.kill()
+    yield
+    host.launch()
+
+
+def faults_of(host):
+    return (lambda: killed(host), lambda: frozen(host.process.pid), host.cut_off)
+
+
 @pytest.fixture
 def fleet(tls):
     daemons.need_root()
@@ -109,29 +62,172 @@ def fleet(tls):
         yield Fleet(tls, stack)
 
 
-def test_both_services_sign_and_each_can_be_killed(fleet):
-    first, second, backup = (fleet.signer(name) for name in SIGNERS)
-    sites = [(host, host.port) for host in map(fleet.web, WEB_HOSTS)]
-    with under_load(sites, fleet.certificate):
-        wait_for_signatures(first)
-        wait_for_signatures(second)
-        assert backup.status()["signatures"] == 0
-        first.process.kill()
-        wait_for_signatures(second)
-        second.process.kill()
-        wait_for_signatures(backup)
+def serve_the_manuals_key(fleet):
+    fleet.signers[0].shell(example("fleet.md", "key"))
+    certificate = fleet.signers[0].folder / "server.crt"
+    for host in fleet.web_hosts:
+        host.set_up()
+        host.serve(certificate)
+    return certificate
 
 
-def test_a_host_from_outside_the_fleet_gets_no_signature(fleet):
-    signer = fleet.signer("gpu1")
-    daemons.bundle(fleet.lab.certificate("ECDSA", "web1")).rename(fleet.authority / "stranger.pem")
-    stranger = fleet.host("web1", WEB_HOSTS["web1"])
-    fleet.relay(stranger, "web", "stranger")
-    stranger.socket = stranger.folder / "hashgrove.sock"
-    member = fleet.web("web2")
-    assert member.load(member.port, fleet.certificate, 0, 1, 1)["handshakes"] == 1
+def handshakes(host, certificate):
+    return host.load(host.server.port, certificate, 0, 1, 4)["handshakes"]
+
+
+def test_keys_and_hosts_are_managed_from_any_signer(fleet):
+    first, second = fleet.signers
+    web1, web2 = fleet.web_hosts
+    certificate = serve_the_manuals_key(fleet)
+    assert "ML-DSA-65" in first.shell("openssl x509 -text -in gpu1/host.pem").stdout
+    first.kill()
+    assert [handshakes(host, certificate) for host in (web1, web2)] == [4, 4]
+    assert [second.signed_for(host) for host in (web1, web2)] == [4, 4]
+    watched = {row["name"].split("/")[-1]: row["expiry"] for row in second.status()["certificates"]}
+    assert watched.keys() == {
+        "host.pem",
+        "fleet.crt",
+        "etcd.pem",
+        "etcd.crt",
+        "host:web1",
+        "host:web2",
+    }
+    assert abs(watched["host:web1"] - time.time() - 365 * 86400) < 86400
+
+    first.shell(example("fleet.md", "deny"))
+    assert [handshakes(host, certificate) for host in (web1, web2)] == [4, 0]
+
+    first.shell("mv server.key old.key; mv server.crt old.crt\n" + example("fleet.md", "key"))
+    old = set(web1.server.workers())
+    web1.server.reload()
+    wait_for(lambda: not old & set(web1.server.workers()), "the new workers")
+    first.shell("hashgrove key delete old.key")
+    assert handshakes(web1, certificate) == 4
+    assert len(json.loads(second.shell("hashgrove key list --json").stdout)) == 1
+    assert "turned away" not in (second.folder / "log").read_text()
+
+
+def test_a_stranger_reaches_neither_a_signer_nor_etcd(fleet):
+    stranger = fleet.web_hosts[0]
+    identity = daemons.bundle(fleet.lab.certificate("ECDSA", "web1"))
+    shutil.copy(identity, stranger.folder / "web1/host.pem")
+    stranger.set_up()
+    wait_for(lambda: "no server available" in (stranger.folder / "log").read_text(), "the checks")
     assert stranger.status() == {}
-    assert signer.status()["signatures"] == 1
+    result = fleet.signers[0].shell(
+        f"HASHGROVE_ETCD_CERT={identity} hashgrove key seal", check=False
+    )
+    assert (result.returncode, "etcd fails at https://192.0.2" in result.stderr) == (2, True)
+
+
+@pytest.mark.full
+def test_no_handshake_fails_while_one_host_at_a_time_does(fleet):
+    certificate = serve_the_manuals_key(fleet)
+    first, second = fleet.signers
+
+    def let_each_web_host_sign(signers):
+        def counts():
+            return [sum(signer.signed_for(host) for signer in signers) for host in fleet.web_hosts]
+
+        start = counts()
+        wait_for(
+            lambda: all(now > then + 20 for now, then in zip(counts(), start, strict=True)),
+            "signatures",
+            60,
+        )
+
+    def let_return(signer):
+        def is_up(host):
+            lines = (host.folder / "log").read_text().splitlines()
+            last = [line for line in lines if f"signers/{signer.name} is" in line][-1:]
+            return all(" is UP" in line for line in last)
+
+        wait_for(lambda: all(map(is_up, fleet.web_hosts)), "the health checks", 60)
+
+    with under_load([(host, host.server.port) for host in fleet.web_hosts], certificate):
+        for turn in range(3):
+            for signer, other in ((first, second), (second, first)):
+                with faults_of(signer)[turn]():
+                    let_each_web_host_sign([other])
+                let_return(signer)
+            member = fleet.members[turn]
+            with faults_of(member)[turn]():
+                first.shell(f"hashgrove key allow server.key host:new{turn}")
+                let_each_web_host_sign(fleet.signers)
+            member.wait_for_quorum()
+        with killed(fleet.members[0]), killed(fleet.members[1]):
+            wait_for(
+                lambda: not any(host.status()["store_in_touch"] for host in fleet.signers),
+                "the alert",
+            )
+            let_each_web_host_sign(fleet.signers)
+        wait_for(
+            lambda: all(host.status()["store_in_touch"] for host in fleet.signers), "the return", 60
+        )
+        let_each_web_host_sign(fleet.signers)
+
+
+@pytest.mark.full
+def test_no_index_is_used_twice(fleet):
+    first, second = fleet.signers
+    first.shell(f"hashgrove key new --algorithm {LMS} --out key.ref")
+    second.shell("hashgrove key reference key --out key.ref")
+    taken, ended = [], False
+
+    def sign(signer):
+        files = [signer.folder / f"file{number}" for number in range(50)]
+        for file in files:
+            file.write_text(str(file))
+        while not ended:
+            run(
+                HASHGROVE,
+                "sign",
+                "--key",
+                signer.folder / "key.ref",
+                *files,
+                env=signer.env,
+                check=False,
+            )
+            for signature in signer.folder.glob("*.sig"):
+                taken.append(int.from_bytes(signature.read_bytes()[4:8], "big"))
+                signature.unlink()
+
+    def let_sign():
+        start = len(taken)
+        wait_for(lambda: len(taken) >= start + 200, "signatures", 90)
+
+    with ThreadPoolExecutor() as pool:
+        signing = [pool.submit(sign, signer) for signer in fleet.signers]
+        try:
+            let_sign()
+            fleet.members[0].etcdctl("snapshot", "save", fleet.lab.folder / "snapshot")
+            for turn, member in enumerate(fleet.members):
+                for host in (member, fleet.signers[turn % 2]):
+                    with faults_of(host)[turn]():
+                        let_sign()
+                    member.wait_for_quorum()
+            with killed(fleet.members[0]), frozen(fleet.members[1].process.pid):
+                wait_for(lambda: not first.status()["store_in_touch"], "the lost quorum")
+            let_sign()
+            with ExitStack() as stack:
+                for member in fleet.members:
+                    stack.enter_context(killed(member))
+                for member in fleet.members:
+                    member.restore(fleet.lab.folder / "snapshot")
+            wait_for(
+                lambda: all(host.status()["keys_left"][0]["waits"] for host in fleet.signers),
+                "the wait",
+                60,
+            )
+            second.shell("hashgrove key adopt key --count 1")
+            for _ in range(2):
+                let_sign()
+        finally:
+            ended = True
+    for future in signing:
+        future.result()
+    assert len(taken) == len(set(taken)) >= 2000
+    assert all(host.status()["signatures_held"] for host in fleet.signers)
 
 
 @pytest.mark.parametrize("server", ["nginx", "nginx with the module", "haproxy"])

@@ -1,5 +1,6 @@
 """Runs the C++ tests one by one: as built, under sanitizers and Valgrind, and on emulated Arm."""
 
+import json
 import os
 import re
 import shutil
@@ -8,6 +9,7 @@ from fnmatch import fnmatch
 import pytest
 
 from conftest import need, other_build
+from test_relay import field, proxy_header
 from lab import BUILD, HASHGROVE, ROOT, TOOLS, run
 
 QUICK = {"HG_TEST_QUICK": "1"}
@@ -137,6 +139,13 @@ def test_fuzz(target, system):
         + bytes([0, 0, 0, 0, 6, 0, 0, 0])
     )
     (corpus / "response").write_bytes(hello + bytes(8) + b"\x10" + bytes(19))
+    if target == "fleet":
+        (corpus / "header").write_bytes(proxy_header(more=field(5, b"300102030405Z")))
+        pair = {"key": "YQ==", "value": "YWI=", "mod_revision": "2"}
+        ranges = [{"response_range": {"kvs": [pair], "more": True}}]
+        (corpus / "answer").write_text(
+            json.dumps({"header": {"revision": "2"}, "responses": ranges})
+        )
     if target == "store":
         shutil.copytree(ROOT / "test/store-v1/keys", corpus, dirs_exist_ok=True)
         system.shell(
@@ -146,7 +155,7 @@ def test_fuzz(target, system):
             "cp state/hashgrove/keys/* corpus; ls state/hashgrove/keys.witness/*/ | tr -d '\\n' > corpus/mark"
         )
     seconds = os.environ.get("HG_TEST_FUZZ_SECONDS")
-    runs = 20_000 if target in ("keys", "settings", "profile", "store") else 600
+    runs = 20_000 if target in ("keys", "settings", "profile", "store", "fleet") else 600
     length = f"-max_total_time={seconds}" if seconds else f"-runs={runs}"
     program = need(other_build("asan") / f"test/fuzz/fuzz_{target}")
     result = run(

@@ -27,7 +27,7 @@ def test_a_scrape_passes_promtool_and_has_what_the_alerts_need(lab, promtool):
     env = lab.environment(service=lab.socket, keys=lab.keys)
     lms = ("--algorithm", "LMS_SHA256_M24_H5/LMOTS_SHA256_N24_W4", "--label", 'a "b"\n')
     run(HASHGROVE, "key", "new", *lms, "--out", lab.folder / "lms.ref", env=env)
-    with lab.service(env, "--metrics", address):
+    with lab.service(env, "--metrics", address, "--watch", key.with_suffix(".crt")):
         run(HASHGROVE, "sign", "--key", key, key, env=env)
         unknown = lab.environment(keys=lab.folder / "other")
         run(HASHGROVE, "key", "new", *lms, "--out", lab.folder / "other.ref", env=unknown)
@@ -71,6 +71,9 @@ CAUSES = {
         'hashgrove_latency_seconds_bucket{le="1"}': "0+10x40",
         'hashgrove_latency_seconds_bucket{le="+Inf"}': "0+10x40",
     },
+    "StoreOutOfReach": {"hashgrove_store_in_touch": "1x20 0x20"},
+    "KeyWaitsForAdoption": {"hashgrove_key_waits_for_adoption": "0x20 1x20"},
+    "CertificateExpiring": {"hashgrove_certificate_expiry_seconds": f"{21 * 86400 + 25 * 60}x40"},
     "KeyRunningOut": {
         'hashgrove_key_signatures_left{key="k"}': "200x20 100x20",
         'hashgrove_key_signatures_used{key="k"}': "824x20 924x20",

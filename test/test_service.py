@@ -124,7 +124,7 @@ def test_nonsense_is_dropped(lab, sign):
             (b"GET / HTTP/1.1\r\n\r\n", b""),
             (hello(3), HELLO),
             (hello(1), HELLO),
-            (HELLO + request(13), HELLO),
+            (HELLO + request(14), HELLO),
             (HELLO + request(9), HELLO),
             (HELLO + request(1, parameter_set=12), HELLO),
         ):

@@ -35,7 +35,10 @@ constinit EventKind kinds[] = {
     {LOG_CRIT, "a fault was detected, and its result withheld"},
     {LOG_NOTICE, "waiting for another process, such as a backup, to unlock"},
     {LOG_ERR, "the audit log cannot be written, so signatures are withheld"},
-    {LOG_CRIT, "a hash unit of the CPU keeps failing, and is taken out"}};
+    {LOG_CRIT, "a hash unit of the CPU keeps failing, and is taken out"},
+    {LOG_ERR, "the key store is out of reach, so keys sign as they were last seen"},
+    {LOG_CRIT, "etcd has gone back in time, so its stateful keys wait for `hashgrove key adopt`"},
+    {LOG_WARNING, "a connection to the relay socket was turned away"}};
 
 std::atomic<bool> fallen_back{false};  // as the log has it
 std::atomic<bool> syslog_allowed{true};

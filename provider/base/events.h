@@ -15,6 +15,9 @@ enum class Event : uint8_t {
   store_locked,   // another process has held the key store's lock for long
   audit_failed,   // the service could not write a line of its audit log
   cpu_unit_lost,  // computations kept differing on the CPU
+  store_out_of_touch,
+  store_restored,
+  relay_refused,
 };
 
 // Call it each time: it is cheap, and each kind leaves at most one line in 10 seconds. `detail`

@@ -8,6 +8,7 @@ namespace hashgrove::cli {
 std::vector<Command> setup_commands();
 std::vector<Command> key_commands();
 std::vector<Command> service_commands();
+std::vector<Command> fleet_commands();
 std::vector<Command> file_commands();
 std::vector<Command> bench_commands();
 

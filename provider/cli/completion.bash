@@ -2,7 +2,7 @@
 # Completes subcommands and options from the command's own help, and file names otherwise.
 _hashgrove() {
   local word=${COMP_WORDS[COMP_CWORD]} depth=1 choices=
-  if [[ ${COMP_WORDS[1]} == key ]] && ((COMP_CWORD > 1)); then
+  if [[ ${COMP_WORDS[1]} =~ ^(key|fleet)$ ]] && ((COMP_CWORD > 1)); then
     depth=2
   fi
   if ((COMP_CWORD == depth)) && [[ $word != -* ]]; then

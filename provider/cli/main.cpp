@@ -12,6 +12,7 @@
 #include "provider/cli/common/printable.h"
 #include "provider/cli/words/help.h"
 #include "provider/cli/words/parser.h"
+#include "provider/etcd/etcd_store.h"
 
 namespace hashgrove::cli {
 namespace {
@@ -25,12 +26,13 @@ int show_notice(int priority, const char* line) {
 
 int run_command_line(std::span<char*> words) {
   send_events_to(show_notice);
+  open_etcd_with(etcd::open_store);
   bool version = false;
   Command top{.name = "hashgrove",
               .summary = "Fast SLH-DSA (FIPS 205) for OpenSSL",
               .options = {{.name = "--version", .target = &version, .help = "Print the version"}}};
-  for (const auto group :
-       {setup_commands, key_commands, service_commands, file_commands, bench_commands}) {
+  for (const auto group : {setup_commands, key_commands, service_commands, fleet_commands,
+                           file_commands, bench_commands}) {
     for (Command& command : group()) top.subcommands.push_back(std::move(command));
   }
   Invocation invocation{&top, top.name};

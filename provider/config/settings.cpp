@@ -1,5 +1,6 @@
 #include "provider/config/settings.h"
 
+#include <arpa/inet.h>
 #include <pwd.h>
 #include <sys/auxv.h>
 #include <sys/un.h>
@@ -43,13 +44,12 @@ std::string join_numbers(const std::vector<Number>& numbers) {
   return join(numbers, [](Number number) { return std::to_string(number); });
 }
 
-std::vector<std::string> split(Text list) {
-  constexpr const char* kSeparators = ",: \t";
+std::vector<std::string> split(Text list, const char* separators = ",: \t") {
   std::vector<std::string> items;
-  for (size_t start = list.find_first_not_of(kSeparators); start != std::string::npos;) {
-    const size_t end = list.find_first_of(kSeparators, start);
+  for (size_t start = list.find_first_not_of(separators); start != std::string::npos;) {
+    const size_t end = list.find_first_of(separators, start);
     items.push_back(list.substr(start, end - start));
-    start = list.find_first_not_of(kSeparators, end);
+    start = list.find_first_not_of(separators, end);
   }
   return items;
 }
@@ -112,6 +112,34 @@ std::string resolve_socket(Text text, WrittenIn where) {
   const bool stays =
       text.starts_with('@') || (where == WrittenIn::process && !text.starts_with('~'));
   return stays ? text : resolve_path(text, where);
+}
+
+std::string resolve_keys(Text text, WrittenIn where) {
+  return names_etcd(text) ? text : resolve_path(text, where);
+}
+
+void parse_keys(Settings& settings, Text text) {
+  if (names_etcd(text)) etcd_members(text);
+  settings.keys = text;
+}
+
+// SCHEME://HOST:PORT and no more, so that no reader of a URL can take it for another host's.
+bool is_member_url(std::string_view url) {
+  const bool secure = url.starts_with("https://");
+  if (!secure && !url.starts_with("http://")) return false;
+  url.remove_prefix(url.find('/') + 2);
+  const size_t colon = url.rfind(':');
+  if (colon == std::string::npos || colon == 0 || colon + 1 == url.size() ||
+      url.find_first_not_of("0123456789", colon + 1) != std::string::npos)
+    return false;
+  const std::string host = lowercase(std::string(url.substr(0, colon)));
+  if (secure)
+    return host.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789.-_[:]") ==
+           std::string::npos;
+  in_addr address{};
+  return host == "localhost" || host == "[::1]" ||
+         (inet_pton(AF_INET, host.c_str(), &address) == 1 &&
+          ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET);
 }
 
 void parse_service(Settings& settings, Text text) {
@@ -178,8 +206,11 @@ constexpr Field kFields[] = {
      [](In s) { return std::to_string(s.gpu_cache_mib); }},
     {"service", parse_service, [](In s) { return s.service; }, resolve_socket},
     {"service_users", parse_service_users, [](In s) { return join_numbers(s.service_users); }},
-    {"keys", [](Out s, Text t) { s.keys = t; }, [](In s) { return s.keys; }, resolve_path},
+    {"keys", parse_keys, [](In s) { return s.keys; }, resolve_keys},
     {"store_key", [](Out s, Text t) { s.store_key = t; }, [](In s) { return s.store_key; },
+     resolve_path},
+    {"etcd_ca", [](Out s, Text t) { s.etcd_ca = t; }, [](In s) { return s.etcd_ca; }, resolve_path},
+    {"etcd_cert", [](Out s, Text t) { s.etcd_cert = t; }, [](In s) { return s.etcd_cert; },
      resolve_path},
     {"max_wait_ms", [](Out s, Text t) { s.max_wait_ms = parse_number(t, 1, kMaxWaitMs); },
      [](In s) { return std::to_string(s.max_wait_ms); }},
@@ -211,6 +242,16 @@ size_t edit_distance(std::string_view from, std::string_view to) {
 }
 
 }  // namespace
+
+std::vector<std::string> etcd_members(const std::string& keys) {
+  std::vector<std::string> urls = split(keys.substr(keys.find(':') + 1), ", \t");
+  for (std::string& url : urls) {
+    if (url.ends_with('/')) url.pop_back();
+  }
+  if (urls.empty() || !std::ranges::all_of(urls, is_member_url))
+    reject("etcd: and a list of https://HOST:PORT, or of http:// on loopback alone");
+  return urls;
+}
 
 std::vector<const char*> Settings::names() {
   std::vector<const char*> names;

@@ -28,8 +28,10 @@ struct Settings {
   size_t gpu_cache_mib = 1024;
   std::string service;
   std::vector<uid_t> service_users;
-  std::string keys;  // empty for the default folder
+  std::string keys;  // a folder or etcd:URL,...; empty for the default folder
   std::string store_key;
+  std::string etcd_ca;
+  std::string etcd_cert;
   size_t max_wait_ms = 2000;
   std::bitset<kSetCount> tls_sigalgs = std::bitset<kSetCount>().set();
   bool fault_check = true;
@@ -53,5 +55,9 @@ struct Settings {
 
 // A user's name or number.
 uid_t find_user(const std::string& user);
+
+inline bool names_etcd(std::string_view keys) { return keys.starts_with("etcd:"); }
+// The members' URLs in such a value of `keys`. Throws if one cannot be used safely.
+std::vector<std::string> etcd_members(const std::string& keys);
 
 }  // namespace hashgrove

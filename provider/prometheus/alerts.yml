@@ -60,3 +60,19 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The key {{ $labels.key }} on {{ $labels.instance }} has under a tenth of its signatures left.
+      - alert: HashgroveStoreOutOfReach
+        expr: hashgrove_store_in_touch == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The service on {{ $labels.instance }} sees no denials, and its tall keys cannot sign.
+      - alert: HashgroveKeyWaitsForAdoption
+        expr: hashgrove_key_waits_for_adoption == 1
+        labels: {severity: warning}
+        annotations:
+          summary: The key {{ $labels.key }} on {{ $labels.instance }} does not sign until it is adopted.
+      - alert: HashgroveCertificateExpiring
+        expr: hashgrove_certificate_expiry_seconds - time() < 21 * 86400
+        labels: {severity: warning}
+        annotations:
+          summary: The certificate of {{ $labels.name }} has under three weeks left.

@@ -27,6 +27,7 @@ constexpr Field kFields[] = {
     {"handshakes_turned_away", MetricType::Counter,
      "Handshakes that clients say they gave up under overload."},
     {"audit_failures", MetricType::Counter, "Lines that the audit log could not take."},
+    {"store_in_touch", MetricType::Gauge, "Whether a change to the key store would be seen."},
     {"keys_generated", MetricType::Counter, "Keys generated for clients."},
     {"verifications", MetricType::Counter, "Signatures verified for clients."},
     {"batches", MetricType::Counter, "Batches run."},
@@ -92,10 +93,19 @@ MetricFamily by_key(const Json& status) {
   return result;
 }
 
+MetricFamily expiries(const Json& status) {
+  MetricFamily result = family(
+      {"certificate_expiry_seconds", MetricType::Gauge, "When a fleet's certificate expires."});
+  for (const Json& certificate : status.value("certificates", Json::array()))
+    result.metric.push_back(sample(certificate["expiry"], {{"name", certificate["name"]}}));
+  return result;
+}
+
 MetricFamily of_limited_keys(const Json& status, const char* part, const Field& field) {
   MetricFamily result = family(field);
   for (const Json& key : status.value("keys_left", Json::array()))
-    result.metric.push_back(sample(key[part], {{"key", key["key"]}, {"label", key["label"]}}));
+    result.metric.push_back(
+        sample(key.value(part, 0.0), {{"key", key["key"]}, {"label", key["label"]}}));
   return result;
 }
 
@@ -109,6 +119,10 @@ std::vector<MetricFamily> to_families(const std::string& status_json) {
       latency(status),
       by_key(status),
       refusals(status),
+      expiries(status),
+      of_limited_keys(
+          status, "waits",
+          {"key_waits_for_adoption", MetricType::Gauge, "Whether a stateful key does."}),
       of_limited_keys(
           status, "left",
           {"key_signatures_left", MetricType::Gauge, "What a tall key may still sign here."}),

@@ -10,10 +10,12 @@
 namespace hashgrove::service {
 
 struct Admission {
-  std::function<KeyStore::Right(uid_t)> of_others = [](uid_t) { return KeyStore::Right::none; };
+  std::function<KeyStore::Right(const User&)> of_others = [](const User&) {
+    return KeyStore::Right::none;
+  };
 
-  KeyStore::Right of(uid_t user) const {
-    return user == 0 || user == geteuid() ? KeyStore::Right::all : of_others(user);
+  KeyStore::Right of(const User& user) const {
+    return user.id == 0U || user.id == geteuid() ? KeyStore::Right::all : of_others(user);
   }
 };
 

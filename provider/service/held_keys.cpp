@@ -79,15 +79,15 @@ void HeldKeys::record_signature(const User& user, const Subject& subject) {
   if (subject.key) metrics_.count_held_signature(*subject.key, subject.label, user.name);
 }
 
-void HeldKeys::record_turned_away(std::optional<uid_t> user, const char* cause) noexcept {
+void HeldKeys::record_turned_away(const User& user, const char* cause) noexcept {
   ++metrics_.clients_refused;
   const Clock::time_point now = Clock::now();
+  const std::lock_guard lock(turning_away_);
   std::erase_if(turned_away_,
                 [&](const auto& last) { return now - last.second >= std::chrono::seconds(1); });
   try {
-    if (audit_.enabled() && turned_away_.emplace(user, now).second)
-      audit_.write(user ? User::with_id(*user) : User{std::nullopt, "(unmapped)"}, {},
-                   "turned away", cause);
+    if (audit_.enabled() && turned_away_.emplace(user.name, now).second)
+      audit_.write(user, {}, "turned away", cause);
   } catch (const std::exception&) {
     return;  // the log has reported it
   }

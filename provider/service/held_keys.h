@@ -28,7 +28,8 @@ class HeldKeys {
   void record_signature(const User& user, const Subject& subject);
   void record_refusal(const User& user, const Subject& subject, Reason reason);
   // For a client that is not served at all. It leaves a line a second for each user.
-  void record_turned_away(std::optional<uid_t> user, const char* cause) noexcept;
+  void record_turned_away(const User& user, const char* cause) noexcept;
+  void check_log_works(const User& user) { audit_.check_works(user); }
   void reopen_log() { audit_.reopen(); }
 
   // As JSON, as many of the keys that the user may sign with as fit a response.
@@ -40,7 +41,8 @@ class HeldKeys {
   Runtime& runtime_;
   Metrics& metrics_;
   AuditLog audit_;
-  std::map<std::optional<uid_t>, Clock::time_point> turned_away_;  // the listening thread's
+  std::mutex turning_away_;
+  std::map<std::string, Clock::time_point> turned_away_;
   std::atomic<bool> used_{false};
   std::mutex mutex_;
   Workers tender_;

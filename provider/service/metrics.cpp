@@ -11,7 +11,7 @@ namespace {
 using Rows = nlohmann::ordered_json;
 
 // For each of its three lists, so that the status fits a response.
-constexpr size_t kMostBytesOfRows = 19 << 10;
+constexpr size_t kMostBytesOfRows = 18 << 10;
 
 std::string as_text(const Rows& value) {
   return value.dump(-1, ' ', false, Rows::error_handler_t::replace);
@@ -36,7 +36,8 @@ Rows keys_with_limits(const KeyStore& store) {
       by_left.emplace(key.ranges->left(), Rows{{"key", short_id(key.id)},
                                                {"label", key.record->label},
                                                {"left", key.ranges->left()},
-                                               {"used", key.ranges->used()}});
+                                               {"used", key.ranges->used()},
+                                               {"waits", key.needs_adopting ? 1 : 0}});
       return true;
     });
   } catch (const Error&) {
@@ -45,6 +46,16 @@ Rows keys_with_limits(const KeyStore& store) {
   BoundedRows keys;
   for (const auto& [left, row] : by_left) keys.add(row);
   return std::move(keys.rows);
+}
+
+Rows soonest_to_expire(Certificates& certificates) {
+  constexpr size_t kMost = 20, kMostNameBytes = 100;
+  Rows rows = Rows::array();
+  for (const auto& [expiry, name] : certificates.by_expiry()) {
+    if (rows.size() < kMost)
+      rows.push_back({{"name", name.substr(0, kMostNameBytes)}, {"expiry", expiry}});
+  }
+  return rows;
 }
 
 }  // namespace
@@ -124,6 +135,8 @@ std::string Metrics::to_json(Runtime& runtime) const {
       {"gpu_fallbacks", engine.counters().fallbacks.load()},
       {"faults", engine.counters().faults.load()},
       {"store", store.location()},
+      {"store_in_touch", store.why_out_of_touch().empty() ? 1 : 0},
+      {"certificates", soonest_to_expire(certificates)},
       {"latency_buckets_ms", buckets},
       {"refusals", refusals.rows},
       {"held_keys", held.rows},

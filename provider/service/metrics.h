@@ -6,12 +6,17 @@
 #include <map>
 #include <string>
 
+#include "provider/service/certificates.h"
 #include "provider/signing/runtime.h"
 
 namespace hashgrove::service {
 
 class Metrics {
  public:
+  explicit Metrics(std::vector<std::string> certificate_files)
+      : certificates(std::move(certificate_files)) {}
+
+  mutable Certificates certificates;
   std::atomic<uint64_t> clients{0};
   std::atomic<uint64_t> clients_refused{0};
   std::atomic<uint64_t> clients_dropped{0};

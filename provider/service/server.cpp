@@ -3,6 +3,8 @@
 #include <poll.h>
 #include <sys/signalfd.h>
 
+#include "provider/base/events.h"
+#include "provider/service/proxy_header.h"
 #include "provider/wire/socket.h"
 
 namespace hashgrove::service {
@@ -24,7 +26,7 @@ void turn_away(int socket) {
 }  // namespace
 
 Server::Server(Runtime& runtime, std::vector<Listener> listeners, Options options)
-    : shared_(runtime, options.audit_path, options.admission),
+    : shared_(runtime, options.audit_path, options.admission, options.certificate_files),
       listeners_(std::move(listeners)),
       options_(std::move(options)) {}
 
@@ -70,6 +72,28 @@ void Server::run(int stop_descriptor, int hang_up) {
   }
 }
 
+// False if there is no memory or thread for it.
+template <class Subject, class Serve>
+bool Server::start_thread(Subject subject, Serve serve) noexcept {
+  try {
+    std::list<ClientThread> added(1);
+    auto body = [this, &ended = added.front().ended, serve, own = std::move(subject)]() mutable {
+      try {
+        serve(std::move(own));
+      } catch (const std::exception&) {
+        ++shared_.metrics.clients_dropped;
+      }
+      ended = true;
+      session_ended_.signal();
+    };
+    added.front().thread = Thread("hashgrove-serve", std::move(body));
+    clients_.splice(clients_.end(), added);
+    return true;
+  } catch (const std::exception&) {
+    return false;
+  }
+}
+
 void Server::accept_client(int listener) {
   Descriptor socket(accept4(listener, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
   if (!socket) {
@@ -77,40 +101,64 @@ void Server::accept_client(int listener) {
     if (errno != EAGAIN) accept_again_at_ = Clock::now() + kPause;
     return;
   }
-  const std::optional<uid_t> user = peers_.user_of(socket.get());
-  if (!user || shared_.admission.of(*user) == KeyStore::Right::none) {
+  const std::optional<uid_t> id = peers_.user_of(socket.get());
+  const User user = id ? User::with_id(*id) : User{std::nullopt, "(unmapped)"};
+  if (listener == options_.relay_descriptor) {
+    if (id && (id == 0U || id == geteuid() || id == User::named(options_.relay_user).id)) {
+      const auto serve = [this](Descriptor own) { serve_relayed(std::move(own)); };
+      if (clients_.size() >= kMaxClients || !start_thread(std::move(socket), serve))
+        shared_.held_keys.record_turned_away(user, "the service has too many connections");
+      return;
+    }
+    constexpr const char* kCause = "only --relay-user may send a PROXY header";
+    report_event(Event::relay_refused, kCause);
+    return shared_.held_keys.record_turned_away(user, kCause);
+  }
+  if (!id || shared_.admission.of(user) == KeyStore::Right::none) {
     shared_.held_keys.record_turned_away(user, "the service does not allow this user");
     if (strangers_.size() == kMaxStrangers) strangers_.pop_front();
-    strangers_.push_back(std::move(socket));
-  } else if (!is_within_share(shared_.shares.of(*user).connections, shared_.metrics.clients,
-                              kMaxClients) ||
-             !start_session(std::move(socket), *user)) {
-    shared_.held_keys.record_turned_away(user, "this user has too many connections");
+    return strangers_.push_back(std::move(socket));
   }
+  if (!has_room_for(user) || !start_session(std::move(socket), user))
+    shared_.held_keys.record_turned_away(user, "this user has too many connections");
 }
 
-// False if there is no memory, descriptor or thread for it.
-bool Server::start_session(Descriptor socket, uid_t user) noexcept {
+bool Server::has_room_for(const User& user) {
+  return is_within_share(shared_.shares.of(user.name).connections, shared_.metrics.clients,
+                         kMaxClients);
+}
+
+// The session is made here, so that it counts before the next client is accepted.
+bool Server::start_session(Descriptor socket, const User& user) noexcept {
   try {
-    std::list<ClientThread> added(1);
-    auto serve = [this, &ended = added.front().ended,
-                  session = std::make_unique<Session>(shared_, std::move(socket), user,
-                                                      stopping_.descriptor())]() mutable {
-      try {
-        session->run();
-      } catch (const std::exception&) {
-        ++shared_.metrics.clients_dropped;
-      }
-      session.reset();
-      ended = true;
-      session_ended_.signal();
-    };
-    added.front().thread = Thread("hashgrove-serve", std::move(serve));
-    clients_.splice(clients_.end(), added);
-    return true;
+    return start_thread(
+        std::make_unique<Session>(shared_, std::move(socket), user, stopping_.descriptor()),
+        [](std::unique_ptr<Session> session) { session->run(); });
   } catch (const std::exception&) {
     return false;
   }
+}
+
+void Server::serve_relayed(Descriptor socket) {
+  std::optional<RelayedHost> host;
+  try {
+    host = receive_proxy_header(socket.get(), stopping_.descriptor());
+  } catch (const Error& error) {
+    report_event(Event::relay_refused, error.what());
+    shared_.held_keys.record_turned_away({std::nullopt, "(relay)"}, error.what());
+  }
+  if (!host) return;
+  if (shared_.admission.of(host->user) == KeyStore::Right::none) {
+    shared_.held_keys.record_turned_away(host->user, "the service does not allow this host");
+    pollfd hello{socket.get(), POLLIN, 0};
+    poll(&hello, 1, kPause.count());
+    return turn_away(socket.get());
+  }
+  if (!has_room_for(host->user))
+    return shared_.held_keys.record_turned_away(host->user, "this host has too many connections");
+  if (host->certificate_expiry)
+    shared_.metrics.certificates.note_host(host->user.name, *host->certificate_expiry);
+  Session(shared_, std::move(socket), host->user, stopping_.descriptor()).run();
 }
 
 }  // namespace hashgrove::service

@@ -18,6 +18,10 @@ class Server {
     std::function<void()> tick;
     std::chrono::milliseconds tick_interval{1000};
     std::string audit_path;
+    // The listener, if any, whose connections start with a PROXY header, and who may send one.
+    int relay_descriptor = -1;
+    std::string relay_user;
+    std::vector<std::string> certificate_files;
   };
 
   Server(Runtime& runtime, std::vector<Listener> listeners, Options options);
@@ -40,7 +44,11 @@ class Server {
   };
 
   void accept_client(int listener);
-  bool start_session(Descriptor socket, uid_t user) noexcept;
+  bool has_room_for(const User& user);
+  void serve_relayed(Descriptor socket);
+  bool start_session(Descriptor socket, const User& user) noexcept;
+  template <class Subject, class Serve>
+  bool start_thread(Subject subject, Serve serve) noexcept;
 
   SharedState shared_;
   std::vector<Listener> listeners_;

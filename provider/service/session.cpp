@@ -21,12 +21,12 @@ constexpr int kTickMilliseconds = 100;
 
 }  // namespace
 
-Session::Session(SharedState& shared, Descriptor socket, uid_t user, int stop_descriptor)
+Session::Session(SharedState& shared, Descriptor socket, const User& user, int stop_descriptor)
     : shared_(shared),
       socket_(std::move(socket)),
       stop_descriptor_(stop_descriptor),
-      client_{User::with_id(user), shared.admission.of(user) == KeyStore::Right::tls,
-              shared.shares.of(user)} {
+      client_{user, shared.admission.of(user) == KeyStore::Right::tls,
+              shared.shares.of(user.name)} {
   ++client_.share.connections;
   ++shared_.metrics.clients;
 }
@@ -112,6 +112,13 @@ Session::Reading Session::read_request() {
     shared_.metrics.handshakes_turned_away += header.id;
   } else if (header.kind == Kind::cancel) {
     jobs_.cancel(header.id);
+  } else if (header.kind == Kind::health) {
+    try {
+      check_health(header.id != 0);
+      outbox_.add(Response{header.id, header.kind});
+    } catch (const Error& error) {
+      outbox_.add_refusal(header, error);
+    }
   } else {
     return read_held_request();
   }
@@ -127,9 +134,11 @@ Session::Reading Session::read_keyed_request() {
   const size_t body_bytes = header.kind == Kind::verify ? kSets[header.set].body_bytes() : 0;
   if (inbox_.size() < sizeof(JobRequest) + body_bytes) return Reading::incomplete;
   if (header.kind == Kind::status) {
-    const std::string status = shared_.metrics.to_json(shared_.runtime);
-    outbox_.add(Response{header.id, Kind::status},
-                {reinterpret_cast<const uint8_t*>(status.data()), status.size()});
+    outbox_.add(Response{header.id, Kind::status}, bytes_of(status()));
+  } else if (user_.is_host()) {
+    const Error error(Reason::not_allowed, "a relay socket serves only held keys");
+    shared_.held_keys.record_refusal(user_, {}, error.reason());
+    if (header.kind != Kind::clear_cache) outbox_.add_refusal(header, error);
   } else if (header.kind == Kind::clear_cache) {
     shared_.engine.report_fault();
   } else {
@@ -169,6 +178,23 @@ Session::Reading Session::read_held_request() {
   return Reading::whole;
 }
 
+// A host learns nothing of the other hosts.
+std::string Session::status() const {
+  return user_.is_host() ? R"({"version":")" HASHGROVE_VERSION R"("})"
+                         : shared_.metrics.to_json(shared_.runtime);
+}
+
+void Session::check_health(bool in_touch) {
+  const std::chrono::milliseconds limit(shared_.runtime.settings().max_wait_ms);
+  if (shared_.running_jobs != 0 && Clock::now() - shared_.last_progress.load() > limit)
+    throw Error(Reason::backend_unavailable, "no signature has ended within max_wait_ms");
+  shared_.held_keys.check_log_works(user_);
+  if (!in_touch) return;
+  if (const std::string problem = shared_.runtime.keyring().keys().store().why_out_of_touch();
+      !problem.empty())
+    throw Error(Reason::bad_key_store, problem);
+}
+
 void Session::answer_question(const HeldRequest& request, Bytes payload) {
   try {
     std::string answer;
@@ -184,13 +210,16 @@ void Session::answer_question(const HeldRequest& request, Bytes payload) {
 }
 
 void Session::check_key(const KeyId& key, Bytes payload) {
-  uid_t number = *user_.id;
-  if (!payload.empty()) std::memcpy(&number, payload.data(), sizeof number);
-  if (number != user_.id && user_.id != 0U)
-    throw Error(Reason::not_allowed, "only root may ask about another user");
-  const User user = User::with_id(number);
+  User user = user_;
+  if (!payload.empty()) {
+    uid_t number = 0;
+    std::memcpy(&number, payload.data(), sizeof number);
+    if (number != user_.id && user_.id != 0U)
+      throw Error(Reason::not_allowed, "only root may ask about another user");
+    user = User::with_id(number);
+  }
   shared_.runtime.keyring().signer_for(user, key);
-  if (shared_.admission.of(number) == KeyStore::Right::none) {
+  if (shared_.admission.of(user) == KeyStore::Right::none) {
     throw Error(Reason::not_allowed,
                 "the key " + short_id(key) + " allows " + user.name +
                     ", and the service does not; add that user to its --allow-tls or --allow");

@@ -9,7 +9,7 @@ namespace hashgrove::service {
 class Session {
  public:
   // It ends when `stop_descriptor` becomes readable.
-  Session(SharedState& shared, Descriptor socket, uid_t user, int stop_descriptor);
+  Session(SharedState& shared, Descriptor socket, const User& user, int stop_descriptor);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   ~Session();
@@ -27,6 +27,8 @@ class Session {
   Reading read_request();
   Reading read_keyed_request();
   Reading read_held_request();
+  std::string status() const;
+  void check_health(bool in_touch);
   void answer_question(const protocol::HeldRequest& request, Bytes payload);
   void check_key(const KeyId& key, Bytes payload);
   bool drop();

@@ -16,9 +16,11 @@ struct Client {
 };
 
 struct SharedState {
-  SharedState(Runtime& shared_runtime, const std::string& audit_path, Admission who = {})
+  SharedState(Runtime& shared_runtime, const std::string& audit_path, Admission who = {},
+              std::vector<std::string> certificate_files = {})
       : runtime(shared_runtime),
         admission(std::move(who)),
+        metrics(std::move(certificate_files)),
         held_keys(runtime, metrics, audit_path) {}
 
   Runtime& runtime;

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <map>
 #include <mutex>
+#include <string>
 
 #include "cpu/core/contract/threads.h"
 
@@ -22,7 +23,7 @@ constexpr bool is_within_share(size_t own, size_t all, size_t limit) { return ow
 class Shares {
  public:
   // For a user who is admitted. It stays for good.
-  Share& of(uid_t user) {
+  Share& of(const std::string& user) {
     const std::lock_guard lock(mutex_);
     return shares_[user];
   }
@@ -39,7 +40,7 @@ class Shares {
 
  private:
   std::mutex mutex_;
-  std::map<uid_t, Share> shares_;
+  std::map<std::string, Share> shares_;
   std::atomic<Share*> latest_{nullptr};
 };
 

@@ -19,14 +19,14 @@ Key keep(const KeyStore& store, const KeyReference& reference, Bytes secret, con
   record.label = custody.label;
   arrival.allowed = custody.allowed;
   arrival.allowed_for_tls = custody.allowed_for_tls;
-  store.while_wanted(custody.wanted).add(std::move(record), arrival);
+  store.while_wanted(custody.wanted)->add(std::move(record), arrival);
   return key;
 }
 
 // It may outlive the runtime that made it, since the C API saves a key without an engine.
 class NewTallSecret final : public NewSecret {
  public:
-  NewTallSecret(KeyStore store, KeyRecord record, bool fresh, std::vector<uint8_t> nodes,
+  NewTallSecret(KeyStorePointer store, KeyRecord record, bool fresh, std::vector<uint8_t> nodes,
                 std::string not_served)
       : store_(std::move(store)),
         record_(std::move(record)),
@@ -41,8 +41,8 @@ class NewTallSecret final : public NewSecret {
     if (wanted == Home::store || !counted_) {
       KeyRecord record = record_;
       if (wanted != Home::store) record.secret.clear();
-      store_.add(std::move(record),
-                 {.event = "new", .fresh = fresh_ && !counted_, .nodes = nodes_});
+      store_->add(std::move(record),
+                  {.event = "new", .fresh = fresh_ && !counted_, .nodes = nodes_});
       counted_ = true;
       nodes_ = std::vector<uint8_t>();
     }
@@ -52,7 +52,7 @@ class NewTallSecret final : public NewSecret {
   Home home() const override { return home_; }
 
  private:
-  const KeyStore store_;
+  const KeyStorePointer store_;
   const KeyRecord record_;
   const bool fresh_;
   std::vector<uint8_t> nodes_;
@@ -93,7 +93,7 @@ Key Keyring::make(const NewKey& key) {
                 {.event = "new", .fresh = fresh, .nodes = made.nodes});
   KeyRecord record = KeyRecord::of(reference, seed);
   record.label = key.custody.label;
-  auto unsettled = std::make_shared<NewTallSecret>(store, std::move(record), fresh,
+  auto unsettled = std::make_shared<NewTallSecret>(store.while_wanted({}), std::move(record), fresh,
                                                    std::move(made.nodes), std::move(not_served));
   return Key::of_tall_secret({reference, std::move(seed)}, std::move(unsettled));
 }

@@ -11,7 +11,7 @@
 namespace hashgrove {
 
 Keyring::Keyring(Runtime& runtime, OSSL_LIB_CTX* library)
-    : runtime_(runtime), keys_(KeyStore(runtime.settings(), library)) {}
+    : runtime_(runtime), keys_(open_key_store(runtime.settings(), library)) {}
 
 bool Keyring::is_remote() const { return !runtime_.settings().service.empty(); }
 

@@ -56,16 +56,16 @@ bool TallSigner::start(const Order& order) const {
         name = MessageName::of_reading(runtime.primitives(), record().stateful(), read, sink);
       });
   const TallProgress& progress = order.workspace.progress();
-  const KeyStore patient = store().while_wanted([&] { return !progress || progress(0); });
-  const uint64_t index = patient.take_index(record());
+  const KeyStorePointer patient = store().while_wanted([&] { return !progress || progress(0); });
+  const uint64_t index = patient->take_index(record());
   sign_tall(runtime,
             {*reference.tall_set(), file_ ? file_->tall_secret()->seed : record().secret,
              reference.public_key()},
             nodes, message,
             {record().stateful() ? index : 0, entropy, progress, order.task.checked}, signature);
   find_again();
-  patient.log_signature(record(), index, name,
-                        client() != nullptr ? *client() : User::with_id(geteuid()));
+  patient->log_signature(record(), index, name,
+                         client() != nullptr ? *client() : User::with_id(geteuid()));
   std::ranges::copy(signature, order.signature.begin());
   return false;
 }

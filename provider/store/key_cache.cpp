@@ -15,7 +15,7 @@ auto now() { return std::chrono::steady_clock::now(); }
 
 }  // namespace
 
-HeldKey::HeldKey(KeyStore store, KeyStore::Loaded loaded)
+HeldKey::HeldKey(KeyStorePointer store, KeyStore::Loaded loaded)
     : store_(std::move(store)), loaded_(std::move(loaded)) {
   for (const std::string& name : record().denied) denied_.insert(User::named(name).id);
 }
@@ -31,7 +31,7 @@ void HeldKey::count_signature() const noexcept {
 void HeldKey::write_count(bool wait) const noexcept {
   const uint64_t count = unwritten_.exchange(0);
   try {
-    if (count != 0 && !store_.add_signatures(reference().id(), count, wait)) unwritten_ += count;
+    if (count != 0 && !store_->add_signatures(reference().id(), count, wait)) unwritten_ += count;
   } catch (const std::exception&) {
     unwritten_ += count;
   }
@@ -75,7 +75,7 @@ struct KeyCache::Registry {
   }
 };
 
-KeyCache::KeyCache(KeyStore store) : store_(std::move(store)) {
+KeyCache::KeyCache(KeyStorePointer store) : store_(std::move(store)) {
   const std::lock_guard lock(Registry::get().mutex);
   Registry::get().caches.insert(this);
 }
@@ -98,8 +98,8 @@ HeldKeyPointer KeyCache::find(const KeyId& id) {
   }
   Entry entry;
   try {
-    const bool unchanged = old.key && store_.is_current(old.key->loaded_);
-    entry.key = unchanged ? old.key : std::make_shared<HeldKey>(store_, store_.load(id));
+    const bool unchanged = old.key && store_->is_current(old.key->loaded_);
+    entry.key = unchanged ? old.key : std::make_shared<HeldKey>(store_, store_->load(id));
   } catch (const Error&) {
     const std::lock_guard lock(mutex);
     entries_.erase(id);

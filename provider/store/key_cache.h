@@ -13,7 +13,7 @@ namespace hashgrove {
 
 class HeldKey {
  public:
-  HeldKey(KeyStore store, KeyStore::Loaded loaded);
+  HeldKey(KeyStorePointer store, KeyStore::Loaded loaded);
   HeldKey(const HeldKey&) = delete;
   HeldKey& operator=(const HeldKey&) = delete;
   ~HeldKey() { write_count(true); }
@@ -33,7 +33,7 @@ class HeldKey {
 
   void write_count(bool wait) const noexcept;
 
-  const KeyStore store_;
+  const KeyStorePointer store_;
   const KeyStore::Loaded loaded_;
   std::set<std::optional<uid_t>> denied_;
   mutable std::atomic<uint64_t> unwritten_{0};
@@ -45,12 +45,12 @@ using HeldKeyPointer = std::shared_ptr<const HeldKey>;
 class KeyCache {
  public:
   // Touches no file.
-  explicit KeyCache(KeyStore store);
+  explicit KeyCache(KeyStorePointer store);
   KeyCache(const KeyCache&) = delete;
   KeyCache& operator=(const KeyCache&) = delete;
   ~KeyCache();
 
-  const KeyStore& store() const { return store_; }
+  const KeyStore& store() const { return *store_; }
 
   // Throws if the store lacks the key or cannot be used.
   HeldKeyPointer find(const KeyId& id);
@@ -67,7 +67,7 @@ class KeyCache {
   };
   struct Registry;
 
-  const KeyStore store_;
+  const KeyStorePointer store_;
   std::map<KeyId, Entry> entries_;  // under the registry's mutex
 };
 

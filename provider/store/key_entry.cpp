@@ -6,7 +6,7 @@
 #include <charconv>
 #include <nlohmann/json.hpp>
 
-#include "provider/base/line_log.h"
+#include "provider/store/key_rules.h"
 
 namespace hashgrove {
 namespace {
@@ -86,11 +86,7 @@ void KeyEntry::write(const StoreFolder::Change& change, KeyRecord record) const 
 
 void log_event(const StoreFolder& folder, const char* event, const KeyId& id,
                const std::string& label, const nlohmann::ordered_json& details, const User& user) {
-  nlohmann::ordered_json line = {{"time", time_for_log()}, {"event", event},    {"user", user.name},
-                                 {"uid", user.id.value()}, {"key", to_hex(id)}, {"label", label}};
-  for (const auto& [name, value] : details.items()) line[name] = value;
-  Witness::of(folder, true)
-      .log(line.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
+  Witness::of(folder, true).log(line_for_log(event, id, label, details, user));
 }
 
 void log_event(const StoreFolder& folder, const char* event, const KeyRecord& key,

@@ -1,6 +1,5 @@
-// The key store of docs/keys.md. It keeps nothing in memory but its store key: each call opens the
-// folder, and any number of threads and processes may make calls at once. Each change is atomic and
-// durable, and is logged before it is made.
+// The key store of docs/keys.md: a folder, or etcd. Any number of threads and processes may make
+// calls at once. Each change is atomic and durable, and is logged no later than it is made.
 #pragma once
 
 #include <openssl/types.h>
@@ -12,9 +11,6 @@
 #include "provider/store/records.h"
 
 namespace hashgrove {
-
-class StoreFolder;
-class StoreKey;
 
 // A signer may trust a key that it has read for this long. A change waits as long before it
 // returns, and is then in force everywhere.
@@ -51,36 +47,43 @@ struct Adoption {
   bool force = false;
 };
 
+class KeyStore;
+using KeyStorePointer = std::shared_ptr<const KeyStore>;
+
 class KeyStore {
  public:
-  // The one that `keys` names, or this user's own. It is not touched yet.
-  explicit KeyStore(const Settings& settings, OSSL_LIB_CTX* library = nullptr);
-  // The same store, whose calls may be given up while they wait for a lock.
-  KeyStore while_wanted(StillWanted wanted) const;
+  virtual ~KeyStore() = default;
+
+  // The same store, whose calls may be given up while they wait.
+  virtual KeyStorePointer while_wanted(StillWanted wanted) const = 0;
 
   // For messages, and to tell two stores apart.
-  const std::string& location() const { return folder_; }
+  virtual const std::string& location() const = 0;
   // Whether writing a file at this path would change the store.
-  bool owns(const std::string& path) const;
+  virtual bool owns(const std::string& path) const = 0;
   // Whether the secrets that it is given are sealed.
-  bool seals() const { return store_key_ != nullptr; }
+  virtual bool seals() const = 0;
   // Throws if add() is sure to, for a caller about to spend hours on a key. It makes nothing.
-  void check_writable() const;
+  virtual void check_writable() const = 0;
+  // For the service: from now on, reading a key waits for no other machine.
+  virtual void follow() const {}
+  // Why a change that is made now would not be seen here, or empty. It does not wait.
+  virtual std::string why_out_of_touch() const = 0;
 
   // A key that is there keeps its count, its secret and its users. A tall key that was deleted goes
   // on from its old count.
-  void add(KeyRecord record, const Arrival& arrival) const;
+  virtual void add(KeyRecord record, const Arrival& arrival) const = 0;
   enum class Right : uint8_t { none, tls, all };
-  void set_right(const KeyId& id, const std::vector<User>& users, Right right) const;
-  void remove(const KeyId& id) const;
+  virtual void set_right(const KeyId& id, const std::vector<User>& users, Right right) const = 0;
+  virtual void remove(const KeyId& id) const = 0;
   // Returns how many keys were not sealed before.
-  size_t seal() const;
+  virtual size_t seal() const = 0;
 
   // In order, with those that are damaged.
-  std::vector<KeyId> ids() const;
-  ListedKey describe(const KeyId& id) const;
-  // The same without a lock, for a tall key. Any other has only its record.
-  ListedKey describe_without_waiting(const KeyId& id) const;
+  virtual std::vector<KeyId> ids() const = 0;
+  virtual ListedKey describe(const KeyId& id) const = 0;
+  // The same without a lock, for a tall key. Any other may have only its record.
+  virtual ListedKey describe_without_waiting(const KeyId& id) const = 0;
 
   struct Loaded {
     KeyRecord record;
@@ -89,41 +92,39 @@ class KeyStore {
     std::array<uint64_t, 5> version;
   };
   // With its secret, if the store has that.
-  Loaded load(const KeyId& id) const;
+  virtual Loaded load(const KeyId& id) const = 0;
   // Whether the key's record is the one that was loaded, at little cost. A server that read it and
   // then gave up its rights keeps it, as it would a key's file.
-  bool is_current(const Loaded& loaded) const;
+  virtual bool is_current(const Loaded& loaded) const = 0;
 
-  // Counts one signature of a tall key on disk, and returns its index. No two calls get the same.
+  // Counts one signature of a tall key durably, and returns its index. No two calls get the same.
   // Throws if the key is spent, or waits to be adopted.
-  uint64_t take_index(const KeyRecord& key) const;
+  virtual uint64_t take_index(const KeyRecord& key) const = 0;
   // Before that signature leaves.
-  void log_signature(const KeyRecord& key, uint64_t index, const std::string& message,
-                     const User& user) const;
-  // Counts signatures of a FIPS 205 key, without a sync. False if another is doing so and `wait`
-  // is not set.
-  bool add_signatures(const KeyId& id, uint64_t count, bool wait) const;
+  virtual void log_signature(const KeyRecord& key, uint64_t index, const std::string& message,
+                             const User& user) const = 0;
+  // Counts signatures of a FIPS 205 key, without a sync. False if that would mean waiting, and
+  // `wait` is not set.
+  virtual bool add_signatures(const KeyId& id, uint64_t count, bool wait) const = 0;
   // Makes a copied count this store's own, and never lowers one.
-  void adopt(const KeyId& id, const Adoption& adoption) const;
+  virtual void adopt(const KeyId& id, const Adoption& adoption) const = 0;
   // Logs that the key leaves. Of a tall key it first gives up `take` indices for good, or its last
   // range, and returns those under this ID.
-  std::optional<IndexRange> give_away(const KeyId& id, std::optional<uint64_t> take,
-                                      const std::array<uint8_t, 16>& range_id) const;
+  virtual std::optional<IndexRange> give_away(const KeyId& id, std::optional<uint64_t> take,
+                                              const std::array<uint8_t, 16>& range_id) const = 0;
 
   // A tall key's nodes, which are public and checked on each use. A reading fails, and a writing
   // does nothing, if the store cannot do it.
   using NodeReader = std::function<bool(uint64_t offset, std::span<uint8_t> out)>;
-  NodeReader read_nodes(const KeyId& id) const;
-  void replace_nodes(const KeyId& id, Bytes nodes) const;
-
- private:
-  StoreFolder open() const;
-  const StoreKey& store_key_for(const StoreFolder& folder) const;
-
-  std::string folder_;
-  bool is_default_;
-  std::shared_ptr<const StoreKey> store_key_;
-  StillWanted wanted_;
+  virtual NodeReader read_nodes(const KeyId& id) const = 0;
+  virtual void replace_nodes(const KeyId& id, Bytes nodes) const = 0;
 };
+
+// The one that `keys` names, or this user's own. It is not touched yet.
+KeyStorePointer open_key_store(const Settings& settings, OSSL_LIB_CTX* library = nullptr);
+
+// Only the command has the code for etcd, so that no other program takes on a network client.
+using StoreOpener = KeyStorePointer (*)(const Settings&, OSSL_LIB_CTX*);
+void open_etcd_with(StoreOpener opener);
 
 }  // namespace hashgrove

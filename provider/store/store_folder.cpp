@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include "provider/config/settings.h"
 
 namespace hashgrove {
 namespace {
@@ -62,6 +63,11 @@ StoreFolder::StoreFolder(std::string path, Absent absent, StillWanted wanted)
   if (path_.empty()) {
     throw Error(absent == Absent::refuse ? Reason::unknown_key : Reason::invalid_setting,
                 "this user has no home folder for a key store; set `keys` or `service`");
+  }
+  if (names_etcd(path_)) {
+    throw Error(Reason::invalid_setting,
+                "only the service and the hashgrove command reach keys in etcd; make the key with "
+                "`hashgrove key new`, and sign with its reference through `service`");
   }
   if (absent == Absent::create) make_folders(path_);
   folder_ = open_folder(path_);

@@ -29,6 +29,7 @@ enum class Kind : uint8_t {
   list_keys,
   check_key,
   overloads,  // its id counts the handshakes that the client has turned away since the last
+  health,     // with the id 1 it also asks whether the service is in touch with its store
 };
 
 enum Flag : uint8_t {
@@ -53,7 +54,7 @@ struct Header {
   uint8_t flags = 0;
 
   bool well_formed() const {
-    return kind <= Kind::overloads && kind != Kind::heartbeat && flags < 16 && set < kSetCount &&
+    return kind <= Kind::health && kind != Kind::heartbeat && flags < 16 && set < kSetCount &&
            replica <= 2;
   }
 };

@@ -5,6 +5,7 @@ include(CMakePackageConfigHelpers)
 set(data "${CMAKE_INSTALL_DATADIR}")
 configure_file(scripts/systemd/hashgrove.service.in hashgrove.service @ONLY)
 install(FILES "${PROJECT_BINARY_DIR}/hashgrove.service" scripts/systemd/hashgrove.socket
+              scripts/systemd/hashgrove-relay.service
         DESTINATION lib/systemd/system COMPONENT runtime)
 foreach(kind sysusers tmpfiles)
   install(FILES scripts/systemd/${kind}.conf DESTINATION lib/${kind}.d RENAME hashgrove.conf

@@ -1,5 +1,5 @@
 # Coverage guides the fuzzers through the parsers, and would only slow the hashing.
-foreach(library hashgrove_runtime hashgrove_service hashgrove_openssl)
+foreach(library hashgrove_runtime hashgrove_etcd hashgrove_service hashgrove_openssl)
   target_compile_options(${library} PRIVATE -fsanitize=fuzzer-no-link)
 endforeach()
 
@@ -12,4 +12,5 @@ foreach(source IN LISTS fuzzers)
   target_link_libraries(fuzz_${name} PRIVATE hashgrove_service)
   hashgrove_link_runtime(fuzz_${name} test/fuzz hashgrove_cpu)
 endforeach()
+target_link_libraries(fuzz_fleet PRIVATE hashgrove_etcd)
 target_link_libraries(fuzz_keys PRIVATE hashgrove_openssl)

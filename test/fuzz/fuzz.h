@@ -24,6 +24,15 @@ inline Settings one_cpu_thread() {
   return settings;
 }
 
+template <class Body>
+void unless_refused(Reason reason, const Body& body) {
+  try {
+    body();
+  } catch (const Error& error) {
+    insist(error.reason() == reason);
+  }
+}
+
 }  // namespace hashgrove::fuzz
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {

@@ -16,7 +16,8 @@ void run(Bytes input) {
   int ends[2];
   insist(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
   const Descriptor client(ends[0]);
-  auto session = std::make_unique<service::Session>(shared, Descriptor(ends[1]), 0, -1);
+  const User user = input.size() % 4 == 3 ? User::named("host:web") : User{0, "root"};
+  auto session = std::make_unique<service::Session>(shared, Descriptor(ends[1]), user, -1);
   // In two parts, so that a frame may be split anywhere.
   const size_t split = input.empty() ? 0 : input.back() % input.size();
   bool alive = true;

@@ -9,15 +9,6 @@
 namespace hashgrove::fuzz {
 namespace {
 
-template <class Body>
-void unless_refused(Reason reason, const Body& body) {
-  try {
-    body();
-  } catch (const Error& error) {
-    insist(error.reason() == reason);
-  }
-}
-
 void try_records(Bytes contents) {
   unless_refused(Reason::bad_key_store, [&] {
     const KeyRecord record = KeyRecord::decode(contents);

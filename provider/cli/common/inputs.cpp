@@ -11,7 +11,9 @@ namespace hashgrove::cli {
 
 namespace fs = std::filesystem;
 
-Inputs::Inputs(const Settings& settings) : store_(settings) { add(ConfigFile::read().path); }
+Inputs::Inputs(const Settings& settings) : store_(open_key_store(settings)) {
+  add(ConfigFile::read().path);
+}
 
 void Inputs::add(const std::string& path) {
   if (const auto identity = identify(path == "-" ? "/dev/stdin" : path))
@@ -30,7 +32,7 @@ void Inputs::check_output(const std::string& path) const {
     throw Error(Reason::invalid_parameter,
                 "writing " + path + " would overwrite the input " + input->second);
   }
-  if (store_.owns(path)) {
+  if (store_->owns(path)) {
     throw Error(Reason::invalid_parameter, "writing " + path + " would overwrite the key store");
   }
 }

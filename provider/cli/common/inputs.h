@@ -31,7 +31,7 @@ class Inputs {
   static std::optional<Identity> identify(const std::string& path);
 
   std::map<Identity, std::string> names_;
-  KeyStore store_;
+  KeyStorePointer store_;
 };
 
 }  // namespace hashgrove::cli

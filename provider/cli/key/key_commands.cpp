@@ -16,7 +16,8 @@ namespace {
 
 // Such a server's workers cannot see the store, and nothing records that they exist.
 void name_who_is_out_of_reach(const KeyCommand& context, const ListedKey& key) {
-  if (!context.settings().service.empty() || (key.record && key.record->reference.tall_set()))
+  if (!context.settings().service.empty() || names_etcd(context.settings().keys) ||
+      (key.record && key.record->reference.tall_set()))
     return;
   std::cerr << "hashgrove: this cannot reach a server that loaded the reference as root without "
                "the service; restart any such server\n";

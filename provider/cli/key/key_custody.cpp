@@ -23,10 +23,7 @@ Custody custody_of(const KeyOptions& options) {
   custody.label = options.label.value_or(name.size() <= kMaxLabelBytes ? name : "");
   for (const auto& [texts, users] : {std::pair(&options.users, &custody.allowed),
                                      std::pair(&options.tls_users, &custody.allowed_for_tls)}) {
-    for (const std::string& text : *texts) {
-      if (!users->emplace_back(User::named(text)).id)
-        throw Error(Reason::invalid_parameter, "there is no user '" + text + "'");
-    }
+    for (const std::string& text : *texts) users->emplace_back(User::named(text)).check_exists();
   }
   return custody;
 }

@@ -14,10 +14,11 @@
 #include "provider/cli/commands.h"
 #include "provider/cli/common/files.h"
 #include "provider/cli/common/secrecy.h"
-#include "provider/cli/service/prometheus.h"
 #include "provider/cli/service/serve_check.h"
 #include "provider/cli/service/systemd.h"
 #include "provider/config/config_file.h"
+#include "provider/config/modules.h"
+#include "provider/prometheus/module.h"
 
 namespace hashgrove::cli {
 namespace {
@@ -82,7 +83,9 @@ void log_gpu_once_known(const std::stop_token& stop, Engine* engine) {
 std::shared_ptr<void> expose_metrics(const std::string& address, service::Server& server) {
   if (address.empty()) return nullptr;
   std::shared_ptr<void> exposure =
-      load_prometheus().expose(address, [&server] { return server.status(); });
+      load_module<PrometheusModule>("prometheus").expose(address, [&server] {
+        return server.status();
+      });
   if (!exposure) {
     throw Error(Reason::invalid_setting,
                 "--metrics " + address + ": expected this machine's ADDRESS:PORT, and a free one");
@@ -122,6 +125,7 @@ std::string service_socket(const std::string& option) {
 
 int run_serve(const ServeOptions& options) {
   check_socket_name(options.socket);
+  check_socket_name(options.relay_socket);
   check_metrics_address(options.metrics);
   if (options.check) return check_without_serving(options);
   std::vector<service::Listener> listeners = inherited_listeners();
@@ -133,17 +137,26 @@ int run_serve(const ServeOptions& options) {
   const Descriptor hang_up = catch_signals({SIGHUP});
   std::signal(SIGPIPE, SIG_IGN);  // the audit log may be a pipe
   send_events_to(log_line);
-  service::Server::Options serving{.admission = admission_of(options), .audit_path = options.audit};
+  service::Server::Options serving{.admission = admission_of(options),
+                                   .audit_path = options.audit,
+                                   .relay_user = options.relay_user,
+                                   .certificate_files = options.certificates};
   feed_watchdog(serving);
 
   Runtime runtime(own_settings(), nullptr);
   check_store(runtime);
+  runtime.keyring().keys().store().follow();
   start_gpu(runtime.settings(), runtime.engine());
 
   if (!inherited) check_socket_name(socket);
   if (!inherited)
     listeners.emplace_back(socket, !options.users.empty() || !options.tls_users.empty() ||
                                        !options.optional_users.empty());
+  if (!options.relay_socket.empty()) {
+    serving.relay_descriptor = inherited_at(listeners, options.relay_socket);
+    if (serving.relay_descriptor < 0)
+      serving.relay_descriptor = listeners.emplace_back(options.relay_socket, true).descriptor();
+  }
   service::Server server(runtime, std::move(listeners), std::move(serving));
   const std::shared_ptr<void> metrics = expose_metrics(options.metrics, server);
   std::cerr << "hashgrove: serving on " << socket << '\n';

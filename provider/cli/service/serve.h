@@ -13,6 +13,9 @@ struct ServeOptions {
   std::vector<std::string> optional_users;  // whose accounts need not exist yet
   std::string audit;                        // empty for none
   std::string metrics;                      // ADDRESS:PORT, or empty for none
+  std::string relay_socket;
+  std::string relay_user = "haproxy";
+  std::vector<std::string> certificates;  // whose expiry is watched
   bool check = false;
 };
 

@@ -12,9 +12,9 @@ namespace {
 
 using Right = KeyStore::Right;
 
-std::vector<uid_t> numbers_of(const std::vector<std::string>& names) {
-  std::vector<uid_t> users(names.size());
-  std::ranges::transform(names, users.begin(), find_user);
+std::vector<User> users_named(const std::vector<std::string>& names) {
+  std::vector<User> users;
+  for (const std::string& name : names) users.emplace_back(User::named(name)).check_exists();
   return users;
 }
 
@@ -27,12 +27,19 @@ bool ends_in_port(const std::string& text) {
 }  // namespace
 
 // The narrower right wins, so that --allow-tls can restrict a user whom the packaged unit admits.
+// Unless some hosts are named, the keys alone say which hosts may sign.
 service::Admission admission_of(const ServeOptions& options) {
-  return {[users = numbers_of(options.users), tls_users = numbers_of(options.tls_users),
-           optional = options.optional_users](uid_t user) {
-    if (std::ranges::count(tls_users, user) != 0) return Right::tls;
-    const auto is_named = [&](const std::string& name) { return User::named(name).id == user; };
-    return std::ranges::count(users, user) != 0 || std::ranges::any_of(optional, is_named)
+  return {[users = users_named(options.users), tls_users = users_named(options.tls_users),
+           optional = options.optional_users](const User& user) {
+    using std::ranges::any_of;
+    const auto is_user = [&](const User& named) {
+      return user.id ? named.id == user.id : named.name == user.name;
+    };
+    if (any_of(tls_users, is_user)) return Right::tls;
+    const bool admits_any_host =
+        !any_of(users, &User::is_host) && !any_of(tls_users, &User::is_host);
+    return (user.is_host() && admits_any_host) || any_of(users, is_user) ||
+                   any_of(optional, is_user, User::named)
                ? Right::all
                : Right::none;
   }};
@@ -83,12 +90,14 @@ void check_store(Runtime& runtime) {
 bool report_users_left_out(Runtime& runtime, const service::Admission& admission) {
   const KeyStore& store = runtime.keyring().keys().store();
   bool none = true;
-  if (std::error_code absent; !std::filesystem::exists(store.location(), absent)) return none;
+  if (std::error_code absent;
+      !names_etcd(store.location()) && !std::filesystem::exists(store.location(), absent))
+    return none;
   for_each_key(store, {}, false, [&](const ListedKey& key) {
     if (!key.record || key.deleted) return true;
     for (const std::string& name : key.record->allowed) {
       const User user = User::named(name);
-      if (!user.id || admission.of(*user.id) != Right::none) continue;
+      if ((!user.id && !user.is_host()) || admission.of(user) != Right::none) continue;
       std::cerr << printable("hashgrove: the key " + short_id(key.id) + " allows " + user.name +
                              ", and the service does not; add that user to --allow-tls or --allow, "
                              "or deny the key to them")

@@ -6,8 +6,9 @@
 
 #include "provider/cli/commands.h"
 #include "provider/cli/common/printable.h"
-#include "provider/cli/service/prometheus.h"
 #include "provider/cli/service/serve.h"
+#include "provider/config/modules.h"
+#include "provider/prometheus/module.h"
 #include "provider/wire/conversation.h"
 
 namespace hashgrove::cli {
@@ -28,7 +29,7 @@ int run_status(const std::string& socket, StatusFormat format) {
   if (format == StatusFormat::json) {
     std::cout << status.dump(2) << '\n';
   } else if (format == StatusFormat::prometheus) {
-    std::cout << load_prometheus().render(status.dump());
+    std::cout << load_module<PrometheusModule>("prometheus").render(status.dump());
   } else {
     for (const auto& [name, value] : status.items()) {
       if (value.is_array()) continue;

@@ -19,6 +19,14 @@ std::vector<service::Listener> inherited_listeners() {
   return listeners;
 }
 
+int inherited_at(const std::vector<service::Listener>& listeners, const std::string& path) {
+  for (const service::Listener& listener : listeners) {
+    if (sd_is_socket_unix(listener.descriptor(), SOCK_STREAM, 1, path.c_str(), 0) > 0)
+      return listener.descriptor();
+  }
+  return -1;
+}
+
 void feed_watchdog(service::Server::Options& options) {
   uint64_t microseconds = 0;
   if (sd_watchdog_enabled(0, &microseconds) <= 0) return;

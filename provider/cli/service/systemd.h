@@ -6,6 +6,8 @@
 namespace hashgrove::cli {
 
 std::vector<service::Listener> inherited_listeners();
+// The descriptor of the one with this path, or -1.
+int inherited_at(const std::vector<service::Listener>& listeners, const std::string& path);
 
 // Has the server's loop feed the watchdog.
 void feed_watchdog(service::Server::Options& options);

@@ -178,7 +178,7 @@ int run_info(const InfoOptions& options) {
   if (settings_problem.empty()) {
     for (const auto& [name, value] : settings.describe())
       row(name, value.empty() ? "(not set)" : value);
-    row("key store", KeyStore(settings).location());
+    row("key store", open_key_store(settings)->location());
   } else {
     row("error", settings_problem);
   }

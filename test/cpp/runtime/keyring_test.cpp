@@ -8,6 +8,7 @@
 #include <set>
 #include <thread>
 
+#include "provider/store/folder_store.h"
 #include "test/cpp/support/support.h"
 
 namespace hashgrove::test {
@@ -35,7 +36,7 @@ class HeldKeys : public testing::Test {
     return settings_with({{"backend", "cpu"}, {"threads", "1"}, {"keys", folder_}});
   }
   Keyring& keyring() { return runtime_->keyring(); }
-  KeyStore store() const { return KeyStore(settings()); }
+  FolderStore store() const { return FolderStore(settings()); }
   uint64_t counted() const { return store().describe(store().ids().at(0)).signatures.value(); }
 
   // Its runtime's threads have ended, so that this process may fork under any sanitizer.

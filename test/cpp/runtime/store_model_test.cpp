@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <set>
 
+#include "provider/store/folder_store.h"
 #include "test/cpp/support/support.h"
 
 namespace hashgrove::test {
@@ -68,8 +69,8 @@ class Life {
     uint64_t above_all = 0;
     std::vector<Backup> backups;
 
-    KeyStore store(const char* name = "keys") const {
-      return KeyStore(settings_with({{"keys", folder / name}}));
+    FolderStore store(const char* name = "keys") const {
+      return FolderStore(settings_with({{"keys", folder / name}}));
     }
   };
 

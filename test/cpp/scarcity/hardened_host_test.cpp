@@ -34,7 +34,7 @@ class HardenedHost : public testing::Test {
     listeners.emplace_back(name, true);
     if ((service_ = fork()) == 0) {
       Runtime runtime(settings_with({}), nullptr);
-      const service::Admission everyone{[](uid_t) { return KeyStore::Right::all; }};
+      const service::Admission everyone{[](const User&) { return KeyStore::Right::all; }};
       service::Server(runtime, std::move(listeners), {.admission = everyone}).run(-1);
     }
     setenv("HASHGROVE_SERVICE", name.c_str(), 1);

@@ -1,4 +1,4 @@
-// The part of KeyStore that counts signatures.
+// The part of FolderStore that counts signatures.
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -7,8 +7,9 @@
 #include <nlohmann/json.hpp>
 
 #include "cpu/core/hash/secret.h"
+#include "provider/store/folder_store.h"
 #include "provider/store/key_entry.h"
-#include "provider/store/key_store.h"
+#include "provider/store/key_rules.h"
 #include "provider/store/tall_count.h"
 
 namespace hashgrove {
@@ -38,27 +39,11 @@ struct PlainCount {
   std::optional<FileLock> lock;
 };
 
-uint64_t saturated_sum(uint64_t a, uint64_t b) { return a + std::min(b, UINT64_MAX - a); }
-
-// Keys of one seed share their ranges, though one may be of a lower tree than the others.
-Ranges within(Ranges ranges, const TallSet& set) {
-  for (IndexRange& range : ranges) range.end = std::min(range.end, set.max_signatures());
-  return ranges;
-}
-
-[[noreturn]] void refuse_adoption(const KeyRecord& key, const std::string& problem) {
-  throw Error(Reason::invalid_parameter, "the key " + short_id(key.reference.id()) + " " + problem);
-}
-
 void adopt_plain(const StoreFolder& folder, const StoreFolder::Change& change, const KeyRecord& key,
                  const Adoption& adoption) {
   const std::optional<uint64_t> before =
       if_sound([&] { return PlainCount(folder, key.count_id, LOCK_SH).read(); });
-  if (!before && !adoption.count) refuse_adoption(key, "has lost its count; give --count N");
-  const uint64_t after =
-      std::max(saturated_sum(before.value_or(0), adoption.skip), adoption.count.value_or(0));
-  if (before && after != before && !adoption.force)
-    refuse_adoption(key, "is ready; to raise its count all the same, give --force");
+  const uint64_t after = adopted_count(key, before, adoption);
   log_event(folder, "adopt", key, {{"signatures", after}});
   change.put(count_file(key.count_id), CountRecord{key.count_id, after}.encode());
 }
@@ -79,27 +64,9 @@ void adopt_tall(const StoreFolder& folder, const StoreFolder::Change& change, co
   const auto is_known = [&](const IndexRange& range) {
     return range.left() == 0 || count.is_vouched_for(range);
   };
-  if (!count.is_ready() && !adoption.count && !adoption.after &&
-      !std::ranges::all_of(ranges, is_known)) {
-    refuse_adoption(key,
-                    "has no living record here to skip from; give --after with its newest "
-                    "signature, or --count N, "
-                    "where N is above each index that it has ever used");
-  }
-  const uint64_t before = within(ranges, set).left();
-  if (adoption.count) ranges.go_to(*adoption.count);
-  if (adoption.after) ranges.go_after(*adoption.after);
-  if (adoption.end) ranges.end_at(*adoption.end);
-  ranges.skip(adoption.skip);
-  const uint64_t after = within(ranges, set).left();
-  if (!adoption.force && after == 0 && before != 0) {
-    refuse_adoption(key,
-                    "has " + std::to_string(before) +
-                        " signatures left, and this would spend them all; to do so, give --force");
-  }
-  if (!adoption.force && after != before && count.is_ready())
-    refuse_adoption(key, "is ready; to skip indices all the same, give --force");
-  log_event(folder, "adopt", key, {{"signatures", ranges.used()}, {"left", after}});
+  adopt_ranges(key, ranges, adoption, count.is_ready(), std::ranges::all_of(ranges, is_known));
+  log_event(folder, "adopt", key,
+            {{"signatures", ranges.used()}, {"left", within(ranges, set).left()}});
   count.write(ranges);
 }
 
@@ -130,40 +97,33 @@ ListedKey list_key(const StoreFolder& folder, const KeyId& id, bool may_wait) {
 
 }  // namespace
 
-ListedKey KeyStore::describe(const KeyId& id) const { return list_key(open(), id, true); }
+ListedKey FolderStore::describe(const KeyId& id) const { return list_key(open(), id, true); }
 
-ListedKey KeyStore::describe_without_waiting(const KeyId& id) const {
+ListedKey FolderStore::describe_without_waiting(const KeyId& id) const {
   return list_key(open(), id, false);
 }
 
-uint64_t KeyStore::take_index(const KeyRecord& key) const {
+uint64_t FolderStore::take_index(const KeyRecord& key) const {
   const StoreFolder folder = open();
   const StoreFolder::Change change(folder);
   const KeyId& id = key.reference.id();
   if (!folder.has(key_file(id))) KeyEntry(folder, id).read();
   TallCount count(folder, key, &change);
   Ranges ranges = count.usable_ranges();
-  const TallSet& set = *key.reference.tall_set();
-  const uint64_t index = ranges.left() != 0 ? ranges.take() : UINT64_MAX;
-  if (index >= set.max_signatures()) {
-    throw Error(Reason::key_spent, "the key " + short_id(id) +
-                                       " is spent: " + key.reference.set_name() + " makes " +
-                                       std::to_string(set.max_signatures()) +
-                                       " signatures, and this copy has used or exported its share");
-  }
+  const uint64_t index = take_indices(key, ranges, 1).front();
   // Its caller may have left while it waited for the locks.
   if (wanted_ && !wanted_()) throw Error(Reason::cancelled);
   count.write(ranges);
   return index;
 }
 
-void KeyStore::log_signature(const KeyRecord& key, uint64_t index, const std::string& message,
-                             const User& user) const {
+void FolderStore::log_signature(const KeyRecord& key, uint64_t index, const std::string& message,
+                                const User& user) const {
   log_event(open(), "sign", key.reference.id(), key.label, {{"index", index}, {"message", message}},
             user);
 }
 
-bool KeyStore::add_signatures(const KeyId& id, uint64_t signatures, bool wait) const {
+bool FolderStore::add_signatures(const KeyId& id, uint64_t signatures, bool wait) const {
   const StoreFolder folder = open();
   const PlainCount count(folder, id, wait ? LOCK_EX : LOCK_EX | LOCK_NB);
   if (!count.lock->held()) return false;
@@ -172,7 +132,7 @@ bool KeyStore::add_signatures(const KeyId& id, uint64_t signatures, bool wait) c
   return true;
 }
 
-void KeyStore::adopt(const KeyId& id, const Adoption& adoption) const {
+void FolderStore::adopt(const KeyId& id, const Adoption& adoption) const {
   const StoreFolder folder = open();
   const StoreFolder::Change change(folder);
   const KeyEntry entry(folder, id);
@@ -185,15 +145,13 @@ void KeyStore::adopt(const KeyId& id, const Adoption& adoption) const {
   change.commit();
 }
 
-std::optional<IndexRange> KeyStore::give_away(const KeyId& id, std::optional<uint64_t> take,
-                                              const std::array<uint8_t, 16>& range_id) const {
+std::optional<IndexRange> FolderStore::give_away(const KeyId& id, std::optional<uint64_t> take,
+                                                 const std::array<uint8_t, 16>& range_id) const {
   const StoreFolder folder = open();
   const StoreFolder::Change change(folder);
   const KeyRecord key = KeyEntry(folder, id).read();
   if (!key.reference.tall_set()) {
-    if (take)
-      throw Error(Reason::invalid_parameter,
-                  "a FIPS 205 key has no indices, and is exported whole");
+    check_exported_whole(take);
     log_event(folder, "export", key, nlohmann::ordered_json::object());
     return std::nullopt;
   }

@@ -1,0 +1,59 @@
+// A key store in etcd, which any number of signers share.
+#pragma once
+
+#include "provider/store/key_store.h"
+
+namespace hashgrove::etcd {
+
+class Mirror;
+
+class EtcdStore final : public KeyStore {
+ public:
+  EtcdStore(const Settings& settings, OSSL_LIB_CTX* library);
+
+  const std::string& location() const override { return location_; }
+  bool seals() const override { return true; }
+  void follow() const override;
+  KeyStorePointer while_wanted(StillWanted wanted) const override;
+  bool owns(const std::string& path) const override;
+  void check_writable() const override;
+  std::string why_out_of_touch() const override;
+
+  void add(KeyRecord record, const Arrival& arrival) const override;
+  void set_right(const KeyId& id, const std::vector<User>& users, Right right) const override;
+  void remove(const KeyId& id) const override;
+  size_t seal() const override;
+
+  std::vector<KeyId> ids() const override;
+  ListedKey describe(const KeyId& id) const override;
+  ListedKey describe_without_waiting(const KeyId& id) const override;
+  Loaded load(const KeyId& id) const override;
+  bool is_current(const Loaded& loaded) const override;
+
+  uint64_t take_index(const KeyRecord& key) const override;
+  void log_signature(const KeyRecord& key, uint64_t index, const std::string& message,
+                     const User& user) const override;
+  bool add_signatures(const KeyId& id, uint64_t count, bool wait) const override;
+  void adopt(const KeyId& id, const Adoption& adoption) const override;
+  std::optional<IndexRange> give_away(const KeyId& id, std::optional<uint64_t> take,
+                                      const std::array<uint8_t, 16>& range_id) const override;
+
+  NodeReader read_nodes(const KeyId& id) const override;
+  void replace_nodes(const KeyId& id, Bytes nodes) const override;
+
+ private:
+  struct Shared;
+
+  // Fresh, unless it is followed and the cluster is out of reach.
+  Mirror& mirror() const;
+  void let_change_spread() const;
+
+  std::string location_;
+  std::vector<std::string> own_files_;
+  std::shared_ptr<Shared> shared_;
+  StillWanted wanted_;
+};
+
+KeyStorePointer open_store(const Settings& settings, OSSL_LIB_CTX* library);
+
+}  // namespace hashgrove::etcd
