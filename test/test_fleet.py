@@ -97,6 +97,7 @@ def test_keys_and_hosts_are_managed_from_any_signer(fleet):
     first.shell(example("fleet.md", "deny"))
     assert [handshakes(host, certificate) for host in (web1, web2)] == [4, 0]
 
+    first.launch()
     first.shell("mv server.key old.key; mv server.crt old.crt\n" + example("fleet.md", "key"))
     old = set(web1.server.workers())
     web1.server.reload()

@@ -9,8 +9,8 @@ from fnmatch import fnmatch
 import pytest
 
 from conftest import need, other_build
-from test_relay import field, proxy_header
 from lab import BUILD, HASHGROVE, ROOT, TOOLS, run
+from test_relay import field, proxy_header
 
 QUICK = {"HG_TEST_QUICK": "1"}
 # Emulating the architecture's own pointer authentication would take most of the time.
@@ -152,7 +152,8 @@ def test_fuzz(target, system):
             "hashgrove key new --algorithm LMS_SHA256_M24_H5/LMOTS_SHA256_N24_W4 --out a.ref;"
             "hashgrove key export a.ref --take 3 --passout pass:a --out a.pem;"
             "openssl pkey -in a.pem -passin pass:a -outform DER | tail -c +23 > corpus/range;"
-            "cp state/hashgrove/keys/* corpus; ls state/hashgrove/keys.witness/*/ | tr -d '\\n' > corpus/mark"
+            "cp state/hashgrove/keys/* corpus;"
+            "ls state/hashgrove/keys.witness/*/ | tr -d '\\n' > corpus/mark"
         )
     seconds = os.environ.get("HG_TEST_FUZZ_SECONDS")
     runs = 20_000 if target in ("keys", "settings", "profile", "store", "fleet") else 600

@@ -253,7 +253,9 @@ def test_the_message_self_test_has_the_standards_answers():
             for byte in r + digest:
                 checksum = (checksum ^ byte) * 0x100000001B3 % 2**64
             expected.append(f"{checksum:#018x}")
-    table = re.search(r"kChecksums.*?;", (ROOT / "provider/engine/job_preparer.cpp").read_text(), re.S)
+    table = re.search(
+        r"kChecksums.*?;", (ROOT / "provider/engine/job_preparer.cpp").read_text(), re.S
+    )
     assert re.findall(r"0x\w+", table.group()) == expected
 
 

@@ -188,6 +188,7 @@ int run_enable(const EnableOptions& options) {
               << " stays as it is\n";
     return kExitError;
   }
+  if (options.last_check) options.last_check();
   if (changed) config.adopt_draft();
   std::cout << "Hashgrove is " << (changed ? "now" : "already") << " enabled in " << config.path()
             << (options.only.empty() ? "" : ", for " + options.only + " alone") << ".\n";

@@ -70,14 +70,14 @@ int run_fleet_signer(const FleetOptions& options) {
   const Relay& relay = machine.relay();
   const std::string config = relay.for_signer(plain_word(options.listen));
   const std::string ca = machine.given_file("etcd.crt"), identity = machine.given_file("etcd.pem");
-  const EnableOptions enable{.service = true,
-                             .settings = {{"keys", "etcd:" + options.etcd},
-                                          {"store_key", machine.given_file("store.key")},
-                                          {"etcd_ca", ca},
-                                          {"etcd_cert", identity}}};
+  EnableOptions enable{.service = true,
+                       .settings = {{"keys", "etcd:" + options.etcd},
+                                    {"store_key", machine.given_file("store.key")},
+                                    {"etcd_ca", ca},
+                                    {"etcd_cert", identity}}};
   Settings settings;
   settings.set_all(enable.settings);
-  open_key_store(settings)->seal();
+  enable.last_check = [&] { open_key_store(settings)->seal(); };
   if (const int status = run_enable(enable); status != 0) return status;
   machine.write("hashgrove/haproxy.cfg", config);
   machine.write("systemd/system/hashgrove.socket.d/fleet.conf",
