@@ -209,10 +209,12 @@ class Lab:
 
     @contextmanager
     def service(
-        self, env: Environment | None = None, *options: Argument
+        self, env: Environment | None = None, *options: Argument, right: str = "--allow-tls"
     ) -> Iterator[subprocess.Popen[bytes]]:
         command = example("tls.md", "service").splitlines()[-1]
-        words = command.replace("/run/hashgrove/sign.sock", str(self.socket)).split()
+        words = replaced(
+            command, {"/run/hashgrove/sign.sock": self.socket, "--allow-tls": right}
+        ).split()
         with running(
             *self.server_wrapper, *words, *options, env=env or self.env, stderr=subprocess.DEVNULL
         ) as process:

@@ -215,7 +215,9 @@ def site(lab):
     lab.folder.chmod(0o777)
     tool.client = {"HASHGROVE_SERVICE": str(lab.socket), "HASHGROVE_KEYS": ""}
     tool.as_nobody = {"program": lab.folder / "copy/bin/hashgrove", "user": NOBODY}
-    tool.serving = lambda *more: lab.service(lab.environment(backend="cpu", keys=tool.store), *more)
+    tool.serving = lambda *more: lab.service(
+        lab.environment(backend="cpu", keys=tool.store), *more, right="--allow"
+    )
     return tool
 
 

@@ -95,6 +95,7 @@ def test_links_modes_and_includes_survive(system, tmp_path):
 
 
 def test_later_edits_outlive_both_commands(system):
+    del system.env["HASHGROVE_KEYS"]
     system.config.write_text(IMPLICIT_DEFAULT)
     hashgrove(system, "enable", "--service", "--set", "profile=/a $b#c")
     with system.config.open("a") as config:

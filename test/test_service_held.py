@@ -54,7 +54,7 @@ class Site:
         return json.loads(self.command("key", "list", "--json", env=self.holder).stdout)
 
     def serving(self, *options):
-        return self.lab.service(self.holder, "--audit", self.audit, *options)
+        return self.lab.service(self.holder, "--audit", self.audit, *options, right="--allow")
 
     def sign(self, **options):
         return self.command("sign", "--key", "key.pem", "message", check=False, **options)

@@ -82,7 +82,7 @@ KeyId key_to_adopt(KeyCommand& context, const KeyOptions& options) {
 
 int run_key_allow(const KeyOptions& options) {
   if (options.users.empty() && options.tls_users.empty())
-    throw Error(Reason::invalid_parameter, "name at least one user");
+    throw Error(Reason::invalid_parameter, "USER is required, or --allow-tls USER");
   KeyCommand context;
   const KeyId id = context.find(options);
   set_right(context, id, options.users, KeyStore::Right::all);
