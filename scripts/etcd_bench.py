@@ -2,17 +2,20 @@
 """A signer with its keys in a one-member etcd on loopback, beside one with a folder."""
 
 import argparse
+import base64
+import hashlib
+import json
 import os
 import subprocess
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from statistics import median
+from typing import Any
+from urllib.request import ProxyHandler, build_opener
 
 from lab import (
     HASHGROVE,
-    Environment,
     Lab,
     free_port,
     is_listening,
@@ -23,7 +26,7 @@ from lab import (
 )
 
 FAST = "SLH-DSA-SHA2-128f"
-ALGORITHMS = {"FIPS 205": FAST, "LMS": "LMS_SHA256_M24_H15/LMOTS_SHA256_N24_W4"}
+LMS = "LMS_SHA256_M24_H15/LMOTS_SHA256_N24_W4"
 
 
 @contextmanager
@@ -43,28 +46,54 @@ def etcd(lab: Lab) -> Iterator[str]:
         yield url
 
 
-def new_key(lab: Lab, env: Environment, algorithm: str, out: str) -> None:
-    run(HASHGROVE, "key", "new", "--algorithm", algorithm, "--out", out, env=env, cwd=lab.folder)
+def ask(url: str, method: str, request: dict[str, Any]) -> Any:
+    text = json.dumps(request, default=lambda value: base64.b64encode(value).decode())
+    return json.load(build_opener(ProxyHandler({})).open(f"{url}/v3/kv/{method}", text.encode()))
 
 
-def rate(lab: Lab, env: Environment, key: str, count: int) -> float:
-    """Of one `hashgrove sign` of many files, through the service."""
-    files = [lab.folder / f"file{number}" for number in range(count)]
+def add_fillers(url: str, count: int) -> None:
+    """Copies of a FIPS 205 key's record under other public keys. Their secrets do not open."""
+    prefix = b"hashgrove/store/key/"
+    pairs = ask(url, "range", {"key": prefix, "range_end": prefix + b"~"})["kvs"]
+    values = (base64.b64decode(pair["value"]) for pair in pairs)
+    entry = next(value for value in values if FAST.encode() in value)
+    start = entry.index(FAST.encode()) + len(FAST) + 1
+    for first in range(0, count, 100):
+        puts = []
+        for _ in range(min(100, count - first)):
+            public = os.urandom(32)
+            record = entry[8:start] + public + entry[start + 32 : -32]
+            name = prefix + hashlib.sha256(FAST.encode() + b"\0" + public).hexdigest().encode()
+            value = entry[:8] + record + hashlib.sha256(record).digest()
+            puts.append({"request_put": {"key": name, "value": value}})
+        ask(url, "txn", {"success": puts})
+
+
+def async_rate(lab: Lab, key: str, options: argparse.Namespace) -> float:
+    words = f"bench --json --backend service --op sign --batch async --warm {options.seconds}"
+    words += f" --seconds {options.seconds} --set SHA2-128f --key {key}"
+    client = lab.environment(service=lab.socket)
+    report = run(HASHGROVE, *words.split(), env=client, cwd=lab.folder).stdout
+    return float(json.loads(report)["results"][0]["per_second"])
+
+
+def file_rate(lab: Lab, key: str, options: argparse.Namespace) -> float:
+    files = [lab.folder / f"file{number}" for number in range(options.files)]
     for file in files:
         file.write_text(file.name)
     client = lab.environment(service=lab.socket)
-    with lab.service(env):
-        run(HASHGROVE, "sign", "--key", key, files[0], env=client, cwd=lab.folder)
-        start = time.monotonic()
-        run(HASHGROVE, "sign", "--key", key, *files, env=client, cwd=lab.folder)
-        return count / (time.monotonic() - start)
+    run(HASHGROVE, "sign", "--key", key, files[0], env=client, cwd=lab.folder)
+    start = time.monotonic()
+    run(HASHGROVE, "sign", "--key", key, *files, env=client, cwd=lab.folder)
+    return len(files) / (time.monotonic() - start)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--keys", type=int, default=10_000)
     parser.add_argument("--files", type=int, default=1000)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--seconds", type=float, default=3)
     options = parser.parse_args()
     with closing(Lab()) as lab, etcd(lab) as url:
         store_key = lab.folder / "store.key"
@@ -75,19 +104,21 @@ def main() -> None:
             | {"XDG_STATE_HOME": str(lab.folder)}
             for name, keys in (("folder", str(lab.keys)), ("etcd", f"etcd:{url}"))
         }
-        for kind, algorithm in ALGORITHMS.items():
+        for kind, algorithm, rate in (("FIPS 205", FAST, async_rate), ("LMS", LMS, file_rate)):
             rates: dict[str, list[float]] = {name: [] for name in stores}
             for name, env in stores.items():
-                new_key(lab, env, algorithm, f"{name}.ref")
+                words = f"key new --algorithm {algorithm} --out {name}.ref"
+                run(HASHGROVE, *words.split(), env=env, cwd=lab.folder)
             for _ in range(options.rounds):
                 for name, env in stores.items():
-                    rates[name].append(rate(lab, env, f"{name}.ref", options.files))
+                    with lab.service(env):
+                        wait_for(lambda: lab.status()["cuda"] != "starting", "the GPU")
+                        rates[name].append(rate(lab, f"{name}.ref", options))
             folder, shared = map(median, rates.values())
             print(
                 f"{kind}: {shared:.0f} a second, {shared / folder:.0%} of a folder's {folder:.0f}"
             )
-        with ThreadPoolExecutor(64) as pool:
-            list(pool.map(lambda _: new_key(lab, stores["etcd"], FAST, "-"), range(options.keys)))
+        add_fillers(url, options.keys)
         start = time.monotonic()
         with lab.service(stores["etcd"]) as service:
             seconds, mib = time.monotonic() - start, resident_kib(service.pid) >> 10

@@ -294,6 +294,11 @@ def test_wrong_settings_are_named(etcd, one):
 @pytest.mark.usefixtures("etcd")
 def test_the_benchmark_runs():
     table = run(
-        sys.executable, ROOT / "scripts/etcd_bench.py", "--keys=3", "--files=4", "--rounds=1"
+        sys.executable,
+        ROOT / "scripts/etcd_bench.py",
+        "--keys=3",
+        "--files=4",
+        "--rounds=1",
+        "--seconds=0.1",
     ).stdout
     assert [line.split()[0] for line in table.splitlines()] == ["FIPS", "LMS", "Start"]

@@ -63,7 +63,7 @@ def test_bouncy_castle(tool):
     ours = []
     for scheme, name in (("HSS", "LMS_SHA256_M32_H10/LMOTS_SHA256_N32_W4"), ("XMSS", XMSS)):
         tool.new(name)
-        tool("key adopt key.ref --skip 777")
+        tool("key adopt key.ref --skip 777 --force")
         ours += [scheme, tool.only_key()["public_key"], tool.sign().hex()]
         tool("key delete key.ref")
     library = need(Path("/usr/share/java/bcprov.jar"))
@@ -82,7 +82,7 @@ def test_a_real_sp_800_230_key_with_pycryptodome_up_to_its_limit(tool, system, t
     system(f"genpkey {options} -out key.ref", env=tool.env, timeout=3000)
     assert tool.only_key()["left"] == 2**24
     assert sum(map(len, tool.contents().values())) < 160 << 20
-    tool(f"key adopt key.ref --skip {2**24 - 1}")
+    tool(f"key adopt key.ref --skip {2**24 - 1} --force")
     (tmp_path / "file").write_bytes(b"firmware")
     tool("sign --key key.ref --deterministic --context v1 file", timeout=3000)
     assert "is spent" in tool.error("sign --key key.ref file")
