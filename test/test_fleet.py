@@ -108,6 +108,53 @@ def test_keys_and_hosts_are_managed_from_any_signer(fleet):
     assert "turned away" not in (second.folder / "log").read_text()
 
 
+def test_a_backup_signs_only_while_no_signer_is_in_touch(fleet):
+    first, second = fleet.signers
+    host = fleet.web_hosts[0]
+    first.shell(example("fleet.md", "key"))
+    certificate = first.folder / "server.crt"
+    host.join_fleet("web", host.socket)
+    signers = f"--signer gpu1={first.address} --backup gpu2={second.address}:7443"
+    host.shell(f"hashgrove fleet web {signers} --etc etc --socket {host.socket}")
+    host.start_relay()
+    host.serve(certificate)
+    assert handshakes(host, certificate) == 4
+    assert (first.signed_for(host), second.signed_for(host)) == (4, 0)
+    first.shell("ip route add blackhole 192.0.2.0/29")
+    wait_for(lambda: "signers/gpu1 is DOWN" in (host.folder / "log").read_text(), "the check")
+    assert handshakes(host, certificate) == 4
+    first.kill()
+    assert handshakes(host, certificate) == 4
+    assert second.signed_for(host) >= 4
+
+
+def test_a_wrong_set_up_is_named_and_writes_nothing(system, tmp_path):
+    folder = tmp_path / "etc/hashgrove"
+    folder.mkdir(parents=True)
+    configuration = system.config.read_text()
+
+    def error(words):
+        command = (HASHGROVE, "fleet", *words.split(), "--etc", folder.parent)
+        result = run(*command, env=system.env, check=False)
+        assert result.returncode == 2
+        return result.stderr
+
+    assert "host.pem" in error("web --signer a")
+    for name in ("host.pem", "fleet.crt", "etcd.pem", "etcd.crt", "store.key"):
+        (folder / name).touch()
+    for words, cause in {
+        "web --signer a --backup a=b": "two signers have the name a",
+        "web --signer =a": "expected NAME=ADDRESS",
+        "web --signer a=b#c": "must be one word",
+        "web --signer a --user nobodyy": "nobodyy",
+        "signer --etcd http://192.0.2.1:2379": "on loopback alone",
+        "signer --etcd https://localhost:1 --listen a#b": "must be one word",
+    }.items():
+        assert cause in error(words), words
+    assert not (folder / "haproxy.cfg").exists()
+    assert system.config.read_text() == configuration
+
+
 def test_a_stranger_reaches_neither_a_signer_nor_etcd(fleet):
     stranger = fleet.web_hosts[0]
     identity = daemons.bundle(fleet.lab.certificate("ECDSA", "web1"))

@@ -6,6 +6,14 @@
 #include "provider/config/modules.h"
 
 namespace hashgrove::etcd {
+namespace {
+
+std::string problem_of(const HttpAnswer& answer) {
+  if (answer.timed_out) return "it is slow, cut off, or without a quorum";
+  return answer.status == 0 ? answer.body : parse_refusal(answer.body);
+}
+
+}  // namespace
 
 Gateway::Gateway(const Settings& settings)
     : members_(etcd_members(settings.keys)), ca_(settings.etcd_ca), identity_(settings.etcd_cert) {}
@@ -39,10 +47,11 @@ Answer Gateway::send(const std::string& request, const StillWanted& wanted) {
         last_to_answer_ = member;
         return parse_answer(answer.body);
       }
-      problems = (turn == 0 ? "" : problems + "; ") + members_[member] + ": " +
-                 (answer.timed_out     ? "it is slow, cut off, or without a quorum"
-                  : answer.status == 0 ? answer.body
-                                       : parse_refusal(answer.body));
+      if (turn == 0) problems.clear();
+      problems.append(turn == 0 ? "" : "; ")
+          .append(members_[member])
+          .append(": ")
+          .append(problem_of(answer));
       may_pass = may_pass || answer.timed_out || answer.status >= 500;
       if (wanted && !wanted()) throw Error(Reason::cancelled);
     }

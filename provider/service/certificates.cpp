@@ -3,6 +3,7 @@
 #include <openssl/pem.h>
 
 #include "provider/base/error.h"
+#include "provider/base/handles.h"
 
 namespace hashgrove::service {
 namespace {

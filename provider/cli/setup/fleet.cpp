@@ -1,11 +1,14 @@
 #include "provider/cli/setup/fleet.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <iostream>
 
+#include "provider/base/error.h"
 #include "provider/cli/common/files.h"
 #include "provider/cli/setup/enable.h"
 #include "provider/cli/setup/relay_config.h"
+#include "provider/config/config_file.h"
 #include "provider/store/key_store.h"
 
 namespace hashgrove::cli {
