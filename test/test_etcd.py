@@ -14,6 +14,7 @@ from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
+from etcd_bench import add_fillers
 from etcd_lab import Etcd, Signer, etcdctl
 from key_tool import FAST, LMS, KeyTool
 from lab import ROOT, frozen, run, wait_for
@@ -91,6 +92,12 @@ def provider_env(signer):
     config = signer.folder / "openssl.cnf"
     config.write_text(signer("config").stdout)
     return {**signer.env, "OPENSSL_CONF": str(config)}
+
+
+def test_more_keys_than_one_answer_holds(etcd, one):
+    one.new(FAST)
+    add_fillers(etcd.url, 2500)
+    assert len({key["id"] for key in one.listed()}) == 2501
 
 
 def test_other_programs_are_sent_to_the_service(one):
