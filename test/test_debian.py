@@ -119,7 +119,7 @@ class Machine:
 
     def signs(self, option, port, version, env=""):
         before = self.signatures()
-        curl = f"{env} curl -sS {option} --cacert /etc/nginx/tls/server.crt -w '%{{http_version}}'"
+        curl = f"{env} curl -4sS {option} --cacert /etc/nginx/tls/server.crt -w '%{{http_version}}'"
         assert self(f"{curl} https://localhost:{port}/") == f"hello\n{version}"
         return self.signatures() == before + 1
 
@@ -127,7 +127,7 @@ class Machine:
         assert [client for client in clients if not self.signs(*client)] == []
 
     def renew_nginx(self, command):
-        old = [f"/proc/{pid}" for pid in self("pgrep -f '^nginx: worker'").split()]
+        old = [f"/proc/{pid}" for pid in self("pgrep -P $(cat /run/nginx.pid)").split()]
         self(command)
         wait_for(lambda: not self(f"ls -d {' '.join(old)} 2>/dev/null || :"), "the old workers")
 

@@ -308,4 +308,4 @@ def test_the_benchmark_runs():
         "--rounds=1",
         "--seconds=0.1",
     ).stdout
-    assert [line.split()[0] for line in table.splitlines()] == ["FIPS", "LMS", "Start"]
+    assert [line.split()[0] for line in table.splitlines()] == ["FIPS", "LMS:", "Start"]
