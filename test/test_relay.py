@@ -38,7 +38,8 @@ def relayed(site, data):
     client = socket.socket(socket.AF_UNIX)
     client.settimeout(20)
     client.connect(str(site.relay))
-    client.sendall(data)
+    if data:
+        client.sendall(data)
     return client
 
 
