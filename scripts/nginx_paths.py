@@ -1,9 +1,10 @@
 """One nginx worker with an SLH-DSA key on each path on which it makes handshakes."""
 
 import socket
+import subprocess
 from pathlib import Path
 
-from lab import Lab, free_port, load_module, tls_directives
+from lab import Lab, free_port, load_module, running, tls_directives
 
 SERVERS = ("http", "stream", "mail", "starttls")
 UPSTREAMS = ("http upstream", "stream upstream")
@@ -64,9 +65,13 @@ class Paths:
         words = f"s_client -quiet -verify_return_error -connect 127.0.0.1:{self.ports[path]}"
         if path == "starttls":
             words += " -starttls smtp"
-        if path in ("mail", "starttls"):
             request = "HELO you\r\nQUIT\r\n"
         trust = ("-CAfile", self.certificate)
+        if path == "mail":
+            # nginx may never read what a client says before the greeting.
+            pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+            with running("openssl", *words.split(), *trust, env=self.lab.env, **pipes) as greeted:
+                return greeted.stdout is not None and b"hello" in greeted.stdout.readline()
         return (
             "hello" in self.lab.openssl(*words.split(), *trust, input=request, check=False).stdout
         )

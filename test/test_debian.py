@@ -160,14 +160,15 @@ def assert_each_path_signs(debian):
     debian.write("/etc/nginx/conf.d/upstream.conf", UPSTREAM)
     debian.write("/etc/nginx/nginx.conf", STREAM_AND_MAIL, "a")
     debian("nginx -t; systemctl restart nginx")
-    smtp = "printf 'HELO you\\r\\nQUIT\\r\\n' | openssl s_client -quiet -verify_return_error"
-    smtp += " -CAfile /etc/nginx/tls/server.crt -connect 127.0.0.1"
+    # nginx may never read what a client says before the greeting, so that one only listens.
+    smtp = "openssl s_client -quiet -verify_return_error -CAfile /etc/nginx/tls/server.crt"
+    smtp += " -connect 127.0.0.1"
     clients = (
         "curl -sS http://127.0.0.1:8002/",
         "curl -sS http://127.0.0.1:8003/",
         "curl -sS --cacert /etc/nginx/tls/server.crt https://localhost:8004/",
-        f"{smtp}:8005 || :",
-        f"{smtp}:8006 -starttls smtp || :",
+        f"head -1 < <({smtp}:8005 2>/dev/null </dev/null)",
+        f"printf 'HELO you\\r\\nQUIT\\r\\n' | {smtp}:8006 -starttls smtp || :",
     )
     for count, client in enumerate(clients, debian.signatures_for("www-data") + 1):
         assert "hello" in debian(client)
