@@ -9,6 +9,7 @@ import subprocess
 
 import pytest
 
+from daemons import need_root
 from key_tool import FAST, LMS, XMSS, KeyTool
 from lab import example, run, wait_for
 
@@ -101,6 +102,34 @@ def test_hard_links_that_come_back_after_a_kill_repeat_nothing(tmp_path):
         indices.append(tool.index())
         shell(tool, "rm -r saved; cp -al keys saved")
     assert indices == sorted(set(indices))
+
+
+@pytest.mark.full
+def test_a_btrfs_snapshot_repeats_no_index(tmp_path):
+    need_root()
+    image, disk = tmp_path / "image", tmp_path / "disk"
+    disk.mkdir()
+    run("truncate", "-s", "200M", image)
+    run("mkfs.btrfs", image)
+    run("mount", "-o", "loop", image, disk)
+    try:
+        origin, beside = KeyTool(tmp_path, "disk/a/keys"), KeyTool(tmp_path, "disk/b/keys")
+        run("btrfs", "subvolume", "create", disk / "a")
+        origin.new(LMS)
+        assert origin.index() == 0
+        for name in "bc":
+            run("btrfs", "subvolume", "snapshot", disk / "a", disk / name)
+        assert origin.index() == 1
+        assert "copied or restored" in beside.error("sign --key key.ref file")
+        beside("key adopt key.ref --skip 0")
+        assert [beside.index(), origin.index()] == [2, 3]
+
+        (disk / "a").rename(disk / "old")
+        (disk / "c").rename(disk / "a")
+        assert "copied or restored" in origin.error("sign --key key.ref file")
+        assert "no living record" in origin.error("key adopt key.ref --skip 0")
+    finally:
+        run("umount", disk)
 
 
 def test_adopting_needs_force_to_spend_a_key_or_to_skip_on_a_ready_one(tool):
