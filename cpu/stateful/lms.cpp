@@ -35,7 +35,7 @@ struct Fields {
 class Lms final : public PlainTree {
  public:
   Lms(Hasher& hasher, const TallSet& set, Bytes public_key)
-      : PlainTree(hasher, set), identifier_(public_key.subspan(8, kLmsIdentifierBytes)) {}
+      : PlainTree(hasher, set, public_key.subspan(8, kLmsIdentifierBytes)) {}
 
   Node randomizer(Bytes seed, uint32_t q) { return chain_start(seed, q, kRandomizerChain); }
 
@@ -49,7 +49,7 @@ class Lms final : public PlainTree {
  private:
   Hasher& start(uint32_t q_or_r, uint32_t chain_or_domain) {
     return hasher_.start(function())
-        .add(identifier_)
+        .add(public_seed_)
         .number(uint64_t{q_or_r} << 16 | chain_or_domain, 6);
   }
 
@@ -63,9 +63,8 @@ class Lms final : public PlainTree {
     return finish();
   }
 
-  Node leaf_from_ends(uint32_t q, std::span<Node> ends) override {
-    start(q, kDPblc);
-    for (const Node& end : ends) hasher_.add(bytes(end));
+  Node leaf_from_ends(uint32_t q, Output ends) override {
+    start(q, kDPblc).add(ends);
     const Node key = finish();
     start((1U << set_.height) + q, kDLeaf).add(bytes(key));
     return finish();
@@ -75,8 +74,6 @@ class Lms final : public PlainTree {
     start((1U << (set_.height - level)) + index, kDIntr).add(bytes(left)).add(bytes(right));
     return finish();
   }
-
-  const Bytes identifier_;
 };
 
 struct Level {

@@ -14,9 +14,7 @@ enum XmssAddressType : uint8_t { kOts, kLTree, kHashTree };
 class Xmss final : public PlainTree {
  public:
   Xmss(Hasher& hasher, const TallSet& set, Bytes public_key)
-      : PlainTree(hasher, set),
-        root_(public_key.subspan(4, set.n)),
-        seed_(public_key.last(set.n)) {}
+      : PlainTree(hasher, set, public_key.last(set.n)), root_(public_key.subspan(4, set.n)) {}
 
   void choose_tree(uint32_t layer, uint64_t tree) {
     layer_ = layer;
@@ -54,12 +52,12 @@ class Xmss final : public PlainTree {
   }
 
   Hasher& start(Function number, Bytes key) {
-    return hasher_.start(function()).number(number, set_.n == 32 ? 32 : 4).add(key);
+    return hasher_.start(function()).number(number, set_.n == 24 ? 4 : set_.n).add(key);
   }
 
   Node prf(Address address, uint8_t key_and_mask) {
     address.back() = key_and_mask;
-    start(kPrf, seed_).add(address);
+    start(kPrf, public_seed_).add(address);
     return finish();
   }
 
@@ -77,7 +75,7 @@ class Xmss final : public PlainTree {
   }
 
   Node chain_start(Bytes secret_seed, uint32_t leaf, uint32_t chain) override {
-    start(kPrfKeygen, secret_seed).add(seed_).add(address(kOts, leaf, chain, 0));
+    start(kPrfKeygen, secret_seed).add(public_seed_).add(address(kOts, leaf, chain, 0));
     return finish();
   }
 
@@ -90,15 +88,16 @@ class Xmss final : public PlainTree {
   }
 
   // Algorithm 8.
-  Node leaf_from_ends(uint32_t leaf, std::span<Node> ends) override {
-    for (uint32_t height = 0; ends.size() > 1; ++height) {
-      for (uint32_t i = 0; i < ends.size() / 2; ++i) {
-        ends[i] = rand_hash(ends[2 * i], ends[2 * i + 1], address(kLTree, leaf, height, i));
+  Node leaf_from_ends(uint32_t leaf, Output ends) override {
+    for (uint32_t height = 0, count = set_.chains(); count > 1; ++height, count -= count / 2) {
+      for (uint32_t i = 0; 2 * i < count; ++i) {
+        Node node = node_at(ends, 2 * i);
+        if (2 * i + 1 < count)
+          node = rand_hash(node, node_at(ends, 2 * i + 1), address(kLTree, leaf, height, i));
+        std::copy_n(node.data(), set_.n, &ends[size_t{i} * set_.n]);
       }
-      if (ends.size() % 2 == 1) ends[ends.size() / 2] = ends.back();
-      ends = ends.first((ends.size() + 1) / 2);
     }
-    return ends[0];
+    return node_at(ends, 0);
   }
 
   Node parent(uint32_t level, uint32_t index, const Node& left, const Node& right) override {
@@ -106,9 +105,6 @@ class Xmss final : public PlainTree {
   }
 
   const Bytes root_;
-  const Bytes seed_;
-  uint32_t layer_ = 0;
-  uint64_t tree_ = 0;
 };
 
 }  // namespace

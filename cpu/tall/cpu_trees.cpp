@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "cpu/core/contract/fault_injection.h"
 #include "cpu/core/contract/threads.h"
@@ -21,8 +22,10 @@ constexpr auto kRoundTime = 100ms;
 constexpr uint32_t kRoundPiecesPerThread = 512;
 static_assert(kMaxBuiltLevel - kSpreadLevels <= 8);
 
+}  // namespace
+
 // The instructions are those that the FIPS 205 code has chosen for the hash that does the most.
-TreeKernel* choose_kernel(const Tree& tree, const cpu::Isa& isa) {
+const Kernels& choose_kernels(const Tree& tree, const cpu::Isa& isa) {
   const bool sha2 = tree.family == Family::sha2;
   const TreeWork work = tree_work(tree, 1);
   const cpu::UnitPair& units = !sha2                           ? isa.keccak
@@ -32,27 +35,24 @@ TreeKernel* choose_kernel(const Tree& tree, const cpu::Isa& isa) {
   [[maybe_unused]] const cpu::Instructions chosen = units.bulk->instructions;
   [[maybe_unused]] const cpu::Instructions for_sha256 = isa.sha256.bulk->instructions;
 #ifdef __x86_64__
-  if (chosen == avx512) return sha2 ? avx512_sha2 : avx512_shake;
-  if (chosen == avx2) return sha2 ? avx2_sha2 : avx2_shake;
-  if (sha2 && for_sha256 == sha_ni) return sha_ni_sha2;
+  if (chosen == avx512) return sha2 ? kAvx512Sha2 : kAvx512Shake;
+  if (chosen == avx2) return sha2 ? kAvx2Sha2 : kAvx2Shake;
+  if (sha2 && for_sha256 == sha_ni) return kShaNiSha2;
 #elif defined(__aarch64__)
-  if (sha2 && for_sha256 == arm_sha2) return tall::arm_sha2;
-  if (!sha2 && chosen == arm_sha3) return arm_shake;
-  if (chosen == neon) return sha2 ? neon_sha2 : neon_shake;
+  if (sha2 && for_sha256 == arm_sha2) return kArmSha2;
+  if (!sha2 && chosen == arm_sha3) return kArmShake;
+  if (chosen == neon) return sha2 ? kNeonSha2 : kNeonShake;
 #endif
-  return sha2 ? portable_sha2 : portable_shake;
+  return sha2 ? kPortableSha2 : kPortableShake;
 }
 
-// The kernels' frames are deeper than wipe_stack() reaches.
 [[gnu::noinline]] void wipe_kernel_stack() noexcept {
   unsigned char area[48 << 10];
   wipe(area, sizeof area);
 }
 
-}  // namespace
-
 CpuTree::CpuTree(const Tree& tree, const cpu::Isa& isa, cpu::ThreadPool& pool)
-    : tree_(tree), kernel_(choose_kernel(tree, isa)), pool_(pool) {}
+    : tree_(tree), kernel_(choose_kernels(tree, isa).trees), pool_(pool) {}
 
 // In rounds, because a helper that has given way to other jobs comes back only for a new loop.
 void CpuTree::build(TreeJob& job, const std::function<void()>& between) const {
@@ -89,6 +89,23 @@ void CpuTree::build_piece(NodeRange piece, uint8_t* out) const noexcept {
   std::memcpy(out, nodes, size);
 }
 
+void CpuTree::subtree(NodeRange leaves, uint8_t* rows) const {
+  cpu::on_large_stack([&] {
+    make_leaves(leaves, rows);
+    for (NodeRange row = leaves; row.count > 1;) {
+      uint8_t* below = std::exchange(rows, rows + size_t{row.count} * tree_.n);
+      row = {row.level + 1, row.first / 2, row.count / 2};
+      kernel_(tree_, row, 1, below, rows);
+    }
+  });
+}
+
+void CpuTree::make_leaves(NodeRange leaves, uint8_t* out) const noexcept {
+  kernel_(tree_, leaves, 0, nullptr, out);
+  wipe_kernel_stack();
+  declassify(out, size_t{leaves.count} * tree_.n);
+}
+
 void CpuTree::parents(NodeRange nodes, uint32_t levels, const uint8_t* sources,
                       uint8_t* out) const {
   constexpr uint32_t kShare = 256;
@@ -117,11 +134,7 @@ void CpuTree::climb_stage(const Stage& stage) const noexcept {
     return NodeRange{level, stage.leaf >> top << (top - level), 1U << (top - level)};
   };
   uint8_t* nodes = stage.nodes.data();
-  if (stage.level == 0) {
-    kernel_(tree_, row(0), 0, nullptr, nodes);
-    wipe_kernel_stack();
-    declassify(nodes, stage.nodes.size());
-  }
+  if (stage.level == 0) make_leaves(row(0), nodes);
   for (uint32_t level = stage.level; level < top; ++level) {
     const size_t sibling = ((stage.leaf >> level) ^ 1) - row(level).first;
     std::memcpy(&stage.path[size_t{level} * tree_.n], nodes + sibling * tree_.n, tree_.n);

@@ -11,6 +11,9 @@
 
 namespace hashgrove::tall {
 
+// The kernels' frames are deeper than wipe_stack() reaches.
+void wipe_kernel_stack() noexcept;
+
 // One tree's kernel. Every call may be made on a small stack.
 class CpuTree {
  public:
@@ -21,6 +24,9 @@ class CpuTree {
 
   // Does the job, which is for this tree, and calls `between` some ten times a second.
   void build(TreeJob& job, const std::function<void()>& between) const;
+
+  // Makes the leaves, and after them each row of nodes above them, up to their root.
+  void subtree(NodeRange leaves, uint8_t* rows) const;
 
   // Makes `nodes` from those that lie up to 8 `levels` below.
   void parents(NodeRange nodes, uint32_t levels, const uint8_t* sources, uint8_t* out) const;
@@ -37,6 +43,7 @@ class CpuTree {
   void climb(std::span<const Stage> stages) const;
 
  private:
+  void make_leaves(NodeRange leaves, uint8_t* out) const noexcept;
   void build_piece(NodeRange piece, uint8_t* out) const noexcept;
   void climb_stage(const Stage& stage) const noexcept;
 

@@ -1,6 +1,5 @@
-// One-time signatures and paths, a hash at a time, as the standards write them. They are a few
-// thousand hashes, and share no code with the builder, so each signature checks the one against the
-// other.
+// One-time signatures and paths, a hash at a time, as the standards write them. The chains, which
+// are nearly all of the work, go to the lanes where the hasher has any.
 #pragma once
 
 #include <algorithm>
@@ -8,11 +7,12 @@
 #include <functional>
 
 #include "cpu/tall/bytes.h"
+#include "cpu/tall/lanes/kernels.h"
 #include "cpu/tall/sets.h"
 
 namespace hashgrove::tall {
 
-enum class HashFunction : uint8_t { sha256, sha512, shake256 };
+enum class HashFunction : uint8_t { sha256, sha512, shake128, shake256 };
 
 // One hash after another, by whatever library the caller has.
 class Hasher {
@@ -22,8 +22,10 @@ class Hasher {
   virtual Hasher& add(Bytes bytes) = 0;
   // Fills `out` with the first bytes of the hash.
   virtual void finish(Output out) = 0;
+  // Null for the plain code alone, which is the tests' reference.
+  virtual const cpu::Isa* lanes() const = 0;
 
-  // toByte(value, size), for a size of up to 32.
+  // toByte(value, size), for a size of up to 64.
   Hasher& number(uint64_t value, size_t size);
 };
 
@@ -31,7 +33,7 @@ class Hasher {
 using MessageFeed = std::function<void(Hasher&)>;
 
 // Bytes past n are zero.
-using Node = std::array<uint8_t, kMaxN>;
+using Node = std::array<uint8_t, kMaxTallN>;
 
 inline bool starts_with(const Node& node, Bytes bytes) {
   return std::equal(bytes.begin(), bytes.end(), node.begin());
@@ -46,7 +48,8 @@ uint32_t base_2b(Bytes bytes, uint32_t bits, uint32_t index);
 
 class PlainTree {
  public:
-  PlainTree(Hasher& hasher, const TallSet& set) : hasher_(hasher), set_(set) {}
+  PlainTree(Hasher& hasher, const TallSet& set, Bytes public_seed)
+      : hasher_(hasher), set_(set), public_seed_(public_seed) {}
   PlainTree(const PlainTree&) = delete;
   PlainTree& operator=(const PlainTree&) = delete;
   virtual ~PlainTree() = default;
@@ -59,12 +62,10 @@ class PlainTree {
   virtual Node chain_start(Bytes secret_seed, uint32_t leaf, uint32_t chain) = 0;
   virtual Node chain_step(uint32_t leaf, uint32_t chain, uint32_t step, const Node& node) = 0;
   // May overwrite the ends.
-  virtual Node leaf_from_ends(uint32_t leaf, std::span<Node> ends) = 0;
+  virtual Node leaf_from_ends(uint32_t leaf, Output ends) = 0;
   virtual Node parent(uint32_t level, uint32_t index, const Node& left, const Node& right) = 0;
 
-  HashFunction function() const {
-    return set_.family == Family::sha2 ? HashFunction::sha256 : HashFunction::shake256;
-  }
+  HashFunction function() const;
   Bytes bytes(const Node& node) const { return Bytes(node).first(set_.n); }
   Node node_at(Bytes nodes, size_t index) const;
   Node finish();
@@ -82,10 +83,16 @@ class PlainTree {
 
   Hasher& hasher_;
   const TallSet set_;
+  const Bytes public_seed_;  // PK.seed, PUB_SEED or I
+  uint32_t layer_ = 0;
+  uint64_t tree_ = 0;
 
  private:
-  void sign_chains(Bytes secret_seed, uint32_t leaf, const Node& digest, Output signature);
-  std::vector<uint32_t> digits(const Node& digest) const;
+  bool has_lanes() const { return hasher_.lanes() != nullptr && set_.is_approved(); }
+  // With a secret each chain goes from its start to its digit, and otherwise from there to its end.
+  void run_chains(Bytes secret_seed, uint32_t leaf, const Node& digest, Output nodes);
+  void run_in_lanes(Bytes secret_seed, uint32_t leaf, std::span<const Walk> walks, Output nodes);
+  std::vector<uint8_t> digits(const Node& digest) const;
 };
 
 }  // namespace hashgrove::tall

@@ -8,16 +8,18 @@
 namespace hashgrove {
 namespace {
 
-// In the order of their type numbers.
+// LMS has the first four, and numbers its types in their order.
 struct Hash {
   Family family;
   uint32_t n;
   uint32_t first_xmss, first_xmss_mt;
+  bool shake128 = false;
 };
-constexpr Hash kHashes[] = {{Family::sha2, 32, 0x01, 0x01},
-                            {Family::sha2, 24, 0x0d, 0x21},
-                            {Family::shake, 32, 0x10, 0x29},
-                            {Family::shake, 24, 0x13, 0x31}};
+constexpr Hash kHashes[] = {{Family::sha2, 32, 0x01, 0x01},  {Family::sha2, 24, 0x0d, 0x21},
+                            {Family::shake, 32, 0x10, 0x29}, {Family::shake, 24, 0x13, 0x31},
+                            {Family::sha2, 64, 0x04, 0x09},  {Family::shake, 32, 0x07, 0x11, true},
+                            {Family::shake, 64, 0x0a, 0x19}};
+constexpr uint32_t kApprovedHashes = 4;
 constexpr uint32_t kXmssHeights[] = {10, 16, 20};
 constexpr std::pair<uint32_t, uint32_t> kXmssMtShapes[] = {  // h and d
     {20, 2}, {20, 4}, {40, 2}, {40, 4}, {40, 8}, {60, 3}, {60, 6}, {60, 12}};
@@ -26,7 +28,10 @@ constexpr uint32_t kFirstLmsType = 5, kLmsHeights = 5, kFirstOtsType = 1, kOtsWi
 constexpr std::string_view kDraftPrefix = "SLH-DSA-";
 
 uint32_t hash_position(const TallSet& set) {
-  return (set.family == Family::shake ? 2 : 0) + (set.n == 24 ? 1 : 0);
+  const auto is_its = [&](const Hash& hash) {
+    return hash.family == set.family && hash.n == set.n && hash.shake128 == set.shake128;
+  };
+  return static_cast<uint32_t>(std::ranges::find_if(kHashes, is_its) - kHashes);
 }
 
 template <class Table, class Value>
@@ -34,18 +39,15 @@ uint32_t position(const Table& table, const Value& value) {
   return static_cast<uint32_t>(std::find(std::begin(table), std::end(table), value) - table);
 }
 
-std::vector<TallSet> xmss_sets(Scheme scheme) {
-  std::vector<TallSet> sets;
+std::optional<TallSet> xmss_set(Scheme scheme, uint32_t type) {
+  const bool single = scheme == Scheme::xmss;
   for (const Hash& hash : kHashes) {
-    if (scheme == Scheme::xmss) {
-      for (const uint32_t h : kXmssHeights) sets.push_back({scheme, hash.family, hash.n, h, 4});
-    } else {
-      for (const auto& [h, d] : kXmssMtShapes) {
-        sets.push_back({scheme, hash.family, hash.n, h / d, 4, d});
-      }
-    }
+    const uint32_t place = type - (single ? hash.first_xmss : hash.first_xmss_mt);
+    if (place >= (single ? std::size(kXmssHeights) : std::size(kXmssMtShapes))) continue;
+    const auto [h, d] = single ? std::pair(kXmssHeights[place], 1U) : kXmssMtShapes[place];
+    return TallSet{scheme, hash.family, hash.n, h / d, 4, d, 0, 0, hash.shake128};
   }
-  return sets;
+  return std::nullopt;
 }
 
 bool same_name(std::string_view a, std::string_view b) {
@@ -58,10 +60,8 @@ KeySet named_set(Scheme scheme, tall::Bytes key) {
   if (key.size() < 12) return {{}, "it is too short"};
   const uint32_t first = tall::u32_at(key, 0);
   if (scheme != Scheme::hss) {
-    for (const TallSet& set : xmss_sets(scheme)) {
-      if (set.type() == first) return {set};
-    }
-    return {{}, "its type is not one of SP 800-208's"};
+    const std::optional<TallSet> set = xmss_set(scheme, first);
+    return {set, set ? nullptr : "its type is not one of RFC 8391's or SP 800-208's"};
   }
   if (first < 1 || first > kMaxHssLevels) return {{}, "an HSS key has 1 to 8 levels"};
   std::optional<TallSet> set = lms_set(tall::u32_at(key, 4), tall::u32_at(key, 8));
@@ -84,7 +84,10 @@ std::string TallSet::name() const {
     return "LMS_" + hash + "_M" + to_string(n) + "_H" + to_string(height) + "/LMOTS_" + hash +
            "_N" + to_string(n) + "_W" + to_string(lg_w);
   }
-  const std::string tree = (sha2 ? "SHA2_" : "SHAKE256_") + to_string(height * layers);
+  const std::string tree = (sha2            ? "SHA2_"
+                            : is_approved() ? "SHAKE256_"
+                                            : "SHAKE_") +
+                           to_string(height * layers);
   if (scheme == Scheme::xmss) return "XMSS-" + tree + "_" + bits;
   return "XMSSMT-" + tree + "/" + to_string(layers) + "_" + bits;
 }
@@ -139,10 +142,17 @@ size_t TallSet::signature_bytes() const {
   }
 }
 
+std::vector<TallSet> xmss_sets(Scheme scheme) {
+  std::vector<TallSet> sets;
+  for (uint32_t type = 1; const std::optional<TallSet> set = xmss_set(scheme, type); ++type)
+    sets.push_back(*set);
+  return sets;
+}
+
 std::vector<TallSet> tall_sets() {
   std::vector<TallSet> sets(std::begin(kDraftSets), std::end(kDraftSets));
-  for (const TallSet& set : xmss_sets(Scheme::xmss)) sets.push_back(set);
-  for (const Hash& hash : kHashes) {
+  std::ranges::copy_if(xmss_sets(Scheme::xmss), std::back_inserter(sets), &TallSet::can_sign);
+  for (const Hash& hash : std::span(kHashes).first(kApprovedHashes)) {
     for (uint32_t height = 5; height <= 5 * kLmsHeights; height += 5) {
       for (uint32_t lg_w = 1; lg_w <= 8; lg_w *= 2) {
         sets.push_back({Scheme::hss, hash.family, hash.n, height, lg_w});
@@ -167,7 +177,7 @@ std::optional<TallSet> lms_set(uint32_t type, uint32_t ots_type) {
   const uint32_t tree = type - kFirstLmsType;
   const uint32_t ots = ots_type - kFirstOtsType;
   const uint32_t hash = tree / kLmsHeights;
-  if (hash >= std::size(kHashes) || ots / kOtsWidths != hash) return std::nullopt;
+  if (hash >= kApprovedHashes || ots / kOtsWidths != hash) return std::nullopt;
   return TallSet{Scheme::hss, kHashes[hash].family, kHashes[hash].n, 5 * (tree % kLmsHeights + 1),
                  1U << ots % kOtsWidths};
 }

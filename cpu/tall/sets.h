@@ -1,5 +1,6 @@
 // The parameter sets whose keys are one tall tree: those of SP 800-230 (a draft), and XMSS and LMS
-// as SP 800-208 profiles them. XMSS^MT and HSS with several levels are only verified.
+// as SP 800-208 profiles them. XMSS^MT, HSS with several levels, and the sets of RFC 8391 that
+// SP 800-208 leaves out are only verified.
 #pragma once
 
 #include <optional>
@@ -17,7 +18,8 @@ enum class Scheme : uint8_t { slh_dsa, xmss, xmss_mt, hss };
 inline constexpr uint32_t kMaxHssLevels = 8;
 inline constexpr size_t kLmsIdentifierBytes = 16;
 inline constexpr size_t kMaxTallSeedBytes = 96;
-inline constexpr size_t kMaxTallPublicKeyBytes = 68;
+inline constexpr size_t kMaxTallN = 64;
+inline constexpr size_t kMaxTallPublicKeyBytes = 4 + 2 * kMaxTallN;
 
 struct TallSet {
   Scheme scheme;
@@ -28,6 +30,7 @@ struct TallSet {
   uint32_t layers = 1;       // XMSS^MT's d, or HSS's L
   uint32_t fors_height = 0;  // SP 800-230's a
   uint32_t fors_trees = 0;   // and k
+  bool shake128 = false;     // in place of SHAKE256
 
   // SLH-DSA-SHA2-128-24, XMSS-SHA2_20_256 or LMS_SHA256_M24_H20/LMOTS_SHA256_N24_W4.
   std::string name() const;
@@ -35,7 +38,9 @@ struct TallSet {
   uint32_t type() const;
   uint32_t ots_type() const;
 
-  bool can_sign() const { return layers == 1; }
+  // False for the sets that only RFC 8391 has.
+  bool is_approved() const { return n <= kMaxN && !shake128; }
+  bool can_sign() const { return layers == 1 && is_approved(); }
   // Each index of a stateful key may sign once. An SP 800-230 key only counts its signatures.
   bool stateful() const { return scheme != Scheme::slh_dsa; }
   uint64_t max_signatures() const { return uint64_t{1} << (stateful() ? height : 24); }
@@ -70,6 +75,9 @@ inline constexpr TallSet kDraftSets[] = {
 std::vector<TallSet> tall_sets();
 // One of those, by its name in any case. SP 800-230's may lack the "SLH-DSA-".
 std::optional<TallSet> find_tall_set(std::string_view name);
+
+// XMSS or XMSS^MT, with those that are only verified.
+std::vector<TallSet> xmss_sets(Scheme scheme);
 
 // One level of HSS. Empty if a type is unknown, or if the two have different hashes.
 std::optional<TallSet> lms_set(uint32_t type, uint32_t ots_type);

@@ -20,16 +20,15 @@ uint32_t idx_leaf(const TallSet& set, Bytes digest) {
 }  // namespace
 
 SlhDsa::SlhDsa(Hasher& hasher, const TallSet& set, Bytes pk_seed, Bytes digest)
-    : PlainTree(hasher, set), pk_seed_(pk_seed), digest_(digest), leaf_(idx_leaf(set, digest)) {}
+    : PlainTree(hasher, set, pk_seed), digest_(digest), leaf_(idx_leaf(set, digest)) {}
 
 uint32_t SlhDsa::fors_leaf(uint32_t tree) const {
   return tree << set_.fors_height | base_2b(digest_, set_.fors_height, tree);
 }
 
 void SlhDsa::reveal_fors_secrets(Bytes sk_seed, Output body) {
-  const Wiped<std::array<Node, 1>> seed{{node_at(sk_seed, 0)}};
   for (uint32_t tree = 0; tree < set_.fors_trees; ++tree) {
-    const Node secret = hash(kForsPrf, leaf_, 0, fors_leaf(tree), seed);
+    const Node secret = hash(kForsPrf, leaf_, 0, fors_leaf(tree), sk_seed);
     declassify(secret.data(), secret.size());
     std::copy_n(secret.data(), set_.n, fors_part(body, tree).data());
     fault_point(FaultSite::body, fors_part(body, tree).data(), fors_bytes());
@@ -47,57 +46,57 @@ Node SlhDsa::root_from_body(Bytes body) {
 
 // Algorithm 17.
 Node SlhDsa::fors_pk_from_sig(Bytes body) {
-  std::vector<Node> roots;
+  std::vector<uint8_t> roots;
   for (uint32_t tree = 0; tree < set_.fors_trees; ++tree) {
     const Bytes part = fors_part(body, tree);
-    const Node secret = node_at(part, 0);
-    roots.push_back(climb(hash(kForsTree, leaf_, 0, fors_leaf(tree), {&secret, 1}), fors_leaf(tree),
-                          part.subspan(set_.n),
-                          [this](uint32_t level, uint32_t index, Node left, Node right) {
-                            return hash(kForsTree, leaf_, level, index, std::array{left, right});
-                          }));
+    const Node root =
+        climb(hash(kForsTree, leaf_, 0, fors_leaf(tree), part.first(set_.n)), fors_leaf(tree),
+              part.subspan(set_.n),
+              [this](uint32_t level, uint32_t index, const Node& left, const Node& right) {
+                return hash(kForsTree, leaf_, level, index, bytes(left), bytes(right));
+              });
+    roots.insert(roots.end(), root.data(), root.data() + set_.n);
   }
   return hash(kForsRoots, leaf_, 0, 0, roots);
 }
 
 // PRF, F, H and T (section 11).
 Node SlhDsa::hash(uint32_t type, uint32_t keypair, uint32_t chain_or_height, uint32_t step_or_index,
-                  std::span<const Node> nodes) {
+                  Bytes first, Bytes second) {
   uint8_t address[32] = {};
   size_t offset = 16;
   for (const uint32_t field : {type, keypair, chain_or_height, step_or_index}) {
     to_bytes(field, {address + std::exchange(offset, offset + 4), 4});
   }
   if (set_.family == Family::shake) {
-    hasher_.start(HashFunction::shake256).add(pk_seed_).add(address);
+    hasher_.start(HashFunction::shake256).add(public_seed_).add(address);
   } else {
     static constexpr uint8_t kZeros[128] = {};
     const bool one_node =
         type == kWotsHash || type >= kWotsPrf || (type == kForsTree && chain_or_height == 0);
     const bool wide = set_.n > 16 && !one_node;
-    hasher_.start(wide ? HashFunction::sha512 : HashFunction::sha256).add(pk_seed_);
+    hasher_.start(wide ? HashFunction::sha512 : HashFunction::sha256).add(public_seed_);
     // The compressed address drops only zeros.
     hasher_.add({kZeros, (wide ? 128 : 64) - set_.n}).add(Bytes(address).last(22));
   }
-  for (const Node& node : nodes) hasher_.add(bytes(node));
+  hasher_.add(first).add(second);
   return finish();
 }
 
 Node SlhDsa::chain_start(Bytes secret_seed, uint32_t leaf, uint32_t chain) {
-  const Wiped<std::array<Node, 1>> seed{{node_at(secret_seed, 0)}};
-  return hash(kWotsPrf, leaf, chain, 0, seed);
+  return hash(kWotsPrf, leaf, chain, 0, secret_seed);
 }
 
 Node SlhDsa::chain_step(uint32_t leaf, uint32_t chain, uint32_t step, const Node& node) {
-  return hash(kWotsHash, leaf, chain, step, {&node, 1});
+  return hash(kWotsHash, leaf, chain, step, bytes(node));
 }
 
-Node SlhDsa::leaf_from_ends(uint32_t leaf, std::span<Node> ends) {
+Node SlhDsa::leaf_from_ends(uint32_t leaf, Output ends) {
   return hash(kWotsPublicKey, leaf, 0, 0, ends);
 }
 
 Node SlhDsa::parent(uint32_t level, uint32_t index, const Node& left, const Node& right) {
-  return hash(kXmssTree, 0, level, index, std::array{left, right});
+  return hash(kXmssTree, 0, level, index, bytes(left), bytes(right));
 }
 
 }  // namespace hashgrove::tall

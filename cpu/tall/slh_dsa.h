@@ -37,14 +37,13 @@ class SlhDsa final : public PlainTree {
   size_t fors_bytes() const { return size_t{set_.fors_height + 1} * set_.n; }
   Node fors_pk_from_sig(Bytes body);
   Node hash(uint32_t type, uint32_t keypair, uint32_t chain_or_height, uint32_t step_or_index,
-            std::span<const Node> nodes);
+            Bytes first, Bytes second = {});
 
   Node chain_start(Bytes secret_seed, uint32_t leaf, uint32_t chain) override;
   Node chain_step(uint32_t leaf, uint32_t chain, uint32_t step, const Node& node) override;
-  Node leaf_from_ends(uint32_t leaf, std::span<Node> ends) override;
+  Node leaf_from_ends(uint32_t leaf, Output ends) override;
   Node parent(uint32_t level, uint32_t index, const Node& left, const Node& right) override;
 
-  const Bytes pk_seed_;
   const Bytes digest_;
   const uint32_t leaf_;
 };

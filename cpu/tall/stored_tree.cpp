@@ -99,27 +99,40 @@ StoredTree::Contents StoredTree::repair(const ReadNodes& read, Bytes root,
   return build(build_nodes);
 }
 
-bool StoredTree::find_path(uint32_t leaf, const ReadNodes& read, Bytes root, Output path) const {
-  std::vector<std::vector<uint8_t>> groups(levels_.size() + 1);
+std::vector<uint8_t> StoredTree::find_paths(uint32_t first_leaf, const ReadNodes& read,
+                                            Bytes root) const {
+  const size_t path_bytes = height_ * n_;
+  std::vector<uint8_t> upper(path_bytes);
+  std::vector<std::vector<uint8_t>> groups(levels_.size());
   std::vector<CpuTree::Stage> stages;
   std::vector<uint8_t> expected;  // each stage's root, as the next stage has it
-  for (size_t stage = 0; stage < groups.size(); ++stage) {
-    const uint32_t low = stage == 0 ? 0 : level(stage - 1);
-    const uint32_t levels = level(stage) - low;
-    groups[stage].resize(n_ << levels);
-    stages.push_back({leaf, low, levels, groups[stage], path});
-    if (stage == 0) continue;
-    const size_t first = leaf >> level(stage) << levels;
-    if (!read(offset(stage - 1) + first * n_, groups[stage])) return false;
-    const uint8_t* own = &groups[stage][((leaf >> low) - first) * n_];
+  for (size_t row = 0; row < groups.size(); ++row) {
+    const uint32_t levels = level(row + 1) - level(row);
+    groups[row].resize(n_ << levels);
+    stages.push_back({first_leaf, level(row), levels, groups[row], upper});
+    const size_t first = first_leaf >> level(row + 1) << levels;
+    if (!read(offset(row) + first * n_, groups[row])) return {};
+    const uint8_t* own = &groups[row][((first_leaf >> level(row)) - first) * n_];
     expected.insert(expected.end(), own, own + n_);
   }
   expected.insert(expected.end(), root.begin(), root.end());
+  const uint32_t leaves = leaves_together();
+  std::vector<uint8_t> rows((2 * leaves - 1) * n_);
+  cpu_.subtree({0, first_leaf, leaves}, rows.data());
   cpu_.climb(stages);
-  for (size_t stage = 0; stage < groups.size(); ++stage) {
-    if (std::memcmp(groups[stage].data(), &expected[stage * n_], n_) != 0) return false;
+  std::vector<uint8_t> found(rows.end() - static_cast<ptrdiff_t>(n_), rows.end());
+  for (const std::vector<uint8_t>& group : groups)
+    found.insert(found.end(), group.data(), group.data() + n_);
+  if (found != expected) return {};
+
+  std::vector<uint8_t> paths;
+  paths.reserve(leaves * path_bytes);
+  for (uint32_t leaf = 0; leaf < leaves; ++leaf) {
+    for (uint32_t up = 0, row = 0; up < level(0); row += leaves >> up++)
+      std::copy_n(&rows[(row + ((leaf >> up) ^ 1)) * n_], n_, &upper[up * n_]);
+    paths.insert(paths.end(), upper.begin(), upper.end());
   }
-  return true;
+  return paths;
 }
 
 void find_fors_paths(const CpuTree& cpu, std::span<const uint32_t> leaves,

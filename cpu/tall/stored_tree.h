@@ -31,8 +31,11 @@ class StoredTree {
   // result has another root only if the secret is not the key's.
   Contents repair(const ReadNodes& read, Bytes root, const BuildNodes& build_nodes) const;
 
-  // False unless what it read leads from the leaf to `root`.
-  bool find_path(uint32_t leaf, const ReadNodes& read, Bytes root, Output path) const;
+  // The paths of the leaves under one of the lowest stored nodes, one after another. They cost
+  // little more than one does, and serve a stateful key's next signatures.
+  uint32_t leaves_together() const { return 1U << level(0); }
+  // Empty unless what it read leads from those leaves to `root`.
+  std::vector<uint8_t> find_paths(uint32_t first_leaf, const ReadNodes& read, Bytes root) const;
 
  private:
   size_t offset(size_t row) const;

@@ -44,24 +44,27 @@ void hash_first_block(uint32_t number, size_t number_words, const uint32_t (&see
 }  // namespace
 
 Wiped<Tree> key_tree(const TallSet& set, Bytes seed) noexcept {
+  return tree_of_seeds(set, public_seed(set, seed), seed.first(set.n));
+}
+
+Wiped<Tree> tree_of_seeds(const TallSet& set, Bytes known, Bytes secret) noexcept {
   Wiped<Tree> tree{};
-  tree.kind = set.scheme == Scheme::slh_dsa ? TreeKind::wots
-              : set.scheme == Scheme::hss   ? TreeKind::lms
-                                            : TreeKind::xmss;
+  tree.kind = kind_of(set);
   tree.family = set.family;
   tree.n = set.n;
   tree.known.height = set.height;
   tree.known.chains = set.chains();
   tree.known.steps = (1U << set.lg_w) - 1;
-  load_words(set.family, public_seed(set, seed), tree.known.seed);
-  load_words(set.family, seed.first(set.n), tree.secret.seed);
+  load_words(set.family, known, tree.known.seed);
+  load_words(set.family, secret, tree.secret.seed);
   if (set.family == Family::sha2 && tree.kind == TreeKind::wots) {
     hash_first_block<uint32_t>(0, 0, tree.known.seed, tree.known.state);
     hash_first_block<uint64_t>(0, 0, tree.known.seed, tree.known.wide_state);
   } else if (set.family == Family::sha2 && tree.kind == TreeKind::xmss) {
     constexpr uint32_t kPrf = 3, kPrfKeygen = 4;
     hash_first_block<uint32_t>(kPrf, 8, tree.known.seed, tree.known.state);
-    hash_first_block<uint32_t>(kPrfKeygen, 8, tree.secret.seed, tree.secret.state);
+    if (!secret.empty())
+      hash_first_block<uint32_t>(kPrfKeygen, 8, tree.secret.seed, tree.secret.state);
   }
   return tree;
 }

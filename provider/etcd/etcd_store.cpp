@@ -4,7 +4,6 @@
 #include <nlohmann/json.hpp>
 
 #include "provider/etcd/follower.h"
-#include "provider/etcd/reserve.h"
 #include "provider/store/folder_store.h"
 #include "provider/store/key_entry.h"
 #include "provider/store/key_rules.h"
@@ -29,13 +28,23 @@ void write_key(Transaction& transaction, const KeyId& id, const KeyRecord* recor
   transaction.put(key_name(id), encode_key(transaction.get(key_name(id)), record));
 }
 
+void check_ready(const KeyRecord& key, const SharedRanges& shared) {
+  if (!shared.ranges.empty() && (shared.ready || !key.stateful() || shared.ranges.left() == 0))
+    return;
+  const std::string id = short_id(key.reference.id());
+  throw Error(Reason::key_not_adopted,
+              "the key " + id +
+                  " may have signed past its count, since etcd was restored or the key came "
+                  "without one; run `hashgrove key adopt " +
+                  id + "`");
+}
+
 }  // namespace
 
 struct EtcdStore::Shared {
   Shared(const Settings& settings, OSSL_LIB_CTX* library) : mirror(settings, library) {}
 
   Mirror mirror;
-  Reserve reserve{mirror};
   std::optional<Follower> follower;  // set before any other thread starts
 };
 
@@ -168,14 +177,9 @@ ListedKey EtcdStore::describe_without_waiting(const KeyId& id) const {
 KeyStore::Loaded EtcdStore::load(const KeyId& id) const {
   const Entry entry = mirror().find(key_name(id));
   KeyRecord record = key_in(entry, id);
-  if (!record.sealed.empty()) {
-    const StoreKey& key = mirror().store_key();
-    std::optional<SecureBytes> secret = key.open(record.sealed, purpose_of(record));
-    if (!secret)
-      throw Error(Reason::bad_key_store,
-                  "etcd's entry " + key_name(id) + " does not open with " + key.path());
-    record.secret = std::move(*secret);
-  }
+  if (!record.sealed.empty() && !unseal(record, mirror().store_key()))
+    throw Error(Reason::bad_key_store, "etcd's entry " + key_name(id) + " does not open with " +
+                                           mirror().store_key().path());
   return {std::move(record), geteuid(), geteuid(), {entry.revision, stamp_of(entry)}};
 }
 
@@ -184,17 +188,25 @@ bool EtcdStore::is_current(const Loaded& loaded) const {
   return loaded.version == decltype(loaded.version){entry.revision, stamp_of(entry)};
 }
 
-uint64_t EtcdStore::take_index(const KeyRecord& key) const {
-  return shared_->reserve.take(key, wanted_, [&] {
-    if (const std::string problem = why_out_of_touch(); !problem.empty())
-      throw Error(Reason::bad_key_store, "no index can be reserved: " + problem);
-  });
+// None is kept for later, since a machine that is rolled back would use that again.
+std::vector<uint64_t> EtcdStore::take_indices(const KeyRecord& key, Demand demand) const {
+  if (const std::string problem = why_out_of_touch(); !problem.empty())
+    throw Error(Reason::bad_key_store, "no index can be reserved: " + problem);
+  std::vector<uint64_t> indices;
+  shared_->mirror.change_ranges(key, wanted_, Mirror::Damage::refuse,
+                                [&](Transaction& transaction, SharedRanges& shared) {
+                                  read_key(transaction, key.reference.id());
+                                  check_ready(key, shared);
+                                  if (wanted_ && !wanted_()) throw Error(Reason::cancelled);
+                                  indices = take_from(shared.ranges, key, demand);
+                                  shared.ready = true;
+                                });
+  return indices;
 }
 
-void EtcdStore::log_signature(const KeyRecord& key, uint64_t index, const std::string& message,
-                              const User& user) const {
-  log_event(shared_->mirror.local().open(), "sign", key.reference.id(), key.label,
-            {{"index", index}, {"message", message}}, user);
+void EtcdStore::log_signatures(const KeyRecord& key, std::span<const UsedIndex> used,
+                               const User& user) const {
+  log_used(shared_->mirror.local().open(), key, used, user);
 }
 
 bool EtcdStore::add_signatures(const KeyId& id, uint64_t count, bool wait) const {
@@ -216,9 +228,7 @@ void EtcdStore::adopt(const KeyId& id, const Adoption& adoption) const {
           if (shared.ranges.empty()) shared.ranges = Ranges::whole(*set);
           adopt_ranges(key, shared.ranges, adoption, ready, false);
           shared.ready = true;
-          log_change(
-              transaction, "adopt", id, key.label,
-              {{"signatures", shared.ranges.used()}, {"left", within(shared.ranges, *set).left()}});
+          log_change(transaction, "adopt", id, key.label, details_of(key, shared.ranges));
         });
   } else {
     mirror().change({count_name(id)}, wanted_, [&](Transaction& transaction) {
@@ -242,7 +252,7 @@ std::optional<IndexRange> EtcdStore::give_away(const KeyId& id, std::optional<ui
           check_ready(key, shared);
           shared.ranges = within(shared.ranges, *set);
           const IndexRange& range = given.emplace(shared.ranges.cut(take, range_id));
-          log_change(transaction, "export", id, key.label, {{"range", {range.first, range.end}}});
+          log_change(transaction, "export", id, key.label, details_of(range));
         });
   } else {
     check_exported_whole(take);

@@ -30,9 +30,10 @@ class EtcdStore final : public KeyStore {
   Loaded load(const KeyId& id) const override;
   bool is_current(const Loaded& loaded) const override;
 
-  uint64_t take_index(const KeyRecord& key) const override;
-  void log_signature(const KeyRecord& key, uint64_t index, const std::string& message,
-                     const User& user) const override;
+  std::vector<uint64_t> take_indices(const KeyRecord& key, Demand demand) const override;
+  bool counts_elsewhere() const override { return true; }
+  void log_signatures(const KeyRecord& key, std::span<const UsedIndex> used,
+                      const User& user) const override;
   bool add_signatures(const KeyId& id, uint64_t count, bool wait) const override;
   void adopt(const KeyId& id, const Adoption& adoption) const override;
   std::optional<IndexRange> give_away(const KeyId& id, std::optional<uint64_t> take,

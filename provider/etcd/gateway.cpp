@@ -47,6 +47,7 @@ Answer Gateway::send(const std::string& request, const StillWanted& wanted) {
         last_to_answer_ = member;
         return parse_answer(answer.body);
       }
+      if (answer.status != 0 && is_out_of_range(answer.body)) return {};
       if (turn == 0) problems.clear();
       problems.append(turn == 0 ? "" : "; ")
           .append(members_[member])

@@ -1,5 +1,4 @@
-// An etcd cluster, through whichever of its members answers. Every reading needs a quorum, and
-// none is of a past revision, so compaction changes nothing.
+// An etcd cluster, through whichever of its members answers. Every reading needs a quorum.
 #pragma once
 
 #include <atomic>
@@ -20,7 +19,7 @@ class Gateway {
   explicit Gateway(const Settings& settings);
 
   // Throws Reason::bad_key_store, and a transaction may then have been made or not. It may also
-  // reach the cluster more than once.
+  // reach the cluster more than once. A revision that the cluster lacks has no entries.
   Answer send(const std::string& request, const StillWanted& wanted);
   // Those whose names start so, and that have changed at that revision or later.
   Entries read_changes(const std::string& prefix, uint64_t revision, const StillWanted& wanted);

@@ -63,6 +63,12 @@ std::string request_for(const std::vector<std::string>& names) {
   return request.dump();
 }
 
+std::string request_for_past(const std::string& name, uint64_t revision) {
+  Json reading = reading_of(name);
+  reading["request_range"]["revision"] = std::to_string(revision);
+  return Json{{"success", Json::array({reading})}}.dump();
+}
+
 std::string request_for_changes(const std::string& first, const std::string& end,
                                 uint64_t revision) {
   Json reading = reading_of(first);
@@ -105,6 +111,10 @@ Answer parse_answer(const std::string& text) {
   } catch (const Json::exception&) {
     throw_nonsense();
   }
+}
+
+bool is_out_of_range(const std::string& text) {
+  return parse_refusal(text).find("mvcc: required revision") != std::string::npos;
 }
 
 std::string parse_refusal(const std::string& text) {

@@ -10,9 +10,6 @@ namespace {
 
 using std::chrono::steady_clock;
 
-// In a longer one the cluster may have been restored, and its revision have passed ours again.
-constexpr std::chrono::seconds kLongestGap{1};
-
 // Until `attempt` returns true.
 template <class Attempt>
 void persist(const Attempt& attempt) {
@@ -132,28 +129,43 @@ bool Mirror::try_refresh(const StillWanted& wanted) {
     head.commit();
     return false;
   }
-  const bool whole =
-      now.generation != position_.generation || position_.revision == 0 || age() > kLongestGap;
+  bool whole = now.generation != position_.generation || position_.revision == 0;
   Entries fetched;
+  if (!whole && now != position_)
+    fetched = gateway_.read_changes(kStorePrefix, position_.revision + 1, wanted);
+  whole = whole || !has_our_past(wanted);
+  if (whole) fetched = gateway_.read_changes(kStorePrefix, 0, wanted);
   if (whole || now != position_) {
-    fetched = gateway_.read_changes(kStorePrefix, whole ? 0 : position_.revision + 1, wanted);
     if (!mend_keys(fetched, whole, now, wanted) || !mend_ranges(fetched, whole, wanted))
       return false;
     if_possible([&] { local().note(now); });
   }
   const std::lock_guard lock(mutex_);
   if (whole) entries_.clear();
-  for (auto& [name, entry] : fetched) entries_[name] = std::move(entry);
+  for (auto& [name, entry] : fetched) {
+    if (entry.revision > entry_in(entries_, newest_).revision) newest_ = name;
+    entries_[name] = std::move(entry);
+  }
   position_ = now;
   refreshed_ = steady_clock::now();
   return true;
+}
+
+// A restored cluster's revision may have passed ours again, but it has then lost the newest change
+// that we know. Where compaction hides that, all is read and compared.
+bool Mirror::has_our_past(const StillWanted& wanted) {
+  const Entry ours = entry_in(entries_, newest_);
+  const std::string request =
+      request_for_past(newest_, std::max(position_.revision, ours.revision));
+  return entry_in(gateway_.send(request, wanted).entries, newest_) == ours;
 }
 
 // New keys, denials and deletions since the snapshot come back from memory.
 bool Mirror::mend_keys(const Entries& fetched, bool whole, Position now,
                        const StillWanted& wanted) {
   bool sound = true;
-  for (const auto& [name, listed] : whole ? entries_ : fetched) {
+  for (const auto& listed : whole ? entries_ : fetched) {
+    const std::string& name = listed.first;
     if (!id_in(name, kKeyPrefix)) continue;
     const Entry ours = entry_in(entries_, name);
     if (stamp_of(entry_in(fetched, name)) >= stamp_of(ours)) continue;

@@ -41,6 +41,7 @@ class Mirror {
  private:
   bool find_store(const StillWanted& wanted);
   bool try_refresh(const StillWanted& wanted);
+  bool has_our_past(const StillWanted& wanted);
   bool mend_keys(const Entries& fetched, bool whole, Position now, const StillWanted& wanted);
   bool mend_ranges(const Entries& fetched, bool whole, const StillWanted& wanted);
   static bool put_back(Transaction& transaction, const KeyId& count_id, const Ranges& ours);
@@ -57,6 +58,7 @@ class Mirror {
   std::string format_;                // set once
   std::optional<LocalFolder> local_;  // with it
   Entries entries_;
+  std::string newest_;  // the name of the one that changed last
   Position position_;
   std::optional<std::chrono::steady_clock::time_point> refreshed_;
 };

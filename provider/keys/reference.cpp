@@ -17,7 +17,10 @@ std::optional<TallSet> tall_set_of(Algorithm algorithm, Bytes public_key) {
   if (!algorithm.tall()) return std::nullopt;
   const TallSet set = algorithm.tall_set(public_key);
   if (!set.can_sign())
-    throw Error(Reason::invalid_key, "a key with several levels of trees is only for verifying");
+    throw Error(Reason::invalid_key,
+                set.is_approved()
+                    ? "a key with several levels of trees is only for verifying"
+                    : set.name() + " is not in SP 800-208, and is only for verifying");
   return set;
 }
 

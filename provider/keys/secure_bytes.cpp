@@ -22,15 +22,21 @@ class SecretPages final : std::pmr::memory_resource {
 
   void* take(size_t size) {
     const std::lock_guard lock(mutex_);
-    return pool_.allocate(size);
+    return pool_.allocate(rounded(size));
   }
 
   void give_back(void* memory, size_t size) {
     const std::lock_guard lock(mutex_);
-    pool_.deallocate(memory, size);
+    pool_.deallocate(memory, rounded(size));
   }
 
  private:
+  // libstdc++ has a pool of 24-byte blocks, and uses it whatever alignment is asked for.
+  static size_t rounded(size_t size) {
+    constexpr size_t kAlignment = alignof(std::max_align_t);
+    return (size + kAlignment - 1) / kAlignment * kAlignment;
+  }
+
   SecretPages() {
     const auto unlock = [] { get().mutex_.unlock(); };
     if (pthread_atfork([] { get().mutex_.lock(); }, unlock, unlock) != 0) throw std::bad_alloc();

@@ -33,20 +33,24 @@ void AuditLog::reopen() {
   opened_ = {};
 }
 
-void AuditLog::write(const User& user, const Subject& subject, const char* result,
+void AuditLog::write(const User& user, std::span<const Subject> subjects, const char* result,
                      const char* refusal) {
   using Json = nlohmann::ordered_json;
-  if (!enabled()) return;
-  Json entry = {{"time", time_for_log()},
-                {"user", user.name},
-                {"uid", user.id ? Json(*user.id) : Json()},
-                {"key", subject.key ? Json(to_hex(*subject.key)) : Json()},
-                {"message", subject.message.empty() ? Json() : Json(subject.message)},
-                {"result", result}};
-  if (!subject.label.empty()) entry["label"] = subject.label;
-  if (subject.index) entry["index"] = *subject.index;
-  if (refusal != nullptr) entry["cause"] = refusal;
-  std::string line = entry.dump(-1, ' ', false, Json::error_handler_t::replace);
+  if (!enabled() || subjects.empty()) return;
+  std::string lines;
+  for (const Subject& subject : subjects) {
+    Json entry = {{"time", time_for_log()},
+                  {"user", user.name},
+                  {"uid", user.id ? Json(*user.id) : Json()},
+                  {"key", subject.key ? Json(to_hex(*subject.key)) : Json()},
+                  {"message", subject.message.empty() ? Json() : Json(subject.message)},
+                  {"result", result}};
+    if (!subject.label.empty()) entry["label"] = subject.label;
+    if (subject.index) entry["index"] = *subject.index;
+    if (refusal != nullptr) entry["cause"] = refusal;
+    if (!lines.empty()) lines += '\n';
+    lines += entry.dump(-1, ' ', false, Json::error_handler_t::replace);
+  }
   try {
     std::unique_lock lock(mutex_);
     struct stat now {};
@@ -55,9 +59,9 @@ void AuditLog::write(const User& user, const Subject& subject, const char* resul
       open_file();
     }
     const std::shared_ptr<const LineLog> log = log_;
-    log->append(std::move(line));
+    log->append(std::move(lines));
     lock.unlock();
-    if (subject.tall && refusal == nullptr) log->sync();
+    if (subjects[0].tall && refusal == nullptr) log->sync();
     failing_ = false;
   } catch (const Error& error) {
     failing_ = true;
@@ -68,7 +72,7 @@ void AuditLog::write(const User& user, const Subject& subject, const char* resul
 }
 
 void AuditLog::check_works(const User& user) {
-  if (failing_) write(user, {.tall = true}, "resumed", nullptr);
+  if (failing_) write(user, std::array{Subject{.tall = true}}, "resumed", nullptr);
 }
 
 }  // namespace hashgrove::service

@@ -29,7 +29,8 @@ class AuditLog {
   bool enabled() const { return !path_.empty(); }
   // `refusal` is null for a signature. Throws if the line cannot be written, and the signature must
   // then be withheld. A tall key's signature is synced.
-  void write(const User& user, const Subject& subject, const char* result, const char* refusal);
+  void write(const User& user, std::span<const Subject> subjects, const char* result,
+             const char* refusal);
   // After a failure, it throws unless a line can be written again.
   void check_works(const User& user);
   void reopen();

@@ -13,8 +13,6 @@ using namespace protocol;
 constexpr size_t kMaxWaitingBytes = 4 << 20;
 constexpr size_t kMaxStartedBytes = 11 << 20;
 constexpr size_t kMaxBytesPerClient = 15 << 20;
-// Besides the one job and the buffer that each client may always have.
-constexpr size_t kMaxBytesInAll = 384 << 20;
 
 // A client with more jobs open is no blocking caller.
 constexpr size_t kMostPromptJobs = 2;
@@ -47,10 +45,6 @@ ClientJobs::~ClientJobs() {
   }
 }
 
-bool ClientJobs::has_memory() const {
-  return is_within_share(client_.share.memory, shared_.memory, kMaxBytesInAll);
-}
-
 bool ClientJobs::is_prompt(const ClientJob& job) const {
   return (job.request.flags & kHandshake) != 0 || count() <= kMostPromptJobs;
 }
@@ -58,7 +52,7 @@ bool ClientJobs::is_prompt(const ClientJob& job) const {
 bool ClientJobs::may_add() const {
   const size_t own = waiting_memory_.bytes + started_memory_.bytes;
   return own == 0 || (count() < kMaxOpenRequests && waiting_memory_.bytes < kMaxWaitingBytes &&
-                      own < kMaxBytesPerClient && has_memory());
+                      own < kMaxBytesPerClient && shared_.has_memory(client_));
 }
 
 void ClientJobs::add(const JobRequest& request, Bytes body) {
@@ -108,7 +102,8 @@ bool ClientJobs::may_start() const {
   }
   return !waiting_.empty() &&
          (started_memory_.bytes == 0 ||
-          (running_.size() < window_ && started_memory_.bytes < kMaxStartedBytes && has_memory()));
+          (running_.size() < window_ && started_memory_.bytes < kMaxStartedBytes &&
+           shared_.has_memory(client_)));
 }
 
 void ClientJobs::start(bool all_quiet) {
@@ -202,7 +197,7 @@ void ClientJobs::answer(ClientJob& job, Clock::time_point now) {
   shared_.metrics.record_latency(now - job.received);
   try {
     job.signer ? job.signer->finish(job, job.signature()) : throw_if_failed(job);
-    shared_.held_keys.record_signature(user_, job.subject);
+    shared_.held_keys.record_signatures(user_, {&job.subject, 1});
   } catch (const Error& error) {
     return refuse(job, error);
   }

@@ -54,7 +54,6 @@ class ClientJobs {
   };
 
   ClientJob& add(const protocol::Header& request, Bytes payload);
-  bool has_memory() const;
   bool is_prompt(const ClientJob& job) const;
   void set_up(ClientJob& job);
   void prepare_held(ClientJob& job);

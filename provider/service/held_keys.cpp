@@ -74,9 +74,11 @@ std::string HeldKeys::list(const User& user, const KeyId& from) {
   return "[" + rows + "]";
 }
 
-void HeldKeys::record_signature(const User& user, const Subject& subject) {
-  audit_.write(user, subject, "signed", nullptr);
-  if (subject.key) metrics_.count_held_signature(*subject.key, subject.label, user.name);
+void HeldKeys::record_signatures(const User& user, std::span<const Subject> subjects) {
+  audit_.write(user, subjects, "signed", nullptr);
+  for (const Subject& subject : subjects) {
+    if (subject.key) metrics_.count_held_signature(*subject.key, subject.label, user.name);
+  }
 }
 
 void HeldKeys::record_turned_away(const User& user, const char* cause) noexcept {
@@ -87,7 +89,7 @@ void HeldKeys::record_turned_away(const User& user, const char* cause) noexcept 
                 [&](const auto& last) { return now - last.second >= std::chrono::seconds(1); });
   try {
     if (audit_.enabled() && turned_away_.emplace(user.name, now).second)
-      audit_.write(user, {}, "turned away", cause);
+      audit_.write(user, std::array{Subject()}, "turned away", cause);
   } catch (const std::exception&) {
     return;  // the log has reported it
   }
@@ -96,7 +98,7 @@ void HeldKeys::record_turned_away(const User& user, const char* cause) noexcept 
 void HeldKeys::record_refusal(const User& user, const Subject& subject, Reason reason) {
   if (subject.key) metrics_.count_refusal(*subject.key, reason);
   try {
-    audit_.write(user, subject, "refused", reason_text(reason));
+    audit_.write(user, {&subject, 1}, "refused", reason_text(reason));
   } catch (const Error&) {
     return;  // nothing is released either way, and the client should hear the first cause
   }

@@ -24,8 +24,8 @@ class HeldKeys {
   bool allows(const User& user, const KeyId& id);
 
   bool audited() const { return audit_.enabled(); }
-  // Before the signature leaves, which it must not if this throws.
-  void record_signature(const User& user, const Subject& subject);
+  // Before the signatures leave, which they must not if this throws.
+  void record_signatures(const User& user, std::span<const Subject> subjects);
   void record_refusal(const User& user, const Subject& subject, Reason reason);
   // For a client that is not served at all. It leaves a line a second for each user.
   void record_turned_away(const User& user, const char* cause) noexcept;

@@ -160,10 +160,10 @@ Session::Reading Session::read_held_request() {
     return Reading::whole;
   }
   if (request.header.kind == Kind::sign_streamed) {
-    if (jobs_.count() != 0 || request.message_bytes != 0) return Reading::nonsense;
+    if (jobs_.count() != 0 || request.message_bytes > kMaxStreams) return Reading::nonsense;
     inbox_.consume(sizeof request);
-    StreamedSigning signing{shared_, client_, socket_.get(), stop_descriptor_,
-                            inbox_,  outbox_, request};
+    StreamedSigning signing(shared_, client_,
+                            {socket_.get(), stop_descriptor_, inbox_, outbox_, memory_}, request);
     return signing.run() ? Reading::last : Reading::nonsense;
   }
   if (request.message_bytes > kMaxPayloadBytes) {

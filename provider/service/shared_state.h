@@ -23,6 +23,12 @@ struct SharedState {
         metrics(std::move(certificate_files)),
         held_keys(runtime, metrics, audit_path) {}
 
+  // Besides the one job and the buffer that each client may always have.
+  bool has_memory(const Client& client) const {
+    constexpr size_t kMaxBytesInAll = 384 << 20;
+    return is_within_share(client.share.memory, memory, kMaxBytesInAll);
+  }
+
   Runtime& runtime;
   const Admission admission;
   Shares shares;

@@ -50,8 +50,6 @@ struct Run {
 
 class PendingItem final : public Task, BatchItem {
  public:
-  bool has_asked_a_signer() const { return signer_ != nullptr; }
-
   // True if the engine is to have the task, and end() is to follow. Otherwise the item has ended.
   bool begin(Run& run, size_t index, Workspace& workspace) noexcept {
     run_ = &run;
@@ -208,32 +206,80 @@ size_t run_as_tasks(Run& run) {
   return next;
 }
 
-// Returns whether a signer was asked.
-bool run_tall_item(Run& run, size_t index, const TallProgress& progress = {}) noexcept {
-  PendingItem item;
-  run.try_step(index, [&] {
-    Workspace workspace(run.runtime, 1, progress);
-    item.begin(run, index, workspace);
-  });
-  return item.has_asked_a_signer();
+// The items for which a tall key takes its indices at once.
+class TallItems final : BatchItem {
+ public:
+  TallItems(Run& run, size_t first, size_t count) : run_(run), first_(first), count_(count) {}
+
+  void sign_all() noexcept {
+    for (index_ = first_; index_ < first_ + count_; ++index_)
+      run_.try_step(index_, [&] { run_.batch.begin(index_, *this); });
+    // So far no index is at stake.
+    run_.system_failed = false;
+    try {
+      Workspace workspace(run_.runtime, 1, [this](double done) {
+        return run_.keep_going_at(static_cast<double>(first_) + done * static_cast<double>(count_));
+      });
+      if (items_.empty()) return;
+      signer_->sign_together(workspace, {items_, [this](std::span<Signing> some) { end(some); },
+                                         run_.batch.all_or_none(), true});
+    } catch (const std::exception&) {
+      const std::span rest = std::span(items_).subspan(ended_);
+      for (Signing& item : rest) item.attempt([] { throw; });
+      end(rest);
+    }
+  }
+
+ private:
+  void sign(const Key& key, const Request& request, std::span<uint8_t> signature) override {
+    if (!signer_) signer_ = run_.runtime.keyring().signer(key);
+    indices_.resize(items_.size());
+    indices_.push_back(index_);
+    items_.push_back({request, signature});
+  }
+  void verify(const Key&, const Request&, Bytes) override {
+    throw Error(Reason::invalid_parameter);
+  }
+  void generate(const uint8_t*, uint8_t*) override { throw Error(Reason::invalid_parameter); }
+
+  void end(std::span<Signing> some) noexcept {
+    for (const Signing& item : some) {
+      const size_t index = indices_[ended_++];
+      run_.try_step(index, [&] {
+        if (item.failure) std::rethrow_exception(item.failure);
+        run_.batch.succeed(index);
+      });
+    }
+  }
+
+  Run& run_;
+  const size_t first_, count_;
+  size_t index_ = 0;
+  SignerPointer signer_;
+  std::vector<Signing> items_;
+  std::vector<size_t> indices_;
+  size_t ended_ = 0;
+};
+
+// Once a full disk or the like has wasted indices, each further item would waste another.
+size_t sign_in_groups(Run& run) {
+  size_t next = 0;
+  while (next < run.count && !run.system_failed && run.keep_going_at(static_cast<double>(next))) {
+    const size_t count = std::min(Signings::kMost, run.count - next);
+    TallItems(run, next, count).sign_all();
+    next += count;
+  }
+  for (; run.system_failed && next < run.count; ++next)
+    run.batch.fail(next, Reason::system_failed,
+                   "not tried after that of an earlier item, to spare the key's indices");
+  return next;
 }
 
-// A tall signature takes all the cores, or waits for the disk. Once a full disk or the like has
-// wasted an index, each further item would waste another.
-size_t sign_in_turn(Run& run) {
-  size_t next = 0;
-  const TallProgress progress = [&](double done) {
-    return run.keep_going_at(static_cast<double>(next) + done);
-  };
-  for (; next < run.count && progress(0); ++next) {
-    run.system_failed = false;
-    if (!run_tall_item(run, next, progress) || !run.system_failed) continue;
-    while (++next < run.count)
-      run.batch.fail(next, Reason::system_failed,
-                     "not tried after that of an earlier item, to spare the key's indices");
-    break;
-  }
-  return next;
+void verify_tall_item(Run& run, size_t index) noexcept {
+  run.try_step(index, [&] {
+    Workspace workspace(run.runtime);
+    PendingItem().begin(run, index, workspace);
+  });
 }
 
 size_t verify_on_the_pool(Run& run) {
@@ -241,7 +287,7 @@ size_t verify_on_the_pool(Run& run) {
   size_t next = 0;
   while (next < run.count && run.keep_going_at(static_cast<double>(next))) {
     const size_t step = std::min(kTallItemsPerThread * pool.threads(), run.count - next);
-    pool.parallel_for(step, [&](size_t i) { run_tall_item(run, next + i); });
+    pool.parallel_for(step, [&](size_t i) { verify_tall_item(run, next + i); });
     next += step;
   }
   return next;
@@ -254,7 +300,7 @@ void run_batch(Runtime& runtime, Algorithm algorithm, Operation operation, size_
   if (count == 0) return;
   cpu::on_large_stack([&] {
     Run run{runtime, runtime.engine(), batch, algorithm, operation, count};
-    const auto tall_way = operation == Operation::sign ? sign_in_turn : verify_on_the_pool;
+    const auto tall_way = operation == Operation::sign ? sign_in_groups : verify_on_the_pool;
     for (size_t next = algorithm.tall() ? tall_way(run) : run_as_tasks(run); next < count; ++next)
       batch.fail(next, Reason::cancelled, "");
   });

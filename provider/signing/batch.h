@@ -7,7 +7,8 @@
 namespace hashgrove {
 
 // One request on its way. A front end calls one of these, whose arguments need last only for the
-// call, but for the signature's or key's bytes and a borrowed key.
+// call, but for the signature's or key's bytes and a borrowed key. A tall key's signing is put off,
+// so its request must last until the item ends, and all items must have that key.
 class BatchItem {
  public:
   virtual void sign(const Key& key, const Request& request, std::span<uint8_t> signature) = 0;
@@ -29,6 +30,8 @@ class Batch {
 
   // Whether an item may take long to read, so that each should have a thread to itself.
   virtual bool reads_slowly() const { return false; }
+  // Whether a key with too few signatures left makes none. It holds for each Signings::kMost.
+  virtual bool all_or_none() const { return false; }
   // Each item ends in succeed(), or else in fail(), as it does if either of the others throws. A
   // signature that does not verify fails as Reason::bad_signature.
   virtual void begin(size_t index, BatchItem& item) = 0;

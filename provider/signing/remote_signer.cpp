@@ -2,58 +2,104 @@
 #include "provider/signing/runtime.h"
 #include "provider/signing/signers.h"
 #include "provider/wire/conversation.h"
+#include "provider/wire/refusal.h"
 
 namespace hashgrove {
 namespace {
 
 struct TooLong : std::exception {};
 
-// False if M' does not fit one request.
-bool copy_if_short(const Message& message, std::vector<uint8_t>& encoded) {
+// Empty if M' is longer.
+std::optional<std::vector<uint8_t>> copy_if_short(const Message& message, size_t most) {
   try {
+    std::vector<uint8_t> encoded;
     message.feed([&](Bytes bytes) {
-      if (bytes.size() > protocol::kMaxPayloadBytes - encoded.size()) throw TooLong();
+      if (bytes.size() > most - encoded.size()) throw TooLong();
       encoded.insert(encoded.end(), bytes.begin(), bytes.end());
     });
-    return true;
+    return encoded;
   } catch (const TooLong&) {
-    return false;
+    return std::nullopt;
   }
+}
+
+// The holder must protect the key as well as this process's settings would.
+uint8_t flags_for(const Request& request, const Settings& settings) {
+  if (!request.entropy.empty())
+    throw Error(Reason::invalid_parameter, "the service takes no test-entropy for a held key");
+  return (request.deterministic ? protocol::kDeterministic : 0) |
+         (request.checked || settings.fault_check ? protocol::kNeedsFaultCheck : 0) |
+         (settings.masking ? protocol::kNeedsMasking : 0);
+}
+
+void take_answer(Runtime& runtime, Signing& item, Status status, Bytes payload) {
+  if (status != Status::ok) throw protocol::decode_refusal(status, payload);
+  if (payload.size() != item.signature.size())
+    throw Error(Reason::backend_unavailable, protocol::kNonsense.text);
+  std::ranges::copy(payload, item.signature.begin());
+  Counters& counters = runtime.engine().counters();
+  counters.count_started(Operation::sign, 1);
+  counters.count_completed(Place::service, Operation::sign);
+  report_signer(kPlaceNames[static_cast<size_t>(Place::service)]);
 }
 
 }  // namespace
 
 bool RemoteSigner::start(const Order& order) const {
-  if (!order.request.entropy.empty())
-    throw Error(Reason::invalid_parameter, "the service takes no test-entropy for a held key");
-  Runtime& runtime = order.workspace.runtime();
-  // The holder must protect the key as well as this process's settings would.
-  const uint8_t flags = (order.request.deterministic ? protocol::kDeterministic : 0) |
-                        (order.task.checked ? protocol::kNeedsFaultCheck : 0) |
-                        (runtime.settings().masking ? protocol::kNeedsMasking : 0);
-  auto held = std::make_shared<HeldMessage>(HeldMessage{key().reference()->id(), flags});
-  if (!key().algorithm().tall() && copy_if_short(order.message, held->encoded)) {
-    order.task.params = &key().algorithm().params();
-    order.task.operation = Operation::sign;
-    order.task.body = order.signature.data() + order.task.params->n;
-    order.task.held = std::move(held);
-    return true;
+  const uint8_t flags = flags_for(order.request, order.workspace.runtime().settings());
+  std::optional<std::vector<uint8_t>> encoded;
+  if (!key().algorithm().tall()) encoded = copy_if_short(order.message, protocol::kMaxPayloadBytes);
+  if (!encoded) {
+    sign_alone(order);
+    return false;
   }
+  order.task.params = &key().algorithm().params();
+  order.task.operation = Operation::sign;
+  order.task.body = order.signature.data() + order.task.params->n;
+  order.task.held = std::make_shared<HeldMessage>(
+      HeldMessage{key().reference()->id(), flags, std::move(*encoded)});
+  return true;
+}
 
-  // The service does not say how far it is.
-  const TallProgress& progress = order.workspace.progress();
-  const std::vector<uint8_t> answer = sign_streamed(
-      runtime.engine().service(), held->key, flags,
-      [&](const Message::Sink& sink) { order.message.feed(sink); },
-      [&] { return !progress || progress(0); });
-  if (answer.size() != order.signature.size())
-    throw Error(Reason::backend_unavailable, protocol::kNonsense.text);
-  std::ranges::copy(answer, order.signature.begin());
-  Counters& counters = runtime.engine().counters();
-  counters.count_started(Operation::sign, 1);
-  counters.count_completed(Place::service, Operation::sign);
-  report_signer(kPlaceNames[static_cast<size_t>(Place::service)]);
-  return false;
+void RemoteSigner::sign_together(Workspace& workspace, const Signings& signings) const {
+  static_assert(Signings::kMost <= protocol::kMaxStreams);
+  Runtime& runtime = workspace.runtime();
+  const std::span items = signings.items;
+  encode(runtime, items);
+  std::vector<Stream> streams;
+  std::vector<size_t> places;
+  size_t room = protocol::kMaxListBytes;
+  for (Signing& item : items) {
+    item.attempt([&] {
+      Stream stream{[&item](const Message::Sink& sink) { item.message->feed(sink); }};
+      if (items.size() > 1)
+        stream.copy = copy_if_short(*item.message, std::min(room, protocol::kMaxPayloadBytes));
+      if (stream.copy) room -= stream.copy->size();
+      places.push_back(&item - items.data());
+      streams.push_back(std::move(stream));
+    });
+  }
+  size_t ended = 0;
+  const auto end_before = [&](size_t end) {
+    signings.on_end(items.first(end).subspan(std::exchange(ended, end)));
+  };
+  const auto on_answer = [&](size_t number, Status status, Bytes payload) {
+    Signing& item = items[places[number]];
+    item.failure = streams[number].failure;
+    item.attempt([&] { take_answer(runtime, item, status, payload); });
+    end_before(places[number] + 1);
+  };
+  // The service does not say how far it is with one message.
+  const auto still_wanted = [&] {
+    const TallProgress& progress = workspace.progress();
+    return !progress || progress(static_cast<double>(ended) / static_cast<double>(items.size()));
+  };
+  const bool is_whole = signings.all_or_none && streams.size() > 1;
+  sign_streamed(
+      runtime.engine().service(), key().reference()->id(),
+      flags_for(items[0].request, runtime.settings()) | (is_whole ? protocol::kAllOrNone : 0),
+      streams, on_answer, still_wanted);
+  end_before(items.size());
 }
 
 }  // namespace hashgrove

@@ -18,13 +18,13 @@ Runtime::~Runtime() {
   if (current != nullptr && current->forks == fork_count()) delete current;
 }
 
-Engine& Runtime::engine() {
+Runtime::Incarnation& Runtime::incarnation() {
   Incarnation* current = current_.load(std::memory_order_acquire);
-  if (current != nullptr && current->forks == fork_count()) return current->engine;
+  if (current != nullptr && current->forks == fork_count()) return *current;
   auto* fresh = new Incarnation{fork_count(), Engine(settings_), current};
-  if (current_.compare_exchange_strong(current, fresh)) return fresh->engine;
+  if (current_.compare_exchange_strong(current, fresh)) return *fresh;
   delete fresh;
-  return current->engine;
+  return *current;
 }
 
 }  // namespace hashgrove

@@ -1,8 +1,10 @@
 // All that a front end needs: the settings, libcrypto's primitives, the keys and the engine.
 #pragma once
 
+#include "cpu/tall/path_cache.h"
 #include "provider/engine/engine.h"
 #include "provider/engine/job_preparer.h"
+#include "provider/signing/index_queue.h"
 #include "provider/signing/keyring.h"
 
 namespace hashgrove {
@@ -21,7 +23,9 @@ class Runtime {
   Keyring& keyring() { return keyring_; }
 
   // Made on first use, and again in a forked child.
-  Engine& engine();
+  Engine& engine() { return incarnation().engine; }
+  IndexQueue& indices() { return incarnation().indices; }
+  tall::PathCache& paths() { return incarnation().paths; }
 
  private:
   struct Incarnation {
@@ -30,7 +34,10 @@ class Runtime {
     // A child has none of its parent's threads, and their locks may be held, so that engine is
     // left as it is.
     Incarnation* abandoned;
+    IndexQueue indices{};
+    tall::PathCache paths{};
   };
+  Incarnation& incarnation();
 
   const Settings settings_;
   Primitives primitives_;

@@ -44,4 +44,25 @@ void Signer::sign(Workspace& workspace, const Request& request,
   finish(task, signature);
 }
 
+void Signer::sign_together(Workspace& workspace, const Signings& signings) const {
+  for (Signing& item : signings.items) {
+    item.attempt([&] { sign(workspace, item.request, item.signature); });
+    signings.on_end({&item, 1});
+  }
+}
+
+void Signer::sign_alone(const Order& order) const {
+  Signing item{order.request, order.signature, {}, order.message};
+  sign_together(order.workspace, {{&item, 1}, [](std::span<Signing>) {}});
+  if (item.failure) std::rethrow_exception(item.failure);
+}
+
+void Signer::encode(Runtime& runtime, std::span<Signing> items) const {
+  for (Signing& item : items) {
+    item.attempt([&] {
+      if (!item.message) item.message = item.request.encode(key_, Operation::sign, runtime);
+    });
+  }
+}
+
 }  // namespace hashgrove

@@ -7,6 +7,35 @@
 
 namespace hashgrove {
 
+// One of several signatures that are asked for together.
+struct Signing {
+  Request request;
+  std::span<uint8_t> signature;
+  std::exception_ptr failure = {};
+  std::optional<Message> message = {};  // the signer's
+
+  // Runs the step unless it has failed, and keeps what that throws.
+  template <class Step>
+  void attempt(const Step& step) noexcept {
+    try {
+      if (!failure) step();
+    } catch (const std::exception&) {
+      failure = std::current_exception();
+    }
+  }
+};
+
+// Signatures for which a tall key takes its indices with one write.
+struct Signings {
+  static constexpr size_t kMost = 1024;
+
+  std::span<Signing> items;  // alike but for their messages and contexts
+  // Takes the next that are made or have failed, in order and on the calling thread.
+  std::function<void(std::span<Signing>)> on_end;
+  bool all_or_none = false;  // if the key has too few signatures left
+  bool any_thread_may_read = false;
+};
+
 class Signer {
  public:
   explicit Signer(Key key) : key_(std::move(key)) {}
@@ -30,6 +59,10 @@ class Signer {
   // All of it, on this thread.
   void sign(Workspace& workspace, const Request& request, std::span<uint8_t> signature) const;
 
+  // If it throws, that is the failure of all that have not ended. It blocks, and it leaves a failed
+  // item's signature as it was.
+  virtual void sign_together(Workspace& workspace, const Signings& signings) const;
+
  protected:
   struct Order {
     Workspace& workspace;
@@ -39,6 +72,10 @@ class Signer {
     Task& task;
   };
   virtual bool start(const Order& order) const = 0;
+  // For a signer whose sign_together() does the work.
+  void sign_alone(const Order& order) const;
+  // Gives each item its message, or its failure.
+  void encode(Runtime& runtime, std::span<Signing> items) const;
   // The last word on a task's signature.
   virtual void release() const {}
 

@@ -53,7 +53,10 @@ class TallSigner final : public StoredSigner {
              std::optional<Key> file = {})
       : StoredSigner(keys, key, client), file_(std::move(file)) {}
 
+  void sign_together(Workspace& workspace, const Signings& signings) const override;
+
  private:
+  class Run;
   bool start(const Order& order) const override;
 
   const std::optional<Key> file_;
@@ -63,6 +66,8 @@ class TallSigner final : public StoredSigner {
 class RemoteSigner final : public Signer {
  public:
   using Signer::Signer;
+
+  void sign_together(Workspace& workspace, const Signings& signings) const override;
 
  private:
   bool start(const Order& order) const override;

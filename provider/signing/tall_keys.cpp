@@ -8,6 +8,7 @@
 #include "cpu/tall/stored_tree.h"
 #include "cpu/tall/tree_setup.h"
 #include "provider/engine/message_passes.h"
+#include "provider/signing/library_hasher.h"
 #include "provider/signing/runtime.h"
 #include "provider/signing/tall_work.h"
 
@@ -15,31 +16,6 @@ namespace hashgrove {
 namespace {
 
 using tall::Output;
-
-// libcrypto's hashes.
-class LibraryHasher final : public tall::Hasher {
- public:
-  explicit LibraryHasher(Primitives& primitives) : digest_(primitives) {}
-
-  Hasher& start(tall::HashFunction function) override {
-    constexpr HashId kIds[] = {HashId::sha256, HashId::sha512, HashId::shake256};
-    digest_.start(kIds[static_cast<size_t>(function)]);
-    return *this;
-  }
-
-  Hasher& add(Bytes bytes) override {
-    digest_.add(bytes);
-    return *this;
-  }
-
-  void finish(Output out) override {
-    Wiped<std::array<uint8_t, 64>> hash{};
-    std::copy_n(digest_.finish(hash).data(), out.size(), out.data());
-  }
-
- private:
-  Digest digest_;
-};
 
 tall::MessageFeed feed_of(const Message& message) {
   return
@@ -94,7 +70,8 @@ class TallSignature {
     bool has_path = true;
     work_.with_retries([&] {
       if (!std::exchange(has_path, false)) find_path(index);
-      if (!sign(hasher_, key_, index, hashes, signature_)) TallWork::mismatch(kDoesNotVerify);
+      LibraryHasher hasher = in_lanes();
+      if (!sign(hasher, key_, index, hashes, signature_)) does_not_verify();
     });
   }
 
@@ -111,11 +88,21 @@ class TallSignature {
   }
 
  private:
-  static constexpr const char* kDoesNotVerify = "the signature does not verify";
-
   Bytes root() const { return tall::root_of(set_, key_.public_key); }
-  tall::SlhDsa slh_dsa(Bytes digest) {
-    return {hasher_, set_, key_.public_key.first(set_.n), digest};
+  // Anew for each try, since a unit may have been taken out.
+  LibraryHasher in_lanes() const {
+    return LibraryHasher(runtime_.primitives(), runtime_.engine().cpu().isa());
+  }
+  tall::SlhDsa slh_dsa(tall::Hasher& hasher, Bytes digest) const {
+    return {hasher, set_, key_.public_key.first(set_.n), digest};
+  }
+
+  [[noreturn]] void does_not_verify() const {
+    {
+      const std::lock_guard lock(cached_->mutex);
+      cached_->paths.clear();
+    }
+    TallWork::mismatch("the signature does not verify");
   }
 
   tall::MessageHashes hash_message(uint32_t index, const Message& message) {
@@ -134,7 +121,8 @@ class TallSignature {
 
   // A wrong FORS signature would verify, and spend the one-time key twice.
   void sign_digest(Bytes digest) {
-    tall::SlhDsa scheme = slh_dsa(digest);
+    LibraryHasher hasher = in_lanes();
+    tall::SlhDsa scheme = slh_dsa(hasher, digest);
     const auto fors =
         work_.twice([&](uint32_t pass,
                         const tall::BuildNodes& build) { return fors_sign(digest, pass, build); },
@@ -142,14 +130,14 @@ class TallSignature {
     const Output body = signature_.subspan(set_.n);
     std::ranges::copy(fors[0], body.begin());
     scheme.sign_fors_public_key(key_.seed.first(set_.n), body);
-    const tall::Node found = slh_dsa(digest).root_from_body(body);
+    const tall::Node found = slh_dsa(hasher, digest).root_from_body(body);
     if (!tall::starts_with(found, root()) ||
         !std::ranges::equal(fors[1], body.first(fors[1].size())))
-      TallWork::mismatch(kDoesNotVerify);
+      does_not_verify();
   }
 
   std::vector<uint8_t> fors_sign(Bytes digest, uint32_t pass, const tall::BuildNodes& build) {
-    tall::SlhDsa scheme = slh_dsa(digest);
+    tall::SlhDsa scheme = slh_dsa(hasher_, digest);
     Wiped<tall::Tree> forest = tall::fors_trees(set_, key_.seed, scheme.leaf());
     forest.lane_swap = pass;
     std::vector<uint32_t> leaves(set_.fors_trees);
@@ -166,8 +154,15 @@ class TallSignature {
   bool path_from(uint32_t leaf, const tall::ReadNodes& read) {
     const Wiped<tall::Tree> tree = tall::key_tree(set_, key_.seed);
     const tall::CpuTree cpu = work_.on_cpu(tree);
+    const tall::StoredTree stored(cpu);
+    const uint32_t place = leaf % stored.leaves_together();
+    cached_ = runtime_.paths().entry(key_.public_key, leaf - place);
+    const std::lock_guard lock(cached_->mutex);
+    if (cached_->paths.empty()) cached_->paths = stored.find_paths(leaf - place, read, root());
+    if (cached_->paths.empty()) return false;
     const Output path = signature_.last(size_t{set_.height} * set_.n);
-    return tall::StoredTree(cpu).find_path(leaf, read, root(), path);
+    std::copy_n(&cached_->paths[place * path.size()], path.size(), path.data());
+    return true;
   }
 
   void find_path(uint32_t leaf) {
@@ -220,6 +215,7 @@ class TallSignature {
   TallWork& work_;
   const Output signature_;
   LibraryHasher hasher_;
+  std::shared_ptr<tall::PathCache::Entry> cached_;  // where the path came from
 };
 
 const char* slh_dsa_problem(Runtime& runtime, tall::Hasher& hasher, const TallSet& set,
@@ -298,7 +294,7 @@ const char* tall_signature_problem(Runtime& runtime, const TallSet& set, Bytes p
   check_public_key(set, public_key);
   const TallProgress none;
   TallWork work(runtime.engine(), Operation::verify, false, none);
-  LibraryHasher hasher(runtime.primitives());
+  LibraryHasher hasher(runtime.primitives(), work.lanes_for(set));
   const auto verify = set.scheme == Scheme::hss ? tall::hss_verify : tall::xmss_verify;
   const char* problem = set.stateful()
                             ? verify(hasher, set, public_key, feed_of(message), signature)

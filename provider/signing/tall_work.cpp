@@ -1,5 +1,6 @@
 #include "provider/signing/tall_work.h"
 
+#include "cpu/tall/tree_setup.h"
 #include "provider/engine/message_passes.h"
 
 namespace hashgrove {
@@ -40,6 +41,12 @@ tall::CpuTree TallWork::on_cpu(const tall::Tree& tree) {
       mismatch("in a known-answer test");
     throw;
   }
+}
+
+std::optional<cpu::Isa> TallWork::lanes_for(const TallSet& set) {
+  if (!set.is_approved()) return std::nullopt;
+  on_cpu({tall::kind_of(set), set.family, set.n});
+  return engine_.cpu().isa();
 }
 
 void TallWork::with_retries(const std::function<void()>& attempt) {

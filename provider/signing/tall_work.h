@@ -20,6 +20,8 @@ class TallWork {
   Place complete();
 
   tall::CpuTree on_cpu(const tall::Tree& tree);
+  // Empty for a set that has only the plain code. They have passed its self-test.
+  std::optional<cpu::Isa> lanes_for(const TallSet& set);
 
   // Calls `attempt` again, a few times at most, while it ends in a mismatch. No other error is
   // tried again.

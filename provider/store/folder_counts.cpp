@@ -65,8 +65,7 @@ void adopt_tall(const StoreFolder& folder, const StoreFolder::Change& change, co
     return range.left() == 0 || count.is_vouched_for(range);
   };
   adopt_ranges(key, ranges, adoption, count.is_ready(), std::ranges::all_of(ranges, is_known));
-  log_event(folder, "adopt", key,
-            {{"signatures", ranges.used()}, {"left", within(ranges, set).left()}});
+  log_event(folder, "adopt", key, details_of(key, ranges));
   count.write(ranges);
 }
 
@@ -103,24 +102,23 @@ ListedKey FolderStore::describe_without_waiting(const KeyId& id) const {
   return list_key(open(), id, false);
 }
 
-uint64_t FolderStore::take_index(const KeyRecord& key) const {
+std::vector<uint64_t> FolderStore::take_indices(const KeyRecord& key, Demand demand) const {
   const StoreFolder folder = open();
   const StoreFolder::Change change(folder);
   const KeyId& id = key.reference.id();
   if (!folder.has(key_file(id))) KeyEntry(folder, id).read();
   TallCount count(folder, key, &change);
   Ranges ranges = count.usable_ranges();
-  const uint64_t index = take_indices(key, ranges, 1).front();
+  std::vector<uint64_t> indices = take_from(ranges, key, demand);
   // Its caller may have left while it waited for the locks.
   if (wanted_ && !wanted_()) throw Error(Reason::cancelled);
   count.write(ranges);
-  return index;
+  return indices;
 }
 
-void FolderStore::log_signature(const KeyRecord& key, uint64_t index, const std::string& message,
-                                const User& user) const {
-  log_event(open(), "sign", key.reference.id(), key.label, {{"index", index}, {"message", message}},
-            user);
+void FolderStore::log_signatures(const KeyRecord& key, std::span<const UsedIndex> used,
+                                 const User& user) const {
+  log_used(open(), key, used, user);
 }
 
 bool FolderStore::add_signatures(const KeyId& id, uint64_t signatures, bool wait) const {
@@ -158,7 +156,7 @@ std::optional<IndexRange> FolderStore::give_away(const KeyId& id, std::optional<
   TallCount count(folder, key, &change);
   Ranges ranges = within(count.usable_ranges(), *key.reference.tall_set());
   const IndexRange given = ranges.cut(take, range_id);
-  log_event(folder, "export", key, {{"range", {given.first, given.end}}});
+  log_event(folder, "export", key, details_of(given));
   count.write(ranges);
   return given;
 }

@@ -225,13 +225,8 @@ KeyStore::Loaded FolderStore::load(const KeyId& id) const {
   const auto version = version_of(folder_, id);
   const StoreFolder folder = open();
   KeyRecord record = KeyEntry(folder, id).read();
-  if (!record.sealed.empty()) {
-    std::optional<SecureBytes> secret =
-        store_key_for(folder).open(record.sealed, purpose_of(record));
-    if (!secret)
-      folder.refuse(key_file(id), "does not open with the store key " + store_key_->path());
-    record.secret = std::move(*secret);
-  }
+  if (!record.sealed.empty() && !unseal(record, store_key_for(folder)))
+    folder.refuse(key_file(id), "does not open with the store key " + store_key_->path());
   return {std::move(record), folder.owner(), geteuid(), version};
 }
 

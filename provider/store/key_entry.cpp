@@ -89,6 +89,17 @@ void log_event(const StoreFolder& folder, const char* event, const KeyId& id,
   Witness::of(folder, true).log(line_for_log(event, id, label, details, user));
 }
 
+void log_used(const StoreFolder& folder, const KeyRecord& key, std::span<const UsedIndex> used,
+              const User& user) {
+  std::string lines;
+  for (const UsedIndex& each : used) {
+    if (!lines.empty()) lines += '\n';
+    lines += line_for_log("sign", key.reference.id(), key.label,
+                          {{"index", each.index}, {"message", each.message}}, user);
+  }
+  Witness::of(folder, true).log(lines);
+}
+
 void log_event(const StoreFolder& folder, const char* event, const KeyRecord& key,
                const nlohmann::ordered_json& details) {
   log_event(folder, event, key.reference.id(), key.label, details, User::with_id(geteuid()));

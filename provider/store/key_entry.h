@@ -3,6 +3,7 @@
 
 #include <nlohmann/json_fwd.hpp>
 
+#include "provider/store/key_store.h"
 #include "provider/store/witness.h"
 
 namespace hashgrove {
@@ -37,5 +38,7 @@ void log_event(const StoreFolder& folder, const char* event, const KeyId& id,
                const std::string& label, const nlohmann::ordered_json& details, const User& user);
 void log_event(const StoreFolder& folder, const char* event, const KeyRecord& key,
                const nlohmann::ordered_json& details);
+void log_used(const StoreFolder& folder, const KeyRecord& key, std::span<const UsedIndex> used,
+              const User& user);
 
 }  // namespace hashgrove

@@ -2,8 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "provider/base/error.h"
 #include "provider/base/line_log.h"
+#include "provider/store/seal.h"
 
 namespace hashgrove {
 namespace {
@@ -23,6 +23,12 @@ nlohmann::ordered_json names_of(const std::vector<User>& users) {
 // The count is bound too, so that nobody without the store key can give a key another.
 Sha256 purpose_of(const KeyRecord& record) {
   return sha256({record.reference.id(), record.count_id});
+}
+
+bool unseal(KeyRecord& record, const StoreKey& key) {
+  std::optional<SecureBytes> secret = key.open(record.sealed, purpose_of(record));
+  if (secret) record.secret = std::move(*secret);
+  return secret.has_value();
 }
 
 KeyRecord on_arrival(std::optional<KeyRecord> old, KeyRecord record, const Arrival& arrival) {
@@ -64,6 +70,15 @@ nlohmann::ordered_json details_of(const std::vector<User>& users, KeyStore::Righ
   return {{right == KeyStore::Right::tls ? "tls_users" : "users", names_of(users)}};
 }
 
+nlohmann::ordered_json details_of(const IndexRange& exported) {
+  return {{"range", {exported.first, exported.end}}};
+}
+
+nlohmann::ordered_json details_of(const KeyRecord& key, const Ranges& adopted) {
+  return {{"signatures", adopted.used()},
+          {"left", within(adopted, *key.reference.tall_set()).left()}};
+}
+
 std::string line_for_log(const char* event, const KeyId& id, const std::string& label,
                          const nlohmann::ordered_json& details, const User& user) {
   nlohmann::ordered_json line = {{"time", time_for_log()}, {"event", event},    {"user", user.name},
@@ -78,17 +93,30 @@ Ranges within(Ranges ranges, const TallSet& set) {
   return ranges;
 }
 
-std::deque<uint64_t> take_indices(const KeyRecord& key, Ranges& ranges, uint64_t most) {
+std::vector<uint64_t> take_from(Ranges& ranges, const KeyRecord& key, Demand demand) {
   const uint64_t limit = key.reference.tall_set()->max_signatures();
-  std::deque<uint64_t> indices;
-  while (indices.size() < most && ranges.left() != 0 &&
+  std::vector<uint64_t> indices;
+  while (indices.size() < demand.most && ranges.left() != 0 &&
          std::ranges::find_if(ranges, &IndexRange::left)->next < limit) {
     indices.push_back(ranges.take());
   }
-  if (!indices.empty()) return indices;
-  throw Error(Reason::key_spent, "the key " + short_id(key.reference.id()) + " is spent: " +
-                                     key.reference.set_name() + " makes " + std::to_string(limit) +
-                                     " signatures, and this copy has used or exported its share");
+  if (indices.empty()) throw spent_error(key);
+  if (indices.size() < demand.fewest)
+    throw too_few_error(key.reference.id(), indices.size(), demand.fewest);
+  return indices;
+}
+
+Error spent_error(const KeyRecord& key) {
+  return Error(Reason::key_spent, "the key " + short_id(key.reference.id()) +
+                                      " is spent: " + key.reference.set_name() + " makes " +
+                                      std::to_string(key.reference.tall_set()->max_signatures()) +
+                                      " signatures, and this copy has used or exported its share");
+}
+
+Error too_few_error(const KeyId& id, uint64_t left, uint64_t needed) {
+  return Error(Reason::key_spent, "the key " + short_id(id) + " has " + std::to_string(left) +
+                                      " signatures left, and " + std::to_string(needed) +
+                                      " are needed, so none is made");
 }
 
 void check_exported_whole(std::optional<uint64_t> take) {

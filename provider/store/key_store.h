@@ -47,6 +47,17 @@ struct Adoption {
   bool force = false;
 };
 
+// How many indices.
+struct Demand {
+  uint64_t fewest = 1;
+  uint64_t most = 1;
+};
+
+struct UsedIndex {
+  uint64_t index;
+  std::string message;  // its name
+};
+
 class KeyStore;
 using KeyStorePointer = std::shared_ptr<const KeyStore>;
 
@@ -97,12 +108,15 @@ class KeyStore {
   // then gave up its rights keeps it, as it would a key's file.
   virtual bool is_current(const Loaded& loaded) const = 0;
 
-  // Counts one signature of a tall key durably, and returns its index. No two calls get the same.
-  // Throws if the key is spent, or waits to be adopted.
-  virtual uint64_t take_index(const KeyRecord& key) const = 0;
-  // Before that signature leaves.
-  virtual void log_signature(const KeyRecord& key, uint64_t index, const std::string& message,
-                             const User& user) const = 0;
+  // Counts signatures of a tall key with one durable write, and returns their indices. No two calls
+  // get the same. Throws if the key has too few left, or waits to be adopted.
+  virtual std::vector<uint64_t> take_indices(const KeyRecord& key, Demand demand) const = 0;
+  // Whether the count goes on when this machine is rolled back. To repeat nothing, a signer must
+  // then have settled its message before it takes an index.
+  virtual bool counts_elsewhere() const = 0;
+  // Before those signatures leave.
+  virtual void log_signatures(const KeyRecord& key, std::span<const UsedIndex> used,
+                              const User& user) const = 0;
   // Counts signatures of a FIPS 205 key, without a sync. False if that would mean waiting, and
   // `wait` is not set.
   virtual bool add_signatures(const KeyId& id, uint64_t count, bool wait) const = 0;

@@ -102,7 +102,7 @@ void Witness::commit(const Descriptor& subject) const {
 
 void Witness::log(const std::string& line) const {
   const std::string name = path_ + "/" + kLogFile;
-  const FileLock lock(folder_, LOCK_EX, path_, store_->wanted());
+  std::optional<FileLock> lock(std::in_place, folder_, LOCK_EX, path_, store_->wanted());
   Descriptor file(
       openat(folder_.get(), kLogFile, O_RDWR | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
   if (!file && errno != ENOENT) throw_system_error("opening " + name);
@@ -113,6 +113,7 @@ void Witness::log(const std::string& line) const {
   }
   const LineLog lines(std::move(file), name);
   lines.append(line);
+  lock.reset();  // so that one sync can serve several writers
   lines.sync();
 }
 

@@ -96,17 +96,52 @@ class Conversation {
   Greeting greeting_;
 };
 
-void send_pieces(Conversation& service, const EncodedMessage& message) {
-  const auto send_piece = [&](Bytes bytes) {
-    service.send(wire_bytes(Piece{{0, Kind::piece}, static_cast<uint32_t>(bytes.size())}), bytes);
-  };
-  message([&](Bytes bytes) {
-    for (size_t size = 0; !bytes.empty(); bytes = bytes.subspan(size)) {
-      size = std::min(bytes.size(), kMaxPayloadBytes);
-      send_piece(bytes.first(size));
+void send_piece(Conversation& service, std::optional<Bytes> bytes) {
+  const auto size = bytes ? static_cast<uint32_t>(bytes->size()) : Piece::kAbsent;
+  service.send(wire_bytes(Piece{{0, Kind::piece}, size}), bytes.value_or(Bytes()));
+}
+
+void send_pieces(Conversation& service, Stream& stream) {
+  bool is_sending = false;
+  try {
+    stream.feed([&](Bytes bytes) {
+      is_sending = true;
+      for (size_t size = 0; !bytes.empty(); bytes = bytes.subspan(size)) {
+        size = std::min(bytes.size(), kMaxPayloadBytes);
+        send_piece(service, bytes.first(size));
+      }
+      is_sending = false;
+    });
+  } catch (const std::exception&) {
+    if (is_sending) throw;
+    stream.failure = std::current_exception();
+    return send_piece(service, std::nullopt);
+  }
+  send_piece(service, Bytes());
+}
+
+// For the streams from `next` on. A lone one needs no list.
+void converse(Endpoint& service, Conversation& conversation, HeldRequest request,
+              std::span<Stream> streams, size_t& next, const StreamAnswer& on_answer) {
+  const size_t count = streams.size() - next;
+  request.header.id = static_cast<uint32_t>(next);
+  request.message_bytes = count == 1 ? 0 : static_cast<uint32_t>(count);
+  conversation.send(wire_bytes(request));
+  for (const Stream& stream : streams.last(request.message_bytes))
+    send_piece(conversation, stream.copy);
+  for (std::vector<uint8_t> payload; next < streams.size();) {
+    const Response response = conversation.receive(payload);
+    if (response.kind == Kind::piece && response.id < streams.size()) {
+      send_pieces(conversation, streams[response.id]);
+      continue;
     }
-  });
-  send_piece({});
+    const bool is_for_all = response.id == streams.size() && response.status != Status::ok;
+    if (response.kind != Kind::sign_streamed || (response.id != next && !is_for_all))
+      throw ServiceFailure(service.name, kNonsense);
+    service.outage.end();
+    if (is_for_all) throw decode_refusal(response.status, payload);
+    on_answer(next++, response.status, payload);
+  }
 }
 
 }  // namespace
@@ -150,23 +185,17 @@ std::string query_service_keys(const Endpoint& service, const std::array<uint8_t
   return {payload.begin(), payload.end()};
 }
 
-std::vector<uint8_t> sign_streamed(Endpoint& service, const std::array<uint8_t, 32>& key,
-                                   uint8_t flags, const EncodedMessage& message,
-                                   const std::function<bool()>& still_wanted) {
+void sign_streamed(Endpoint& service, const std::array<uint8_t, 32>& key, uint8_t flags,
+                   std::span<Stream> streams, const StreamAnswer& on_answer,
+                   const std::function<bool()>& still_wanted) {
+  size_t next = 0;
   // A long message may take longer than an outage is remembered, so it has a limit of its own too.
-  for (std::optional<Clock::time_point> deadline;;) {
+  for (std::optional<Clock::time_point> deadline; next < streams.size();) {
     try {
       Conversation conversation(service);
       conversation.wait_for_longer(kSigningPatience, still_wanted);
-      conversation.send(wire_bytes(HeldRequest{{0, Kind::sign_streamed, 0, 0, flags}, key, 0}));
-      std::vector<uint8_t> payload;
-      Response response{};
-      while ((response = conversation.receive(payload)).kind == Kind::piece)
-        send_pieces(conversation, message);
-      if (response.kind != Kind::sign_streamed) throw ServiceFailure(service.name, kNonsense);
-      service.outage.end();
-      if (response.status != Status::ok) throw decode_refusal(response.status, payload);
-      return payload;
+      return converse(service, conversation, {{0, Kind::sign_streamed, 0, 0, flags}, key, 0},
+                      streams, next, on_answer);
     } catch (const ServiceFailure& failure) {
       const Clock::time_point now = Clock::now();
       if (!deadline) deadline = now + kRestartLimit;

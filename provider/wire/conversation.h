@@ -34,13 +34,19 @@ ServiceStatus query_service_status(const protocol::Endpoint& service);
 std::string query_service_keys(const protocol::Endpoint& service,
                                const std::array<uint8_t, 32>& from);
 
-// Feeds all of M' to its argument, each time that it is called.
-using EncodedMessage = std::function<void(const std::function<void(Bytes)>&)>;
+struct Stream {
+  // Feeds all of M' to its argument, each time that it is called.
+  std::function<void(const std::function<void(Bytes)>&)> feed;
+  std::optional<std::vector<uint8_t>> copy = {};  // of a short one, which goes with the request
+  std::exception_ptr failure = {};                // of `feed`
+};
+// Takes a signature or a refusal for each stream, in order.
+using StreamAnswer = std::function<void(size_t number, Status status, Bytes payload)>;
 
-// Has the service sign a message of any length with a key that it holds. Throws its Error.
-// `still_wanted` is asked ten times a second while it waits, and may be empty.
-std::vector<uint8_t> sign_streamed(protocol::Endpoint& service, const std::array<uint8_t, 32>& key,
-                                   uint8_t flags, const EncodedMessage& message,
-                                   const std::function<bool()>& still_wanted);
+// Has the service sign messages of any length with a key that it holds. Throws an Error for all
+// that have no answer. `still_wanted` is asked ten times a second while it waits.
+void sign_streamed(protocol::Endpoint& service, const std::array<uint8_t, 32>& key, uint8_t flags,
+                   std::span<Stream> streams, const StreamAnswer& on_answer,
+                   const std::function<bool()>& still_wanted);
 
 }  // namespace hashgrove

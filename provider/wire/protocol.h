@@ -13,6 +13,9 @@ inline constexpr uint32_t kVersion = 2;
 inline constexpr uint32_t kTurnedAway = 0;  // in place of a version, for a user who is not served
 inline constexpr size_t kMaxPayloadBytes = 64 << 10;
 inline constexpr size_t kMaxOpenRequests = 1024;
+// For one request of the kind sign_streamed.
+inline constexpr size_t kMaxStreams = 1024;
+inline constexpr size_t kMaxListBytes = 1 << 20;
 
 // The first three are the values of Operation.
 enum class Kind : uint8_t {
@@ -37,6 +40,7 @@ enum Flag : uint8_t {
   kDeterministic = 2,
   kNeedsFaultCheck = 4,
   kNeedsMasking = 8,
+  kAllOrNone = 16,
 };
 
 struct Hello {
@@ -54,7 +58,7 @@ struct Header {
   uint8_t flags = 0;
 
   bool well_formed() const {
-    return kind <= Kind::health && kind != Kind::heartbeat && flags < 16 && set < kSetCount &&
+    return kind <= Kind::health && kind != Kind::heartbeat && flags < 32 && set < kSetCount &&
            replica <= 2;
   }
 };
@@ -65,8 +69,8 @@ struct JobRequest {
   uint8_t input[sizeof(JobInput)];
 };
 
-// sign_held, followed by M', sign_streamed, list_keys, and check_key with a user's number or
-// nothing.
+// sign_held, followed by M'; sign_streamed, with the number of pieces in its list in place of
+// a length; list_keys; and check_key, with a user's number or nothing.
 struct HeldRequest {
   Header header;
   std::array<uint8_t, 32> key;
@@ -75,6 +79,9 @@ struct HeldRequest {
 
 // Followed by that much of a streamed M'. An empty piece ends a reading.
 struct Piece {
+  // In a list the message is to be asked for, and in a reading it cannot be read.
+  static constexpr uint32_t kAbsent = UINT32_MAX;
+
   Header header;
   uint32_t bytes;
 };

@@ -51,13 +51,13 @@ struct LmsTree {
     return node;
   }
 
- private:
+ protected:
   static constexpr uint32_t kPublicKey = 0x8080, kLeaf = 0x8282, kInterior = 0x8383;
   using Step = typename H::template Fast<23 + 4 * Words, word_range(5, 5 + Words)>;
 
-  template <class Sink>
+  template <class Sink, class Value>
   static HG_INLINE Input<H, Sink> start(typename H::Memory& memory, const TreePublic& tree,
-                                        Word q_or_r, uint32_t chain_or_domain) {
+                                        Word q_or_r, Value chain_or_domain) {
     Input<H, Sink> input(Sink(memory, nullptr, false));
     input.template words<4>(tree.seed);
     input.number(q_or_r);

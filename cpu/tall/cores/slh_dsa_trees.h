@@ -22,10 +22,10 @@ struct SlhDsaHashes {
   using Fast = typename H::template Fast<22 + 4 * Nodes * Words, word_range(First, Last)>;
 
   // PK.seed, and all of the address but its last field.
-  template <class Function, class Sink, class Keypair>
+  template <class Function, class Sink, class Keypair, class Value>
   static HG_INLINE Input<Function, Sink> start(typename Function::Memory& memory,
                                                const TreePublic& tree, uint32_t type,
-                                               Keypair keypair, uint32_t chain_or_height) {
+                                               Keypair keypair, Value chain_or_height) {
     Input<Function, Sink> input(
         Sink(memory, std::is_same_v<Function, H> ? tree.state : tree.wide_state, true));
     if constexpr (!H::kSha2) input.template words<Words>(tree.seed);
@@ -67,7 +67,7 @@ struct WotsTree : SlhDsaHashes<H, Words> {
   static HG_INLINE Node leaf(const TreePublic& tree, const TreeSecret& secret, Word index) {
     typename Wide::Memory memory;
     auto key =
-        Base::template start<Wide, typename Wide::Stream>(memory, tree, kWotsPublicKey, index, 0);
+        Base::template start<Wide, typename Wide::Stream>(memory, tree, kWotsPublicKey, index, 0U);
     key.number(0U);
     Node node;
     HG_NO_UNROLL
@@ -127,7 +127,7 @@ struct ForsTree : SlhDsaHashes<H, Words> {
   template <class Sink>
   static HG_INLINE void apply(const TreePublic& tree, uint32_t type, Word index, Node& node) {
     typename H::Memory memory;
-    auto input = Base::template start<H, Sink>(memory, tree, type, tree.keypair, 0);
+    auto input = Base::template start<H, Sink>(memory, tree, type, tree.keypair, 0U);
     input.number(index);
     input.node(node);
     input.finish(node);

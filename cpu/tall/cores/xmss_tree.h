@@ -25,8 +25,8 @@ struct XmssTree {
       HG_NO_UNROLL
       for (uint32_t level = 0; level < kLTreeLevels; ++level) {
         if ((i >> level & 1) != 0) {
-          rand_hash(tree, {kLTree, index, level, Word{} + (i >> (level + 1))}, waiting[level],
-                    node);
+          rand_hash(tree, Address{kLTree, index, level, Word{} + (i >> (level + 1))},
+                    waiting[level], node);
         } else if (i + 1 != tree.chains) {
           waiting[level] = node;
           break;
@@ -38,11 +38,11 @@ struct XmssTree {
 
   static HG_INLINE Node parent(const TreePublic& tree, const Node& left, Node right, uint32_t level,
                                Word index) {
-    rand_hash(tree, {kHashTree, Word{}, level - 1, index}, left, right);
+    rand_hash(tree, Address{kHashTree, Word{}, level - 1, index}, left, right);
     return right;
   }
 
- private:
+ protected:
   static constexpr uint32_t kF = 0, kH = 1, kPrf = 3, kPrfKeygen = 4;
   static constexpr uint32_t kOts = 0, kLTree = 1, kHashTree = 2;
   static constexpr uint32_t kLTreeLevels = 7;
@@ -89,8 +89,8 @@ struct XmssTree {
     return input;
   }
 
-  template <class Sink>
-  static HG_INLINE Node prf(const TreePublic& tree, const Address& address, Word key_and_mask) {
+  template <class Sink, class AnyAddress>
+  static HG_INLINE Node prf(const TreePublic& tree, const AnyAddress& address, Word key_and_mask) {
     typename H::Memory memory;
     auto input = start<Sink>(memory, kPrf, tree.seed, tree.state);
     address.write(input, key_and_mask);
@@ -133,7 +133,8 @@ struct XmssTree {
   }
 
   // Algorithm 7. The result replaces `right`.
-  static HG_NOINLINE void rand_hash(const TreePublic& tree, const Address& address,
+  template <class AnyAddress>
+  static HG_NOINLINE void rand_hash(const TreePublic& tree, const AnyAddress& address,
                                     const Node& left, Node& right) {
     Node parts[3];
     HG_NO_UNROLL

@@ -1,4 +1,4 @@
-// The kernel of kernels.h for any word type. An instruction set's file instantiates it.
+// The TreeKernel of kernels.h, for any word type.
 #pragma once
 
 #include "cpu/tall/cores/subtree.h"
@@ -14,6 +14,17 @@ struct Lanes {
   std::conditional_t<sizeof(Word) == 4 * Hash::kWidth, uint32_t, uint64_t> lane[Hash::kWidth];
 
   HG_INLINE Word word() const { return __builtin_bit_cast(Word, *this); }
+
+  // From and to four bytes of a node.
+  HG_INLINE void load(uint32_t place, const uint8_t* in) {
+    uint32_t bytes = 0;
+    __builtin_memcpy(&bytes, in, 4);
+    lane[place] = wire(bytes);
+  }
+  HG_INLINE void store(uint32_t place, uint8_t* out) const {
+    const uint32_t bytes = wire(static_cast<uint32_t>(lane[place]));
+    __builtin_memcpy(out, &bytes, 4);
+  }
   static HG_INLINE uint32_t wire(uint32_t x) { return Hash::kSha2 ? __builtin_bswap32(x) : x; }
 };
 
@@ -23,11 +34,8 @@ template <class Hash>
                                   uint32_t swap, typename Hash::Word* node) {
   for (size_t i = 0; i < words; ++i) {
     Lanes<Hash> lanes;
-    for (uint32_t lane = 0; lane < Hash::kWidth; ++lane) {
-      uint32_t word = 0;
-      __builtin_memcpy(&word, in + (lane < count ? lane * stride : 0) + 4 * i, 4);
-      lanes.lane[lane ^ swap] = Lanes<Hash>::wire(word);
-    }
+    for (uint32_t lane = 0; lane < Hash::kWidth; ++lane)
+      lanes.load(lane ^ swap, in + (lane < count ? lane * stride : 0) + 4 * i);
     node[i] = lanes.word();
   }
 }
@@ -37,10 +45,8 @@ template <class Hash>
                                    uint32_t swap, uint8_t* out) {
   for (size_t i = 0; i < words; ++i) {
     const auto lanes = __builtin_bit_cast(Lanes<Hash>, node[i]);
-    for (uint32_t lane = 0; lane < Hash::kWidth && lane < count; ++lane) {
-      const uint32_t word = Lanes<Hash>::wire(static_cast<uint32_t>(lanes.lane[lane ^ swap]));
-      __builtin_memcpy(out + 4 * (lane * words + i), &word, 4);
-    }
+    for (uint32_t lane = 0; lane < Hash::kWidth && lane < count; ++lane)
+      lanes.store(lane ^ swap, out + 4 * (lane * words + i));
   }
 }
 

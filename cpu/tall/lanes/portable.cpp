@@ -1,6 +1,6 @@
 // Tall trees in plain C++, for any processor.
 
-#include "cpu/tall/lanes/lane_trees.h"
+#include "cpu/tall/lanes/lane_chains.h"
 
 namespace hashgrove::tall {
 namespace {
@@ -11,14 +11,7 @@ struct Target : RoundsOf<PlainOps<uint32_t>, PlainOps<uint64_t>> {
 
 }  // namespace
 
-void portable_sha2(const Tree& tree, NodeRange nodes, uint32_t levels, const uint8_t* sources,
-                   uint8_t* out) {
-  run_tree<Sha2Hash<Target>>(tree, nodes, levels, sources, out);
-}
-
-void portable_shake(const Tree& tree, NodeRange nodes, uint32_t levels, const uint8_t* sources,
-                    uint8_t* out) {
-  run_tree<ShakeHash<Target>>(tree, nodes, levels, sources, out);
-}
+constexpr Kernels kPortableSha2 = kernels_of<Sha2Hash<Target>>();
+constexpr Kernels kPortableShake = kernels_of<ShakeHash<Target>>();
 
 }  // namespace hashgrove::tall

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cpu/lanes/sha256_streams.h"
-#include "cpu/tall/lanes/lane_trees.h"
+#include "cpu/tall/lanes/lane_chains.h"
 
 namespace hashgrove::tall {
 namespace {

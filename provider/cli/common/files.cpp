@@ -150,6 +150,7 @@ InputFile::InputFile(const std::string& path) : file_(open_for_reading(path)) {
   if (S_ISDIR(opened_.st_mode)) throw_system_error("reading");
   if (const off_t start = lseek(file_.get(), 0, SEEK_CUR); start >= 0 && can_rewind(opened_))
     start_ = start;
+  if (start_ && !is_stream(path)) path_ = path;
 }
 
 // /tmp is often memory, so /var/tmp is the default.
@@ -176,19 +177,27 @@ void InputFile::keep() {
   if (fstat(file_.get(), &opened_) != 0) throw_system_error("reading " + purpose);
 }
 
-void InputFile::read(const Message::Sink& sink) {
+void InputFile::close_between_readings() {
+  if (!path_.empty()) file_ = Descriptor();
+}
+
+void InputFile::read(const Message::Sink& sink, bool must_stay_unchanged) {
   if (kept_) return sink(*kept_);
   if (std::exchange(used_, true) && !start_)
     throw Error(Reason::message_changed, "it cannot be read a second time");
-  if (start_ && lseek(file_.get(), *start_, SEEK_SET) < 0) throw_system_error("rewinding");
+  const Descriptor again = file_ ? Descriptor() : open_for_reading(path_);
+  const Descriptor& file = file_ ? file_ : again;
+  if (start_ && lseek(file.get(), *start_, SEEK_SET) < 0) throw_system_error("rewinding");
   const auto buffer = std::make_unique_for_overwrite<uint8_t[]>(kReadBytes);
-  while (const size_t count = read_some(file_.get(), {buffer.get(), kReadBytes}))
+  while (const size_t count = read_some(file.get(), {buffer.get(), kReadBytes}))
     sink({buffer.get(), count});
+  if (must_stay_unchanged) check_unchanged(file);
 }
 
-void InputFile::check_unchanged() const {
+void InputFile::check_unchanged(const Descriptor& file) const {
   struct stat now {};
-  if (fstat(file_.get(), &now) != 0) throw_system_error("reading");
+  if (fstat(file.get(), &now) != 0) throw_system_error("reading");
+  if (now.st_ino != opened_.st_ino) throw Error(Reason::message_changed);
   if (S_ISREG(now.st_mode) &&
       (now.st_size != opened_.st_size || now.st_mtim.tv_sec != opened_.st_mtim.tv_sec ||
        now.st_mtim.tv_nsec != opened_.st_mtim.tv_nsec)) {

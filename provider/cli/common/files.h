@@ -47,12 +47,16 @@ class InputFile {
   // Lets read() be called more than once. What cannot be rewound, such as a pipe, is read to its
   // end now, and kept in memory or in a temporary file.
   void keep();
-  // From the start, each time. It throws if that is gone.
-  void read(const Message::Sink& sink);
-  // Throws if the file has been written to since it was opened.
-  void check_unchanged() const;
+  // A release may have more files than a process has descriptors.
+  void close_between_readings();
+  // From the start, each time. It throws if that is gone, or if a file that must stay unchanged has
+  // been written to or replaced since it was opened.
+  void read(const Message::Sink& sink, bool must_stay_unchanged = false);
 
  private:
+  void check_unchanged(const Descriptor& file) const;
+
+  std::string path_;  // empty unless it can be opened again
   Descriptor file_;
   struct stat opened_ {};
   std::optional<off_t> start_;  // if it can be rewound

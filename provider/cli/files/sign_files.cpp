@@ -13,12 +13,13 @@
 #include "provider/cli/files/digest_file.h"
 #include "provider/config/config_file.h"
 #include "provider/signing/batch.h"
+#include "provider/store/key_rules.h"
 
 namespace hashgrove::cli {
 namespace {
 
 // Bounds the signatures held in memory to 50 MB.
-constexpr size_t kFilesPerBatch = 1024;
+constexpr size_t kFilesPerBatch = Signings::kMost;
 
 std::vector<uint8_t> context_of(const FileOptions& options) {
   std::vector<uint8_t> context(options.context.begin(), options.context.end());
@@ -64,6 +65,7 @@ class FileBatch final : public Batch {
   int run() {
     request().check(key_);
     if (signing()) check_outputs();
+    if (signing() && options_.files.size() > kFilesPerBatch) check_enough_are_left();
     const uint64_t readings = Request::readings(key_, operation_);
     for (const std::string& path : options_.files) {
       std::error_code unknown;
@@ -79,16 +81,17 @@ class FileBatch final : public Batch {
   }
 
   bool reads_slowly() const override { return true; }
+  bool all_or_none() const override { return true; }
 
   void begin(size_t index, BatchItem& item) override {
     Request asked = request();
     std::vector<uint8_t> digest;
-    std::optional<InputFile> input;
+    std::shared_ptr<InputFile> input;
     if (options_.digest) {
       asked.content = digest = read_digest(path(index), key_.algorithm());
     } else {
-      input.emplace(path(index));
-      asked.reader = [&](const Message::Sink& sink) { read(*input, sink); };
+      input = std::make_shared<InputFile>(path(index));
+      asked.reader = [this, input](const Message::Sink& sink) { read(*input, sink); };
     }
     std::vector<uint8_t>& signature = signatures_[index];
     if (!signing()) {
@@ -98,6 +101,7 @@ class FileBatch final : public Batch {
     // What can fail is tried first, since even a failed signature may spend an index.
     check_writable(signature_path(index));
     if (input && Request::reads_again(key_, operation_)) input->keep();
+    if (input && key_.algorithm().tall()) input->close_between_readings();
     signature.resize(key_.signature_bytes());
     item.sign(key_, asked, signature);
   }
@@ -148,6 +152,15 @@ class FileBatch final : public Batch {
       inputs.check_output(signature_path(index));
   }
 
+  // Each batch takes its indices at once, so only several need this.
+  void check_enough_are_left() {
+    const std::optional<uint64_t> left = runtime_.keyring().signatures_left(key_);
+    if (left && *left < options_.files.size()) {
+      throw too_few_error(KeyReference(key_.algorithm(), key_.public_key()).id(), *left,
+                          options_.files.size());
+    }
+  }
+
   // Without its content.
   Request request() const {
     return {.form = options_.digest ? Request::Form::digest : Request::Form::message,
@@ -157,12 +170,13 @@ class FileBatch final : public Batch {
   }
 
   void read(InputFile& input, const Message::Sink& sink) {
-    input.read([&](Bytes bytes) {
-      sink(bytes);
-      bytes_done_ += bytes.size();
-      show_progress();
-    });
-    if (signing()) input.check_unchanged();
+    input.read(
+        [&](Bytes bytes) {
+          sink(bytes);
+          bytes_done_ += bytes.size();
+          show_progress();
+        },
+        signing());
   }
 
   void show_progress() {

@@ -242,9 +242,9 @@ TEST_F(HeldKeys, ForkedByThousandsRacingAndKilledSignersTakeNoIndexTwice) {
 TEST_F(HeldKeys, ADraftKeyStopsAtItsLimitAlsoWhenMadeAgain) {
   const KeyRecord key = KeyRecord::of({Algorithm::of(kDraftSets[0]), Blob(32, 1)}, Blob(48, 2));
   store().add(key, {"new"});
-  EXPECT_EQ(store().take_index(key), 0U);
+  EXPECT_EQ(store().take_indices(key, {})[0], 0U);
   store().adopt(key.reference.id(), {.skip = (1 << 24) - 2, .force = true});
-  EXPECT_EQ(store().take_index(key), (1U << 24) - 1);
+  EXPECT_EQ(store().take_indices(key, {})[0], (1U << 24) - 1);
   store().remove(key.reference.id());
   store().add(key, {"new"});
   EXPECT_CONTAINS(error_of([&] { sign(key.reference, {}); }), "makes 16777216 signatures");

@@ -103,7 +103,7 @@ class Life {
     for (uint64_t count = 1 + random_() % 3; count != 0; --count) {
       const ListedKey before = machine.store(name).describe(id());
       const std::string outcome = run([&] {
-        const uint64_t index = machine.store(name).take_index(key_);
+        const uint64_t index = machine.store(name).take_indices(key_, {})[0];
         EXPECT_TRUE(signed_.insert(index).second) << "index " << index << " came twice";
         machine.newest = index;
         machine.above_all = std::max(machine.above_all, index + 1);

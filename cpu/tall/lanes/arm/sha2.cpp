@@ -10,9 +10,6 @@ using Target = StreamTarget<cpu::ArmSha2, 4>;
 
 }  // namespace
 
-void arm_sha2(const Tree& tree, NodeRange nodes, uint32_t levels, const uint8_t* sources,
-              uint8_t* out) {
-  run_tree<Sha2Hash<Target>>(tree, nodes, levels, sources, out);
-}
+constexpr Kernels kArmSha2 = kernels_of<Sha2Hash<Target>>();
 
 }  // namespace hashgrove::tall

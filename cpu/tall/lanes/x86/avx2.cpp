@@ -1,7 +1,7 @@
 // Tall trees in AVX2.
 
 #include "cpu/lanes/x86/avx2_ops.h"
-#include "cpu/tall/lanes/lane_trees.h"
+#include "cpu/tall/lanes/lane_chains.h"
 
 namespace hashgrove::tall {
 namespace {
@@ -10,14 +10,7 @@ using Target = RoundsOf<cpu::LaneOps<uint32_t, 8>, cpu::Avx2Ops64>;
 
 }  // namespace
 
-void avx2_sha2(const Tree& tree, NodeRange nodes, uint32_t levels, const uint8_t* sources,
-               uint8_t* out) {
-  run_tree<Sha2Hash<Target>>(tree, nodes, levels, sources, out);
-}
-
-void avx2_shake(const Tree& tree, NodeRange nodes, uint32_t levels, const uint8_t* sources,
-                uint8_t* out) {
-  run_tree<ShakeHash<Target>>(tree, nodes, levels, sources, out);
-}
+constexpr Kernels kAvx2Sha2 = kernels_of<Sha2Hash<Target>>();
+constexpr Kernels kAvx2Shake = kernels_of<ShakeHash<Target>>();
 
 }  // namespace hashgrove::tall
