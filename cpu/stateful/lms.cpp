@@ -109,6 +109,18 @@ const char* parse_levels(uint32_t count, Bytes public_key, Bytes rest, std::vect
 
 }  // namespace
 
+std::optional<uint64_t> hss_index(const TallSet& set, Bytes public_key, Bytes signature) {
+  std::vector<Level> levels;
+  if (parse_levels(set.layers, public_key.subspan(4), signature, levels) != nullptr)
+    return std::nullopt;
+  uint64_t index = 0;
+  for (const Level& level : levels) {
+    if (index >> (64 - level.set.height) != 0) return std::nullopt;
+    index = index << level.set.height | to_int(level.signature.q);
+  }
+  return index;
+}
+
 Node hss_start(Hasher& hasher, const TallKey& key, uint32_t index) {
   Lms lms(hasher, key.set, key.public_key.subspan(4));
   Node c = lms.randomizer(key.seed.first(key.set.n), index);

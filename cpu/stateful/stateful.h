@@ -23,6 +23,11 @@ using StatefulSign = bool(Hasher& hasher, const TallKey& key, uint32_t index,
 using StatefulVerify = const char*(Hasher& hasher, const TallSet& set, Bytes public_key,
                                    const MessageFeed& message, Bytes signature);
 
+// Empty if it is malformed, or if the index has more than 64 bits.
+using StatefulIndex = std::optional<uint64_t>(const TallSet& set, Bytes public_key,
+                                              Bytes signature);
+
+StatefulIndex xmss_index, hss_index;
 StatefulStart xmss_start, hss_start;
 StatefulSign xmss_sign, hss_sign;
 StatefulVerify xmss_verify, hss_verify;

@@ -107,7 +107,17 @@ class Xmss final : public PlainTree {
   const Bytes root_;
 };
 
+size_t layer_bytes(const TallSet& set) { return size_t{set.chains() + set.height} * set.n; }
+
 }  // namespace
+
+std::optional<uint64_t> xmss_index(const TallSet& set, Bytes /*public_key*/, Bytes signature) {
+  if (signature.size() != set.signature_bytes()) return std::nullopt;
+  const uint64_t index =
+      to_int(signature.first(signature.size() - set.n - set.layers * layer_bytes(set)));
+  if (index >> (set.height * set.layers) != 0) return std::nullopt;
+  return index;
+}
 
 // Algorithm 12, up to the message.
 Node xmss_start(Hasher& hasher, const TallKey& key, uint32_t index) {
@@ -138,17 +148,17 @@ bool xmss_sign(Hasher& hasher, const TallKey& key, uint32_t index, const Message
 const char* xmss_verify(Hasher& hasher, const TallSet& set, Bytes public_key,
                         const MessageFeed& message, Bytes signature) {
   if (signature.size() != set.signature_bytes()) return kWrongLength;
+  const std::optional<uint64_t> first_index = xmss_index(set, public_key, signature);
+  if (!first_index) return kIndexOutOfRange;
+  uint64_t index = *first_index;
   const size_t n = set.n;
   const size_t wots_bytes = set.chains() * n;
-  const size_t layer_bytes = wots_bytes + set.height * n;
-  const size_t index_bytes = signature.size() - n - set.layers * layer_bytes;
-  uint64_t index = to_int(signature.first(index_bytes));
-  if (index >> (set.height * set.layers) != 0) return kIndexOutOfRange;
+  const Bytes rest = signature.last(n + set.layers * layer_bytes(set));
 
   Xmss xmss(hasher, set, public_key);
-  Node node = xmss.h_msg(signature.subspan(index_bytes, n), index, message);
+  Node node = xmss.h_msg(rest.first(n), index, message);
   for (uint32_t layer = 0; layer < set.layers; ++layer) {
-    const Bytes part = signature.subspan(index_bytes + n + layer * layer_bytes, layer_bytes);
+    const Bytes part = rest.subspan(n + layer * layer_bytes(set), layer_bytes(set));
     const auto leaf = static_cast<uint32_t>(index % (1U << set.height));
     index >>= set.height;
     xmss.choose_tree(layer, index);

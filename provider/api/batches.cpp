@@ -1,13 +1,21 @@
 // hashgrove.h: the batches, with keys as bytes or as objects.
 
 #include "provider/api/entry.h"
+#include "provider/keys/public_forms.h"
 #include "provider/signing/batch.h"
 
 namespace hashgrove::api {
 namespace {
 
 constexpr unsigned kMessageFlags =
-    HASHGROVE_DETERMINISTIC | HASHGROVE_RAW_MESSAGE | HASHGROVE_DIGEST;
+    HASHGROVE_DETERMINISTIC | HASHGROVE_RAW_MESSAGE | HASHGROVE_DIGEST | HASHGROVE_BARE_LMS;
+
+// Zero if there is neither a set nor a key.
+size_t size_of_signature(std::optional<hashgrove_set> set, const hashgrove_key* key,
+                         unsigned flags) {
+  const size_t size = set ? hashgrove_signature_size(*set) : hashgrove_key_signature_size(key);
+  return size != 0 && (flags & HASHGROVE_BARE_LMS) != 0 ? size - kHssPrefixBytes : size;
+}
 
 // What the items of one call share.
 struct Call {
@@ -15,6 +23,7 @@ struct Call {
   const hashgrove_key* key;  // or null, if each item has its own
   unsigned flags;
   hashgrove_watch* watch;
+  size_t signature_bytes;
 
   template <class Item>
   Request request_of(const Item& item, const uint8_t* own_key) const {
@@ -27,11 +36,8 @@ struct Call {
                                                            : Request::Form::message,
             .context = {item.context, item.context_size},
             .content = {item.message, item.message_size},
-            .deterministic = (flags & HASHGROVE_DETERMINISTIC) != 0};
-  }
-
-  size_t signature_bytes() const {
-    return key != nullptr ? key->signature_bytes : algorithm.params().signature_bytes();
+            .deterministic = (flags & HASHGROVE_DETERMINISTIC) != 0,
+            .bare_lms = (flags & HASHGROVE_BARE_LMS) != 0};
   }
 
   static void begin(const hashgrove_keygen_item& item, BatchItem& work) {
@@ -42,7 +48,7 @@ struct Call {
   void begin(const hashgrove_sign_item& item, BatchItem& work) const {
     const Request request = request_of(item, item.private_key);
     expect(item.signature != nullptr, "the signature's buffer is NULL");
-    const std::span signature(item.signature, signature_bytes());
+    const std::span signature(item.signature, signature_bytes);
     if (key != nullptr) return work.sign(key->key.borrowed(), request, signature);
     const Bytes own(item.private_key, algorithm.params().private_key_bytes());
     work.sign(Key::borrowing(algorithm, own), request, signature);
@@ -63,7 +69,7 @@ struct Call {
       wipe(item.private_key, algorithm.params().private_key_bytes());
   }
   void clear(const hashgrove_sign_item& item) const {
-    if (item.signature != nullptr) wipe(item.signature, signature_bytes());
+    if (item.signature != nullptr) wipe(item.signature, signature_bytes);
   }
   static void clear(const hashgrove_verify_item&) {}
 };
@@ -114,7 +120,7 @@ hashgrove_result run(hashgrove_engine* engine, Operation operation,
     expect((flags & HASHGROVE_DIGEST) == 0 || (flags & HASHGROVE_RAW_MESSAGE) == 0,
            "a digest is no raw message");
     const Algorithm algorithm = set ? Algorithm{static_cast<size_t>(*set)} : key->key.algorithm();
-    Items<Item> list({algorithm, key, flags, watch}, items);
+    Items<Item> list({algorithm, key, flags, watch, size_of_signature(set, key, flags)}, items);
     run_batch(engine->runtime, algorithm, operation, count, list);
     settled = true;
     if (list.outcome().result != HASHGROVE_CANCELLED) keep_going(watch, 1);
@@ -123,8 +129,8 @@ hashgrove_result run(hashgrove_engine* engine, Operation operation,
   for (size_t i = 0; !settled && items != nullptr && i < count; ++i) {
     items[i].result = result;
     if constexpr (std::is_same_v<Item, hashgrove_sign_item>) {
-      const size_t size = set ? hashgrove_signature_size(*set) : hashgrove_key_signature_size(key);
-      if (items[i].signature != nullptr) wipe(items[i].signature, size);
+      if (items[i].signature != nullptr)
+        wipe(items[i].signature, size_of_signature(set, key, flags));
     }
   }
   return result;

@@ -74,3 +74,5 @@ hashgrove_result hashgrove_counter(hashgrove_engine* engine, const char* name, u
     throw Error(Reason::invalid_parameter, std::string("there is no counter '") + name + "'");
   });
 }
+
+const char* hashgrove_version(void) { return HASHGROVE_VERSION; }

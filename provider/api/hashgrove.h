@@ -55,6 +55,8 @@ typedef enum hashgrove_result {
 #define HASHGROVE_DETERMINISTIC 1U /* no fresh randomness in the signature */
 #define HASHGROVE_RAW_MESSAGE 2U   /* the message is M' already; there is no context */
 #define HASHGROVE_DIGEST 4U        /* for a pre-hash key: the message is its digest already */
+#define HASHGROVE_BARE_LMS \
+  16U /* an LMS signature lacks HSS's first 4 bytes, and is that much shorter */
 /* The flag for hashgrove_key_generate(). */
 #define HASHGROVE_HELD 8U /* the key goes into the key store, and the caller gets a reference */
 
@@ -138,7 +140,11 @@ typedef enum hashgrove_part {
 typedef enum hashgrove_format {
   HASHGROVE_PEM = 0,
   HASHGROVE_DER = 1,
-  HASHGROVE_RAW = 2 /* the bytes that the algorithm's standard defines */
+  HASHGROVE_RAW = 2, /* the bytes that the algorithm's standard defines */
+  /* These are for a public key, as `hashgrove key public` writes them. */
+  HASHGROVE_LMS = 3,       /* bare LMS */
+  HASHGROVE_C_ARRAY = 4,   /* text, with no null character */
+  HASHGROVE_LEGACY_PEM = 5 /* XMSS or HSS as Botan and Bouncy Castle wrap it */
 } hashgrove_format;
 
 /* Lets another thread or a signal handler follow a long call, and stop it. Zero it before the call,
@@ -160,7 +166,7 @@ HASHGROVE_API hashgrove_result hashgrove_key_generate(hashgrove_engine* engine,
 HASHGROVE_API hashgrove_result hashgrove_key_load(hashgrove_part part, const uint8_t* data,
                                                   size_t size, const char* password,
                                                   size_t password_size, hashgrove_key** key);
-/* Takes what HASHGROVE_RAW saves. */
+/* Takes what HASHGROVE_RAW saves, or with the algorithm "LMS" what HASHGROVE_LMS does. */
 HASHGROVE_API hashgrove_result hashgrove_key_import(const char* algorithm, hashgrove_part part,
                                                     const uint8_t* data, size_t size,
                                                     hashgrove_key** key);
@@ -178,6 +184,12 @@ HASHGROVE_API void hashgrove_key_free(hashgrove_key* key);
 HASHGROVE_API const char* hashgrove_key_algorithm(const hashgrove_key* key);
 HASHGROVE_API size_t hashgrove_key_signature_size(const hashgrove_key* key);
 HASHGROVE_API int hashgrove_key_is_held(const hashgrove_key* key);
+/* The index that an XMSS or LMS signature says it has used. It does not verify the signature.
+ * `flags` is 0 or HASHGROVE_BARE_LMS. */
+HASHGROVE_API hashgrove_result hashgrove_key_signature_index(const hashgrove_key* key,
+                                                             unsigned flags,
+                                                             const uint8_t* signature, size_t size,
+                                                             uint64_t* index);
 /* Asks the key's holder. `*left` is UINT64_MAX for a key without a limit. */
 HASHGROVE_API hashgrove_result hashgrove_key_signatures_left(hashgrove_engine* engine,
                                                              const hashgrove_key* key,
@@ -196,6 +208,9 @@ HASHGROVE_API hashgrove_result hashgrove_key_verify(hashgrove_engine* engine,
 
 /* A few words for a result. Never NULL. */
 HASHGROVE_API const char* hashgrove_result_text(hashgrove_result result);
+
+/* Such as "0.3.0". */
+HASHGROVE_API const char* hashgrove_version(void);
 
 /* The cause of the calling thread's last failed call, valid until its next call. */
 HASHGROVE_API const char* hashgrove_last_error(void);

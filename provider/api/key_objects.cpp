@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "provider/api/entry.h"
+#include "provider/keys/public_forms.h"
 
 using namespace hashgrove;
 using namespace hashgrove::api;
@@ -38,9 +39,13 @@ Bytes data_of(const uint8_t* data, size_t size) {
   return {data, size};
 }
 
-SecureBytes raw_key(const Key& key, KeyPart part) {
-  const Bytes bytes = part == KeyPart::private_key ? key.private_key() : key.public_key();
-  return {bytes.begin(), bytes.end()};
+SecureBytes saved_key(const Key& key, KeyPart part, hashgrove_format format, Password password) {
+  static_assert(HASHGROVE_LEGACY_PEM == static_cast<int>(PublicForm::legacy));
+  const auto copy = [](Bytes bytes) { return SecureBytes(bytes.begin(), bytes.end()); };
+  if (part == KeyPart::public_key) return copy(public_key_as(key, static_cast<PublicForm>(format)));
+  expect(format <= HASHGROVE_RAW, "that format is for a public key");
+  if (format == HASHGROVE_RAW) return copy(key.private_key());
+  return write_key_file(key, {part, format == HASHGROVE_PEM, password});
 }
 
 }  // namespace
@@ -80,14 +85,7 @@ hashgrove_result hashgrove_key_import(const char* algorithm, hashgrove_part part
                                       const uint8_t* data, size_t size, hashgrove_key** key) {
   return make_key(key, [&] {
     expect(algorithm != nullptr, "the algorithm is NULL");
-    // "XMSS", "XMSSMT" and "HSS" leave the set to the key.
-    const std::optional<Algorithm> general = find_algorithm(algorithm);
-    const KeyKind kind = general ? KeyKind{*general, std::nullopt} : KeyKind::named(algorithm);
-    Key made = (part_of(part) == KeyPart::private_key ? Key::of_private : Key::of_public)(
-        kind.algorithm, data_of(data, size));
-    if (kind.tall_set && kind.algorithm.tall_set(made.public_key()) != *kind.tall_set)
-      throw Error(Reason::invalid_key, "it is of another set than " + kind.tall_set->name());
-    return made;
+    return raw_key(algorithm, part_of(part), data_of(data, size));
   });
 }
 
@@ -97,15 +95,12 @@ hashgrove_result hashgrove_key_save(const hashgrove_key* key, hashgrove_part par
   return guarded([&] {
     expect(key != nullptr && out != nullptr && size != nullptr, "an argument is NULL");
     const size_t room = std::exchange(*size, 0);
-    expect(static_cast<unsigned>(format) <= HASHGROVE_RAW, "unknown format");
+    expect(static_cast<unsigned>(format) <= HASHGROVE_LEGACY_PEM, "unknown format");
     const Password protection = password_of(password, password_size);
     expect(!protection || (part == HASHGROVE_PRIVATE && format != HASHGROVE_RAW),
            "only a private key in PEM or DER takes a password");
     expect(!protection || !protection->empty(), "the password is empty");
-    const SecureBytes saved =
-        format == HASHGROVE_RAW
-            ? raw_key(key->key, part_of(part))
-            : write_key_file(key->key, {part_of(part), format == HASHGROVE_PEM, protection});
+    const SecureBytes saved = saved_key(key->key, part_of(part), format, protection);
     if (saved.size() > room) {
       throw Error(Reason::buffer_too_small,
                   "the key takes " + std::to_string(saved.size()) + " bytes");
@@ -127,6 +122,22 @@ size_t hashgrove_key_signature_size(const hashgrove_key* key) {
 
 int hashgrove_key_is_held(const hashgrove_key* key) {
   return key != nullptr && key->key.is_held() ? 1 : 0;
+}
+
+hashgrove_result hashgrove_key_signature_index(const hashgrove_key* key, unsigned flags,
+                                               const uint8_t* signature, size_t size,
+                                               uint64_t* index) {
+  return guarded([&] {
+    expect(key != nullptr && index != nullptr, "an argument is NULL");
+    expect((flags & ~HASHGROVE_BARE_LMS) == 0, "unknown flag");
+    expect(key->key.algorithm().scheme() != Scheme::slh_dsa,
+           "only an XMSS or LMS signature has an index");
+    const Request request{.bare_lms = flags != 0};
+    request.check(key->key);
+    const std::optional<uint64_t> found = request.index_of(key->key, data_of(signature, size));
+    if (!found) throw Error(Reason::bad_signature, "it does not have the form of this key's");
+    *index = *found;
+  });
 }
 
 hashgrove_result hashgrove_key_signatures_left(hashgrove_engine* engine, const hashgrove_key* key,

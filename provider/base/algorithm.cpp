@@ -120,6 +120,13 @@ std::span<const uint8_t> Algorithm::oid() const {
   return {kEncodedOids[index].data(), oid_of(index).arc.der.size() + 1};
 }
 
+const Algorithm::OlderOid* Algorithm::older_oid() const {
+  static constexpr OlderOid kOlder[] = {
+      {"id-alg-xmss", "0.4.0.127.0.15.1.1.13.0", {4, 0, 127, 0, 15, 1, 1, 13, 0}},
+      {"id-alg-xmssmt", "0.4.0.127.0.15.1.1.14.0", {4, 0, 127, 0, 15, 1, 1, 14, 0}}};
+  return index == kXmss || index == kXmssMt ? &kOlder[index - kXmss] : nullptr;
+}
+
 std::optional<Algorithm> find_algorithm(std::string_view name) {
   const std::string wanted = lowercase(name);
   for (Algorithm algorithm{0}; algorithm.index < Algorithm::kCount; ++algorithm.index) {
@@ -133,7 +140,10 @@ std::optional<Algorithm> find_algorithm(std::string_view name) {
 
 std::optional<Algorithm> algorithm_with_oid(std::span<const uint8_t> oid) {
   for (Algorithm algorithm{0}; algorithm.index < Algorithm::kCount; ++algorithm.index) {
-    if (std::ranges::equal(oid, algorithm.oid())) return algorithm;
+    const Algorithm::OlderOid* older = algorithm.older_oid();
+    if (std::ranges::equal(oid, algorithm.oid()) ||
+        (older != nullptr && std::ranges::equal(oid, older->der)))
+      return algorithm;
   }
   return std::nullopt;
 }

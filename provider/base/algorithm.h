@@ -41,6 +41,14 @@ struct Algorithm {
   std::string dotted_oid() const;
   std::span<const uint8_t> oid() const;  // the contents of its DER encoding
 
+  // XMSS and XMSS^MT had other identifiers before RFC 9802, which Botan and Bouncy Castle write.
+  struct OlderOid {
+    const char* name;
+    const char* dotted;
+    std::array<uint8_t, 9> der;
+  };
+  const OlderOid* older_oid() const;  // null for the others
+
   bool operator==(const Algorithm&) const = default;
 };
 

@@ -11,6 +11,7 @@ Command bench_command() {
   return {
       .name = "bench",
       .summary = "Measure latency and throughput",
+      .example = "hashgrove bench --set SHA2-128s --op sign --batch 1",
       .options =
           {{.name = "--set",
             .value = "SET",
@@ -62,6 +63,7 @@ Command tune_command() {
   static std::string output;
   return {.name = "tune",
           .summary = "Fit launch shapes and the CPU/GPU crossover to this machine",
+          .example = "hashgrove tune",
           .options = {{.name = "--output",
                        .value = "PATH",
                        .target = &output,

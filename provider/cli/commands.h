@@ -14,10 +14,12 @@ inline constexpr int kExitError = 2;
 
 struct InfoOptions {
   bool check = false;
+  bool json = false;
   std::string key;  // a file whose signing is checked too
   std::string passin;
 };
 int run_info(const InfoOptions& options);
+int run_algorithms(bool json);
 int run_config(const NamedValues& settings);
 
 enum class StatusFormat : uint8_t { table, json, prometheus };
@@ -30,6 +32,9 @@ struct FileOptions {
   std::string context;
   std::optional<std::string> hex_context;
   std::string signature;  // in place of FILE.sig
+  std::string format;     // of the signatures: raw or lms, or empty
+  std::string algorithm;  // of a raw public key
+  bool json = false;
   bool deterministic = false;
   bool digest = false;  // each file holds a digest of the message
   std::vector<std::string> files;

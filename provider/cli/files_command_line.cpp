@@ -22,6 +22,11 @@ std::vector<Command> file_commands() {
           .value = "PATH",
           .target = &files.signature,
           .help = "The signature's file for a single FILE; - is standard output or input"},
+         {.name = "--format",
+          .value = "FORMAT",
+          .target = &files.format,
+          .help = "The signature's; lms is bare LMS, without the four bytes that HSS puts first",
+          .choices = {"raw", "lms"}},
          {.name = "--digest",
           .target = &files.digest,
           .help =
@@ -36,6 +41,7 @@ std::vector<Command> file_commands() {
   return {
       {.name = "sign",
        .summary = "Sign files of any size, writing FILE.sig",
+       .example = "hashgrove sign --key release.ref app.tar notes.txt",
        .options = with_shared({{.name = "--key",
                                 .value = "KEY",
                                 .target = &files.key,
@@ -47,11 +53,19 @@ std::vector<Command> file_commands() {
        .run = [] { return run_sign(files); }},
       {.name = "verify",
        .summary = "Check each FILE against FILE.sig",
+       .example = "hashgrove verify --key release.pub app.tar\n"
+                  "hashgrove verify --algorithm LMS --format lms --key rom.bin firmware.bin",
        .options = with_shared({{.name = "--key",
                                 .value = "KEY",
                                 .target = &files.key,
                                 .help = "A public key, certificate or private key",
-                                .required = true}}),
+                                .required = true},
+                               {.name = "--algorithm",
+                                .value = "NAME",
+                                .target = &files.algorithm,
+                                .help = "KEY is a raw public key of this algorithm, or of LMS",
+                                .not_empty = true},
+                               json_option(files.json)}),
        .run = [] { return run_verify(files); }},
   };
 }

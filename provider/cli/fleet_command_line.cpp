@@ -18,6 +18,7 @@ std::vector<Command> fleet_commands() {
                       .not_empty = true};
   const Command signer{.name = "signer",
                        .summary = "Set this host up to sign with the keys in etcd",
+                       .example = "hashgrove fleet signer --etcd https://192.0.2.1:2379",
                        .options = {{.name = "--etcd",
                                     .value = "URL,...",
                                     .target = &fleet.etcd,
@@ -30,27 +31,30 @@ std::vector<Command> fleet_commands() {
                                    etc,
                                    socket},
                        .run = [] { return run_fleet_signer(fleet); }};
-  const Command web{.name = "web",
-                    .summary = "Set this host up to have its handshakes signed by the fleet",
-                    .options = {{.name = "--signer",
-                                 .value = "NAME=ADDRESS",
-                                 .target = &fleet.signers,
-                                 .help = "A signer, by the name in its certificate",
-                                 .required = true,
-                                 .commas = true},
-                                {.name = "--backup",
-                                 .value = "NAME=ADDRESS",
-                                 .target = &fleet.backups,
-                                 .help = "One that signs only when none of those can",
-                                 .commas = true},
-                                {.name = "--user",
-                                 .value = "USER",
-                                 .target = &fleet.user,
-                                 .help = "The web server's"},
-                                etc,
-                                socket},
-                    .run = [] { return run_fleet_web(fleet); }};
-  return {{.name = "fleet", .summary = "Set up a host of a fleet", .subcommands = {signer, web}}};
+  const Command web{
+      .name = "web",
+      .summary = "Set this host up to have its handshakes signed by the fleet",
+      .example = "hashgrove fleet web --signer gpu1=192.0.2.11 --signer gpu2=192.0.2.12",
+      .options =
+          {{.name = "--signer",
+            .value = "NAME=ADDRESS",
+            .target = &fleet.signers,
+            .help = "A signer, by the name in its certificate",
+            .required = true,
+            .commas = true},
+           {.name = "--backup",
+            .value = "NAME=ADDRESS",
+            .target = &fleet.backups,
+            .help = "One that signs only when none of those can",
+            .commas = true},
+           {.name = "--user", .value = "USER", .target = &fleet.user, .help = "The web server's"},
+           etc,
+           socket},
+      .run = [] { return run_fleet_web(fleet); }};
+  return {{.name = "fleet",
+           .summary = "Set up a host of a fleet",
+           .example = "hashgrove fleet web --signer gpu1=192.0.2.11",
+           .subcommands = {signer, web}}};
 }
 
 }  // namespace hashgrove::cli

@@ -30,6 +30,9 @@ int run_command_line(std::span<char*> words) {
   bool version = false;
   Command top{.name = "hashgrove",
               .summary = "Fast SLH-DSA (FIPS 205) for OpenSSL",
+              .example =
+                  "hashgrove key new --algorithm SLH-DSA-SHA2-128s --out release.ref\n"
+                  "hashgrove sign --key release.ref app.tar",
               .options = {{.name = "--version", .target = &version, .help = "Print the version"}}};
   for (const auto group : {setup_commands, key_commands, service_commands, fleet_commands,
                            file_commands, bench_commands}) {

@@ -12,6 +12,7 @@ Command serve_command() {
   return {
       .name = "serve",
       .summary = "Run the signing service",
+      .example = "hashgrove serve --socket /run/hashgrove/sign.sock --allow-tls www-data",
       .options =
           {{.name = "--socket",
             .value = "PATH",
@@ -73,6 +74,7 @@ Command status_command() {
   static bool prometheus = false;
   return {.name = "status",
           .summary = "Show a running service's figures",
+          .example = "hashgrove status --socket /run/hashgrove/sign.sock",
           .options = {{.name = "--socket",
                        .value = "PATH",
                        .target = &socket,

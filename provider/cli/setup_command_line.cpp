@@ -21,6 +21,7 @@ NamedValues split_assignments(const std::vector<std::string>& assignments) {
 
 std::vector<Command> setup_commands() {
   static InfoOptions info;
+  static bool json = false;
   static std::vector<std::string> assignments;
   static EnableOptions enable;
   const Option set{.name = "--set",
@@ -30,6 +31,7 @@ std::vector<Command> setup_commands() {
   return {
       {.name = "info",
        .summary = "Show the hardware, the settings, and whether OpenSSL signs through Hashgrove",
+       .example = "hashgrove info --check",
        .options = {{.name = "--check",
                     .target = &info.check,
                     .help = "Exit with status 1 if it does not"},
@@ -38,14 +40,22 @@ std::vector<Command> setup_commands() {
                     .target = &info.key,
                     .help = "Also see that this user can sign a handshake with this key",
                     .not_empty = true},
-                   passin_option(info.passin)},
+                   passin_option(info.passin),
+                   json_option(info.json)},
        .run = [] { return run_info(info); }},
+      {.name = "algorithms",
+       .summary = "List the algorithms, with their sizes and limits",
+       .example = "hashgrove algorithms | grep XMSS",
+       .options = {json_option(json)},
+       .run = [] { return run_algorithms(json); }},
       {.name = "config",
        .summary = "Print a complete openssl.cnf for this installation",
+       .example = "hashgrove config --set backend=cpu > hashgrove.cnf",
        .options = {set},
        .run = [] { return run_config(split_assignments(assignments)); }},
       {.name = "enable",
        .summary = "Add Hashgrove to the system's OpenSSL configuration",
+       .example = "hashgrove enable --only nginx --service",
        .options = {{.name = "--service",
                     .target = &enable.service,
                     .help = "Sign through the packaged service"},
@@ -60,7 +70,10 @@ std::vector<Command> setup_commands() {
              enable.settings = split_assignments(assignments);
              return run_enable(enable);
            }},
-      {.name = "disable", .summary = "Undo `hashgrove enable`", .run = run_disable},
+      {.name = "disable",
+       .summary = "Undo `hashgrove enable`",
+       .example = "hashgrove disable",
+       .run = run_disable},
   };
 }
 

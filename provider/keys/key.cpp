@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cpu/stateful/stateful.h"
 #include "provider/base/error.h"
 
 namespace hashgrove {
@@ -12,7 +13,8 @@ void check_private_key(Algorithm algorithm, Bytes private_key) {
   if (algorithm.tall()) {
     throw Error(Reason::invalid_key,
                 "a private key of " + algorithm.name() +
-                    " has no raw form, since a key store must count its signatures");
+                    " has no raw form, since a key store must count its signatures; `hashgrove key "
+                    "import` takes other programs' keys");
   }
   if (const size_t size = algorithm.params().private_key_bytes(); private_key.size() != size) {
     throw Error(Reason::invalid_key, "the private key of " + algorithm.name() + " has " +
@@ -85,6 +87,13 @@ uint32_t Key::n() const {
 size_t Key::signature_bytes() const {
   return algorithm_.tall() ? algorithm_.tall_set(public_key()).signature_bytes()
                            : algorithm_.params().signature_bytes();
+}
+
+std::optional<uint64_t> Key::index_of(Bytes signature) const {
+  const Scheme scheme = algorithm_.scheme();
+  if (scheme == Scheme::slh_dsa) return std::nullopt;
+  return (scheme == Scheme::hss ? tall::hss_index : tall::xmss_index)(
+      algorithm_.tall_set(public_key()), public_key(), signature);
 }
 
 void Key::check_can_sign() const {

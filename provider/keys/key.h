@@ -26,6 +26,8 @@ class Key {
   std::string set_name() const;
   uint32_t n() const;
   size_t signature_bytes() const;
+  // The one that a signature has used. Empty unless it has the form of this stateful key's.
+  std::optional<uint64_t> index_of(Bytes signature) const;
 
   // A key that can sign has one of these three. The first is FIPS 205's private key.
   bool has_secret() const { return secret_ != nullptr; }

@@ -1,6 +1,9 @@
 // The one reader and the one writer of key files. They need no provider.
 #pragma once
 
+#include <variant>
+
+#include "provider/keys/foreign_key.h"
 #include "provider/keys/key_format.h"
 
 namespace hashgrove {
@@ -15,6 +18,11 @@ int password_size(std::span<const char> password);
 // certificate. If that first one is damaged or not ours it throws, since a later one, such as an
 // issuer's, is another key.
 Key read_key_file(Bytes file, KeyPart part, Password password);
+// The same, but another program's XMSS or LMS key is not refused.
+using AnyKey = std::variant<Key, ForeignKey>;
+AnyKey read_any_key_file(Bytes file, KeyPart part, Password password);
+// What read_key_file() makes of that.
+Key own_key(const AnyKey& key, KeyPart part);
 
 struct KeyFileForm {
   KeyPart part;
@@ -22,7 +30,8 @@ struct KeyFileForm {
   Password password = {};              // it encrypts a private key,
   const EVP_CIPHER* cipher = nullptr;  // by default as `openssl pkey -aes256` does
   OSSL_LIB_CTX* library = nullptr;
-  int iterations = 0;  // of PBKDF2, if not libcrypto's default
+  bool legacy = false;  // see to_public_key_info()
+  int iterations = 0;   // of PBKDF2, if not libcrypto's default
 };
 
 // As PKCS#8 or SubjectPublicKeyInfo. An encrypted file always has the key itself, so a reference is

@@ -88,10 +88,9 @@ void check_attached(Bytes public_key, Bytes private_key) {
 
 // oqs-provider wraps the key once more, and may append the public key.
 Bytes unwrap(Bytes octets, size_t size) {
-  const std::optional<BerHeader> header = BerHeader::parse(octets);
-  if (octets.size() <= size || !header || header->identifier != V_ASN1_OCTET_STRING) return octets;
-  const Bytes inner = octets.subspan(header->size);
-  if (header->content != inner.size() || (inner.size() != size && inner.size() != size + size / 2))
+  const Bytes inner = without_wrapping(octets);
+  if (octets.size() <= size || inner.size() == octets.size() ||
+      (inner.size() != size && inner.size() != size + size / 2))
     return octets;
   if (inner.size() > size) check_attached(inner.subspan(size), inner.first(size));
   return inner.first(size);
@@ -101,8 +100,8 @@ using Object = Owned<ASN1_OBJECT, ASN1_OBJECT_free>;
 
 // Calls a libcrypto function that takes over the identifier and a copy of the bytes if it succeeds.
 template <class Setter>
-void give_to_libcrypto(Algorithm algorithm, Bytes bytes, const Setter& set) {
-  Object object(require(OBJ_txt2obj(algorithm.dotted_oid().c_str(), 1), "making an identifier"));
+void give_to_libcrypto(const std::string& oid, Bytes bytes, const Setter& set) {
+  Object object(require(OBJ_txt2obj(oid.c_str(), 1), "making an identifier"));
   Owned<uint8_t, free_bytes> copy(
       static_cast<uint8_t*>(require(OPENSSL_memdup(bytes.data(), bytes.size()), "copying a key")));
   if (set(object.get(), copy.get(), static_cast<int>(bytes.size())) == 0) {
@@ -134,18 +133,27 @@ PrivateKeyInfo to_private_key_info(const Key& key) {
                        : !tall.empty()      ? tall
                                             : key.private_key();
   PrivateKeyInfo info(require(PKCS8_PRIV_KEY_INFO_new(), "encoding a key"));
-  give_to_libcrypto(key.algorithm(), octets, [&](ASN1_OBJECT* object, uint8_t* bytes, int size) {
-    return PKCS8_pkey_set0(info.get(), object, 0, V_ASN1_UNDEF, nullptr, bytes, size);
-  });
+  give_to_libcrypto(
+      key.algorithm().dotted_oid(), octets, [&](ASN1_OBJECT* object, uint8_t* bytes, int size) {
+        return PKCS8_pkey_set0(info.get(), object, 0, V_ASN1_UNDEF, nullptr, bytes, size);
+      });
   return info;
 }
 
-PublicKeyInfo to_public_key_info(const Key& key) {
+PublicKeyInfo to_public_key_info(const Key& key, bool legacy) {
+  const Algorithm::OlderOid* older = legacy ? key.algorithm().older_oid() : nullptr;
+  const Bytes raw = key.public_key();
+  const int length = static_cast<int>(raw.size());
+  std::vector<uint8_t> bits(legacy ? ASN1_object_size(0, length, V_ASN1_OCTET_STRING) : length);
+  uint8_t* next = bits.data();
+  if (legacy) ASN1_put_object(&next, 0, length, V_ASN1_OCTET_STRING, V_ASN1_UNIVERSAL);
+  std::ranges::copy(raw, next);
   PublicKeyInfo info(require(X509_PUBKEY_new(), "encoding a key"));
-  give_to_libcrypto(
-      key.algorithm(), key.public_key(), [&](ASN1_OBJECT* object, uint8_t* bytes, int size) {
-        return X509_PUBKEY_set0_param(info.get(), object, V_ASN1_UNDEF, nullptr, bytes, size);
-      });
+  give_to_libcrypto(older != nullptr ? older->dotted : key.algorithm().dotted_oid(), bits,
+                    [&](ASN1_OBJECT* object, uint8_t* bytes, int size) {
+                      return X509_PUBKEY_set0_param(info.get(), object, V_ASN1_UNDEF, nullptr,
+                                                    bytes, size);
+                    });
   return info;
 }
 
@@ -162,7 +170,7 @@ std::optional<BerHeader> BerHeader::parse(Bytes bytes) {
 }
 
 // Every key that OpenSSL loads may be offered to each of our decoders, so this must be quick.
-std::optional<Algorithm> announced_algorithm(KeyPart part, Bytes start) {
+Bytes announced_oid(KeyPart part, Bytes start) {
   size_t content = 0;
   const auto enter = [&](uint8_t identifier) {
     const std::optional<BerHeader> header = BerHeader::parse(start);
@@ -171,19 +179,41 @@ std::optional<Algorithm> announced_algorithm(KeyPart part, Bytes start) {
     content = std::min(header->content.value_or(0), start.size());
     return true;
   };
-  if (!enter(kSequence)) return std::nullopt;
+  if (!enter(kSequence)) return {};
   if (part == KeyPart::private_key) {
-    if (!enter(V_ASN1_INTEGER)) return std::nullopt;
+    if (!enter(V_ASN1_INTEGER)) return {};
     start = start.subspan(content);
   }
-  if (!enter(kSequence) || !enter(V_ASN1_OBJECT)) return std::nullopt;
-  return algorithm_with_oid(start.first(content));
+  if (!enter(kSequence) || !enter(V_ASN1_OBJECT)) return {};
+  return start.first(content);
+}
+
+std::optional<Algorithm> announced_algorithm(KeyPart part, Bytes start) {
+  const Bytes oid = announced_oid(part, start);
+  return oid.empty() ? std::nullopt : algorithm_with_oid(oid);
+}
+
+Bytes without_wrapping(Bytes bytes) {
+  const std::optional<BerHeader> header = BerHeader::parse(bytes);
+  const bool is_wrapped = header && header->identifier == V_ASN1_OCTET_STRING &&
+                          header->content == bytes.size() - header->size;
+  return is_wrapped ? bytes.subspan(header->size) : bytes;
+}
+
+PrivateKeyFields parse_private_key_fields(Bytes encoding) {
+  const auto info = parse<OneAsymmetricKey, OneAsymmetricKey_it>(encoding);
+  const Bytes secret = contents(info->private_key);
+  const Bytes known = info->public_key != nullptr ? whole_bytes(info->public_key) : Bytes();
+  return {{secret.begin(), secret.end()}, {known.begin(), known.end()}};
 }
 
 Key parse_key_info(Algorithm algorithm, KeyPart part, Bytes encoding) {
   if (part == KeyPart::public_key) {
     const auto info = parse<SubjectPublicKeyInfo, SubjectPublicKeyInfo_it>(encoding);
-    return Key::of_public(algorithm, whole_bytes(info->public_key));
+    const Bytes bytes = whole_bytes(info->public_key);
+    // A stateful key starts with a zero, so a wrapped one cannot be taken for it.
+    return Key::of_public(algorithm,
+                          algorithm.scheme() == Scheme::slh_dsa ? bytes : without_wrapping(bytes));
   }
   const auto info = parse<OneAsymmetricKey, OneAsymmetricKey_it>(encoding);
   const long version = ASN1_INTEGER_get(info->version);

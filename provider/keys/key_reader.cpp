@@ -30,7 +30,8 @@ Pointer decode(Object* (*d2i)(Object**, const uint8_t**, long), Bytes der) {
 }
 
 // Each is empty for another structure, and throws for another algorithm.
-std::optional<Key> private_key_in(Bytes der) {
+std::optional<AnyKey> private_key_in(Bytes der) {
+  if (std::optional<ForeignKey> foreign = foreign_key_in(der)) return std::move(*foreign);
   if (const auto algorithm = announced_algorithm(KeyPart::private_key, der))
     return parse_key_info(*algorithm, KeyPart::private_key, der);
   const ASN1_OBJECT* other = nullptr;
@@ -40,7 +41,7 @@ std::optional<Key> private_key_in(Bytes der) {
   return std::nullopt;
 }
 
-std::optional<Key> public_key_in(Bytes der, const std::string& holder) {
+std::optional<AnyKey> public_key_in(Bytes der, const std::string& holder) {
   if (const auto algorithm = announced_algorithm(KeyPart::public_key, der))
     return parse_key_info(*algorithm, KeyPart::public_key, der);
   ASN1_OBJECT* other = nullptr;
@@ -55,7 +56,7 @@ std::optional<Key> public_key_in(Bytes der, const std::string& holder) {
                                             : "the key is encrypted, and needs a password");
 }
 
-Key decrypt(const X509_SIG* sealed, Password password) {
+AnyKey decrypt(const X509_SIG* sealed, Password password) {
   if (!password) refuse_password(password);
   const X509_ALGOR* scheme = nullptr;
   const ASN1_OCTET_STRING* body = nullptr;
@@ -66,14 +67,14 @@ Key decrypt(const X509_SIG* sealed, Password password) {
                        ASN1_STRING_get0_data(body), ASN1_STRING_length(body), &plain.data, &size,
                        0) != nullptr) {
     plain.size = size;
-    if (std::optional<Key> key = private_key_in(plain.bytes())) return *key;
+    if (std::optional<AnyKey> key = private_key_in(plain.bytes())) return *key;
   } else if (ERR_GET_REASON(ERR_peek_last_error()) != PKCS12_R_PKCS12_CIPHERFINAL_ERROR) {
     throw Error(Reason::invalid_key, "libcrypto lacks its encryption, or that is damaged");
   }
   refuse_password(password);
 }
 
-std::optional<Key> key_of(const X509* certificate) {
+std::optional<AnyKey> key_of(const X509* certificate) {
   char subject[200] = "";
   X509_NAME_oneline(X509_get_subject_name(certificate), subject, sizeof subject);
   Allocation<uint8_t> info;
@@ -97,7 +98,7 @@ std::span<const char> password_of_bundle(PKCS12* bundle, Password given) {
 }
 
 // PKCS12_parse() would need a provider for the key. A private key goes before any certificate.
-std::optional<Key> key_in_bundle(PKCS12* bundle, bool is_private, Password given) {
+std::optional<AnyKey> key_in_bundle(PKCS12* bundle, bool is_private, Password given) {
   const std::span<const char> password = password_of_bundle(bundle, given);
   const Owned<STACK_OF(PKCS7), free_safes> safes(PKCS12_unpack_authsafes(bundle));
   Certificate first;
@@ -125,8 +126,8 @@ std::optional<Key> key_in_bundle(PKCS12* bundle, bool is_private, Password given
   return first && !is_private ? key_of(first.get()) : std::nullopt;
 }
 
-std::optional<Key> key_in(Bytes der, bool is_private, Password password) {
-  if (std::optional<Key> key = private_key_in(der)) return key;
+std::optional<AnyKey> key_in(Bytes der, bool is_private, Password password) {
+  if (std::optional<AnyKey> key = private_key_in(der)) return key;
   if (const auto sealed = decode<Sealed>(d2i_X509_SIG, der)) return decrypt(sealed.get(), password);
   if (const auto bundle = decode<Owned<PKCS12, PKCS12_free>>(d2i_PKCS12, der))
     return key_in_bundle(bundle.get(), is_private, password);
@@ -148,7 +149,7 @@ Owned<BIO, BIO_free> without_marks(Bytes text) {
   return copy;
 }
 
-std::optional<Key> first_key_in_pem(Bytes text, bool is_private, Password password) {
+std::optional<AnyKey> first_key_in_pem(Bytes text, bool is_private, Password password) {
   const Owned<BIO, BIO_free> input = without_marks(text);
   while (true) {
     const PemBlock block(input.get(), is_private);
@@ -158,7 +159,7 @@ std::optional<Key> first_key_in_pem(Bytes text, bool is_private, Password passwo
     const bool is_certificate = label.ends_with(PEM_STRING_X509);
     const bool is_public = is_certificate || label.ends_with(PEM_STRING_PUBLIC);
     if (is_public ? is_private : !label.ends_with(PEM_STRING_PKCS8INF)) continue;
-    if (std::optional<Key> key = key_in(block.der(), is_private, password)) return key;
+    if (std::optional<AnyKey> key = key_in(block.der(), is_private, password)) return key;
     if (!is_certificate && label != PEM_STRING_PUBLIC && label != PEM_STRING_PKCS8INF &&
         label != PEM_STRING_PKCS8) {
       refuse_type("its first key", std::string(label.substr(0, label.find(' '))));
@@ -182,15 +183,36 @@ int password_size(std::span<const char> password) {
   return static_cast<int>(password.size());
 }
 
-Key read_key_file(Bytes file, KeyPart part, Password password) {
+AnyKey read_any_key_file(Bytes file, KeyPart part, Password password) {
   const bool is_private = part == KeyPart::private_key;
   if (file.size() > kMaxKeyFileBytes) throw Error(Reason::invalid_key, "it is larger than 4 MiB");
   const QuietErrors quiet;
-  std::optional<Key> key;
+  std::optional<AnyKey> key;
   if (!file.empty()) key = (is_der(file) ? key_in : first_key_in_pem)(file, is_private, password);
-  if (!key && is_private) throw Error(Reason::not_a_private_key, "it holds no private key");
-  if (!key) throw Error(Reason::invalid_key, "it holds no key or certificate");
-  return is_private ? *key : key->public_half();
+  if (key) return std::move(*key);
+  const bool is_raw = is_raw_key(file);
+  if (is_private) {
+    throw Error(Reason::not_a_private_key,
+                std::string("it holds no private key") +
+                    (is_raw ? " in PEM or DER; `hashgrove key import` takes raw ones" : ""));
+  }
+  throw Error(Reason::invalid_key, std::string("it holds no key or certificate") +
+                                       (is_raw ? "; for a raw key, name its algorithm" : ""));
+}
+
+Key own_key(const AnyKey& key, KeyPart part) {
+  const bool is_private = part == KeyPart::private_key;
+  if (const Key* own = std::get_if<Key>(&key)) return is_private ? *own : own->public_half();
+  const auto& foreign = std::get<ForeignKey>(key);
+  if (!is_private && !foreign.public_key.empty())
+    return Key::of_public(Algorithm::of(foreign.set), foreign.public_key);
+  throw Error(Reason::invalid_key, "it is a stateful key of " + foreign.maker +
+                                       ", whose count a store must take over; give it to "
+                                       "`hashgrove key import`");
+}
+
+Key read_key_file(Bytes file, KeyPart part, Password password) {
+  return own_key(read_any_key_file(file, part, password), part);
 }
 
 }  // namespace hashgrove

@@ -26,7 +26,7 @@ Key as_it_is_written(const Key& key, bool encrypted) {
 void write_key_file(const Key& key, const KeyFileForm& form, BIO* out) {
   constexpr const char* kAction = "encoding the key";
   if (form.part == KeyPart::public_key) {
-    const PublicKeyInfo info = to_public_key_info(key);
+    const PublicKeyInfo info = to_public_key_info(key, form.legacy);
     require(form.pem ? PEM_write_bio_X509_PUBKEY(out, info.get())
                      : i2d_X509_PUBKEY_bio(out, info.get()),
             kAction);

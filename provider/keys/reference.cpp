@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "provider/base/error.h"
+#include "provider/base/nearest.h"
 
 namespace hashgrove {
 namespace {
@@ -63,6 +64,13 @@ std::string KeyReference::pem_comment() const {
          "). It has no secret.\n";
 }
 
+std::vector<KeyKind> KeyKind::all() {
+  std::vector<KeyKind> kinds;
+  for (size_t index = 0; index < Algorithm::kFips205Count; ++index) kinds.push_back({{index}, {}});
+  for (const TallSet& set : tall_sets()) kinds.push_back(of(set));
+  return kinds;
+}
+
 KeyKind KeyKind::named(std::string_view name) {
   if (const std::optional<TallSet> set = find_tall_set(name)) return of(*set);
   for (const char* prefix : {"", "SLH-DSA-"}) {
@@ -70,11 +78,12 @@ KeyKind KeyKind::named(std::string_view name) {
     if (algorithm && !algorithm->tall()) return {*algorithm, std::nullopt};
     if (algorithm && algorithm->scheme() == Scheme::slh_dsa) return named(algorithm->name());
   }
-  throw Error(
-      Reason::invalid_parameter,
-      "no key can be made of '" + std::string(name) +
-          "'; names are like SLH-DSA-SHA2-128f, SLH-DSA-SHA2-128s-WITH-SHA256, "
-          "SLH-DSA-SHA2-128-24, XMSS-SHA2_20_256 or LMS_SHA256_M24_H20/LMOTS_SHA256_N24_W4");
+  std::vector<std::string> names;
+  for (const KeyKind& kind : all()) names.push_back(kind.name());
+  const std::string prefix = lowercase(name).starts_with("sha") ? "SLH-DSA-" : "";
+  throw Error(Reason::invalid_parameter, "no key can be made of '" + std::string(name) +
+                                             "', which `hashgrove algorithms` does not list" +
+                                             did_you_mean(prefix + std::string(name), names));
 }
 
 size_t KeyKind::seed_bytes() const {

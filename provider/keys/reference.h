@@ -48,9 +48,11 @@ struct KeyKind {
   Algorithm algorithm;
   std::optional<TallSet> tall_set;
 
+  static std::vector<KeyKind> all();
   // Throws if there is none.
   static KeyKind named(std::string_view name);
   static KeyKind of(const TallSet& set) { return {Algorithm::of(set), set}; }
+  std::string name() const { return tall_set ? tall_set->name() : algorithm.name(); }
   size_t seed_bytes() const;
 };
 

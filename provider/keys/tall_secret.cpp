@@ -52,17 +52,4 @@ std::optional<TallSecret> TallSecret::from_private_key_octets(Algorithm algorith
   return secret;
 }
 
-// HSS has the number of its signed keys first, and then the index and the one-time signature's
-// type.
-std::optional<uint64_t> index_of_signature(const TallSet& set, Bytes signature) {
-  if (!set.stateful() || signature.size() != set.signature_bytes()) return std::nullopt;
-  FieldReader reader{signature, Reason::bad_signature, ""};
-  const bool is_hss = set.scheme == Scheme::hss;
-  if (is_hss && reader.number(4) != 0) return std::nullopt;
-  const uint64_t index = reader.number(4);
-  if (index >= set.max_signatures() || (is_hss && reader.number(4) != set.ots_type()))
-    return std::nullopt;
-  return index;
-}
-
 }  // namespace hashgrove

@@ -45,7 +45,4 @@ class NewSecret {
   virtual Home home() const = 0;
 };
 
-// The index that a stateful key's signature has used. Empty if it is no signature of the set.
-std::optional<uint64_t> index_of_signature(const TallSet& set, Bytes signature);
-
 }  // namespace hashgrove

@@ -6,17 +6,13 @@
 #include <algorithm>
 #include <atomic>
 
+#include "provider/keys/public_forms.h"
 #include "provider/openssl/key_object.h"
 #include "provider/openssl/parameters.h"
 #include "provider/openssl/signature_context.h"
 
 namespace hashgrove::provider {
 namespace {
-
-// What HSS with one level puts first: its levels in a key, and its signed keys in a signature.
-using HssPrefix = std::array<uint8_t, 4>;
-constexpr HssPrefix kOneLevel = {0, 0, 0, 1};
-constexpr HssPrefix kNoSignedKeys = {0, 0, 0, 0};
 
 // Only OpenSSL's own providers are asked, since another might be a second loading of this one.
 int look_for_lms(OSSL_PROVIDER* other, void* found) {
@@ -33,12 +29,6 @@ int look_for_lms(OSSL_PROVIDER* other, void* found) {
   return 1;
 }
 
-std::vector<uint8_t> as_hss(const HssPrefix& prefix, Bytes bare) {
-  std::vector<uint8_t> whole(prefix.size() + bare.size());
-  std::ranges::copy(bare, std::ranges::copy(prefix, whole.begin()).out);
-  return whole;
-}
-
 // Zero past the end, which is no type.
 uint32_t type_at(Bytes bytes, size_t offset) {
   uint32_t type = 0;
@@ -47,18 +37,12 @@ uint32_t type_at(Bytes bytes, size_t offset) {
   return type;
 }
 
-// No HSS key has the length of a bare one.
-bool is_bare_key(Bytes key) {
-  const std::optional<TallSet> set = lms_set(type_at(key, 0), type_at(key, 4));
-  return set && kOneLevel.size() + key.size() == set->public_key_bytes();
-}
-
 // RFC 8554, section 5.4: an index, the one-time signature with its type, the LMS type and a path.
 bool is_bare_signature(Bytes signature) {
   const uint32_t ots_type = type_at(signature, 4);
   return std::ranges::any_of(tall_sets(), [&](const TallSet& set) {
     return set.scheme == Scheme::hss && set.ots_type() == ots_type &&
-           kNoSignedKeys.size() + signature.size() == set.signature_bytes() &&
+           kHssPrefixBytes + signature.size() == set.signature_bytes() &&
            type_at(signature, signature.size() - size_t{set.height} * set.n - 4) == set.type();
   });
 }
@@ -66,8 +50,8 @@ bool is_bare_signature(Bytes signature) {
 std::optional<Bytes> bare_public_key(const KeyObject& key) {
   if (!key.contents) return std::nullopt;
   const Bytes whole = key.key().public_key();
-  if (!std::ranges::equal(whole.first(kOneLevel.size()), kOneLevel)) return std::nullopt;
-  return whole.subspan(kOneLevel.size());
+  if (type_at(whole, 0) != 1) return std::nullopt;
+  return whole.subspan(kHssPrefixBytes);
 }
 
 // The function that `Outer` stands in front of. It is the same for every loading of the provider.
@@ -79,10 +63,10 @@ int import_lms(void* object, int selection, const OSSL_PARAM params[]) {
   ProviderContext& provider = static_cast<KeyObject*>(object)->provider;
   return provider.guard([&] {
     const std::optional<Bytes> given = find_bytes(params, OSSL_PKEY_PARAM_PUB_KEY);
-    if (!given || !is_bare_key(*given)) return import_key(object, selection, params);
-    const std::vector<uint8_t> whole = as_hss(kOneLevel, *given);
+    const std::optional<Key> whole = given ? bare_lms_key(*given) : std::nullopt;
+    if (!whole) return import_key(object, selection, params);
     const OSSL_PARAM* secret = OSSL_PARAM_locate_const(params, OSSL_PKEY_PARAM_PRIV_KEY);
-    const OSSL_PARAM ours[] = {bytes_param(OSSL_PKEY_PARAM_PUB_KEY, whole),
+    const OSSL_PARAM ours[] = {bytes_param(OSSL_PKEY_PARAM_PUB_KEY, whole->public_key()),
                                secret != nullptr ? *secret : OSSL_PARAM{}, OSSL_PARAM_END};
     return import_key(object, selection, ours);
   });
@@ -128,7 +112,7 @@ int verify_lms(void* context, const unsigned char* signature, size_t size,
       [&] {
         if (signature == nullptr || !is_bare_signature({signature, size}))
           return verify(context, signature, size, message, message_size);
-        const std::vector<uint8_t> whole = as_hss(kNoSignedKeys, {signature, size});
+        const std::vector<uint8_t> whole = hss_signature({signature, size});
         return verify(context, whole.data(), whole.size(), message, message_size);
       },
       -1);

@@ -55,8 +55,10 @@ void Catalogue::add(Algorithm algorithm, const std::string& properties, Dispatch
   if (algorithm.scheme() == Scheme::hss && host_ >= Release(4, 0)) first.swap(second);
   // OpenSSL's decoders say only LMS. If ours did not, it would take the two for different
   // algorithms, and then reject its own key management, which has the names of both.
-  const char* alias = is_lms(algorithm) ? ":LMS" : "";
-  add(first + ":" + second + ":" + algorithm.dotted_oid() + alias, properties, std::move(table));
+  std::string aliases = is_lms(algorithm) ? ":LMS" : "";
+  if (const Algorithm::OlderOid* older = algorithm.older_oid())
+    aliases = std::string(":") + older->name + ":" + older->dotted;
+  add(first + ":" + second + ":" + algorithm.dotted_oid() + aliases, properties, std::move(table));
 }
 
 void Catalogue::add(std::string names, const std::string& properties, Dispatch table) {

@@ -88,17 +88,20 @@ void ProviderContext::write(OSSL_CORE_BIO* bio, Bytes bytes) const {
 void ProviderContext::register_object(Algorithm algorithm) const {
   const std::string oid = algorithm.dotted_oid();
   const std::string name = algorithm.asn1_name();
-  const auto add_signature = [&](const std::string& object) {
-    return upcall<OSSL_FUNC_core_obj_add_sigid_fn>(OSSL_FUNC_CORE_OBJ_ADD_SIGID)(
-               handle_, object.c_str(), "", object.c_str()) != 0;
+  const auto create = upcall<OSSL_FUNC_core_obj_create_fn>(OSSL_FUNC_CORE_OBJ_CREATE);
+  const auto add_signature = [&](const char* object) {
+    return upcall<OSSL_FUNC_core_obj_add_sigid_fn>(OSSL_FUNC_CORE_OBJ_ADD_SIGID)(handle_, object,
+                                                                                 "", object) != 0;
   };
   upcall<OSSL_FUNC_core_set_error_mark_fn>(OSSL_FUNC_CORE_SET_ERROR_MARK)(handle_);
   // Each program pays for this as it starts, and reading a dotted identifier is slow.
-  if (algorithm.tall() || host_ < Release(3, 5)) {
-    upcall<OSSL_FUNC_core_obj_create_fn>(OSSL_FUNC_CORE_OBJ_CREATE)(
-        handle_, oid.c_str(), name.c_str(), algorithm.name().c_str());
+  if (algorithm.tall() || host_ < Release(3, 5))
+    create(handle_, oid.c_str(), name.c_str(), algorithm.name().c_str());
+  if (!add_signature(name.c_str())) add_signature(oid.c_str());
+  if (const Algorithm::OlderOid* older = algorithm.older_oid()) {
+    create(handle_, older->dotted, older->name, older->name);
+    if (!add_signature(older->name)) add_signature(older->dotted);
   }
-  if (!add_signature(name)) add_signature(oid);
   upcall<OSSL_FUNC_core_pop_error_to_mark_fn>(OSSL_FUNC_CORE_POP_ERROR_TO_MARK)(handle_);
 }
 

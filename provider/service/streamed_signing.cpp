@@ -86,14 +86,10 @@ void StreamedSigning::read_list() {
 }
 
 void StreamedSigning::answer(std::span<Signing> ended) {
-  const Key& key = signer_->key();
   std::vector<Subject> made;
   for (size_t i = 0; i < ended.size(); ++i) {
     if (ended[i].failure) continue;
-    Subject& subject = made.emplace_back(subjects_[answered_ + i]);
-    if (subject.tall)
-      subject.index =
-          index_of_signature(key.algorithm().tall_set(key.public_key()), ended[i].signature);
+    made.emplace_back(subjects_[answered_ + i]).index = signer_->key().index_of(ended[i].signature);
   }
   shared_.held_keys.record_signatures(client_.user, made);
   for (const Signing& item : ended) {

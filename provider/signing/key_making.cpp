@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cpu/tall/tree_setup.h"
 #include "provider/signing/runtime.h"
 #include "provider/signing/served_keys.h"
 
@@ -109,6 +110,29 @@ Key Keyring::import(const Key& key, const Custody& custody, const TallProgress& 
   const Bytes secret = key.private_key();
   check_pair(key);
   return keep(store, {key.algorithm(), key.public_key()}, secret, custody, {"import"});
+}
+
+Key Keyring::import(const ForeignKey& key, const Custody& custody, const TallProgress& progress) {
+  const auto check_gives = [&](Bytes root) {
+    if (key.public_key != tall::encode_public_key(key.set, key.seed, root))
+      throw Error(Reason::key_mismatch, "the key is damaged, or the public key is another's");
+  };
+  const KeyStore& store = keys_.store();
+  store.check_writable();
+  if (!key.set.can_sign())
+    throw Error(Reason::invalid_key,
+                key.set.name() + " is not in SP 800-208, and is only for verifying");
+  // The tree may take hours, and all but its root can be compared now.
+  const bool is_known = !key.public_key.empty();
+  if (is_known) {
+    check_gives(key.public_key.size() == key.set.public_key_bytes()
+                    ? tall::root_of(key.set, key.public_key)
+                    : Bytes());
+  }
+  const MadeTallKey made = generate_tall_key(runtime_, key.set, key.seed, progress);
+  if (is_known) check_gives(tall::root_of(key.set, made.public_key));
+  return keep(store, {Algorithm::of(key.set), made.public_key}, key.seed, custody,
+              {.event = "import", .range = key.range, .nodes = made.nodes});
 }
 
 // An exported file's indices are not the whole key's, so that one must be imported.

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cpu/tall/plain_tree.h"
+#include "provider/keys/public_forms.h"
 #include "provider/signing/runtime.h"
 #include "provider/signing/served_keys.h"
 #include "provider/signing/signers.h"
@@ -58,6 +59,9 @@ bool Keyring::begin_verifying(Workspace& workspace, const Key& key, const Reques
   const Algorithm algorithm = key.algorithm();
   const Message message = request.encode(key, Operation::verify, runtime);
   if (algorithm.tall()) {
+    const std::vector<uint8_t> whole =
+        request.bare_lms ? hss_signature(signature) : std::vector<uint8_t>();
+    if (request.bare_lms) signature = whole;
     task.reason = tall_signature_problem(runtime, algorithm.tall_set(key.public_key()),
                                          key.public_key(), message, signature);
   } else if (signature.size() != key.signature_bytes()) {

@@ -2,6 +2,7 @@
 // and failures throw Error.
 #pragma once
 
+#include "provider/keys/foreign_key.h"
 #include "provider/signing/signer.h"
 #include "provider/store/key_cache.h"
 
@@ -46,6 +47,8 @@ class Keyring {
   // A held key goes into this process's store, and none is made where the service would not look.
   Key make(const NewKey& key);
   Key import(const Key& key, const Custody& custody, const TallProgress& progress = {});
+  // It goes on from the file's index. Its public key must be the one that it has, if it has one.
+  Key import(const ForeignKey& key, const Custody& custody, const TallProgress& progress = {});
   // Has the store count for a tall key's file, if it does not yet, and gives it no secret.
   void count_for(const Key& key);
   // The key with its secret, and with the indices that this store has now given up.

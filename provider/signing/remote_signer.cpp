@@ -32,11 +32,12 @@ uint8_t flags_for(const Request& request, const Settings& settings) {
          (settings.masking ? protocol::kNeedsMasking : 0);
 }
 
-void take_answer(Runtime& runtime, Signing& item, Status status, Bytes payload) {
+void take_answer(Runtime& runtime, const Key& key, const Signing& item, Status status,
+                 Bytes payload) {
   if (status != Status::ok) throw protocol::decode_refusal(status, payload);
-  if (payload.size() != item.signature.size())
+  if (payload.size() != key.signature_bytes())
     throw Error(Reason::backend_unavailable, protocol::kNonsense.text);
-  std::ranges::copy(payload, item.signature.begin());
+  item.fill(payload);
   Counters& counters = runtime.engine().counters();
   counters.count_started(Operation::sign, 1);
   counters.count_completed(Place::service, Operation::sign);
@@ -86,7 +87,7 @@ void RemoteSigner::sign_together(Workspace& workspace, const Signings& signings)
   const auto on_answer = [&](size_t number, Status status, Bytes payload) {
     Signing& item = items[places[number]];
     item.failure = streams[number].failure;
-    item.attempt([&] { take_answer(runtime, item, status, payload); });
+    item.attempt([&] { take_answer(runtime, key(), item, status, payload); });
     end_before(places[number] + 1);
   };
   // The service does not say how far it is with one message.

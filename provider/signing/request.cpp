@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "provider/engine/message_passes.h"
+#include "provider/keys/public_forms.h"
 #include "provider/signing/runtime.h"
 
 namespace hashgrove {
@@ -85,7 +86,21 @@ Message prehashed(const Request& request, Algorithm algorithm, Primitives& primi
 
 }  // namespace
 
+size_t Request::signature_bytes(const Key& key) const {
+  return key.signature_bytes() - (bare_lms ? kHssPrefixBytes : 0);
+}
+
+std::optional<uint64_t> Request::index_of(const Key& key, Bytes signature) const {
+  return bare_lms ? key.index_of(hss_signature(signature)) : key.index_of(signature);
+}
+
+bool Request::has_bare_size(const Key& key, Bytes signature) {
+  return key.algorithm().scheme() == Scheme::hss &&
+         signature.size() + kHssPrefixBytes == key.signature_bytes();
+}
+
 void Request::check(const Key& key) const {
+  if (bare_lms) check_bare_lms(key);
   const Algorithm algorithm = key.algorithm();
   const auto refuse = [&](const std::string& problem) {
     throw Error(Reason::invalid_parameter, algorithm.name() + problem);

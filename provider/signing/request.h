@@ -22,8 +22,13 @@ struct Request {
   Message::Reader reader = {};
   Message::Source source = Message::Source::stable;
   bool deterministic = false;
-  Bytes entropy = {};    // in place of fresh randomness, for known answers
-  bool checked = false;  // the caller needs fault_check, whatever the settings here
+  Bytes entropy = {};     // in place of fresh randomness, for known answers
+  bool checked = false;   // the caller needs fault_check, whatever the settings here
+  bool bare_lms = false;  // the signature's format
+
+  size_t signature_bytes(const Key& key) const;
+  std::optional<uint64_t> index_of(const Key& key, Bytes signature) const;
+  static bool has_bare_size(const Key& key, Bytes signature);
 
   // Throws if it does not suit the key. The content is not read.
   void check(const Key& key) const;

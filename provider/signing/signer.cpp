@@ -20,7 +20,7 @@ auto wiping_on_failure(std::span<uint8_t> signature, const Step& step) {
 bool Signer::begin(Workspace& workspace, const Request& request, std::span<uint8_t> signature,
                    Task& task) const {
   return wiping_on_failure(signature, [&] {
-    if (const size_t size = key_.signature_bytes(); signature.size() != size)
+    if (const size_t size = request.signature_bytes(key_); signature.size() != size)
       throw Error(Reason::buffer_too_small, "the signature has " + std::to_string(size) + " bytes");
     task.checked = request.checked || workspace.runtime().settings().fault_check;
     return start({workspace, request, request.encode(key_, Operation::sign, workspace.runtime()),

@@ -2,6 +2,8 @@
 // the signature zero.
 #pragma once
 
+#include <algorithm>
+
 #include "provider/engine/task.h"
 #include "provider/signing/request.h"
 
@@ -13,6 +15,11 @@ struct Signing {
   std::span<uint8_t> signature;
   std::exception_ptr failure = {};
   std::optional<Message> message = {};  // the signer's
+
+  // From a signature in the key's own format, of which a bare one is the end.
+  void fill(Bytes whole) const {
+    std::ranges::copy(whole.last(signature.size()), signature.begin());
+  }
 
   // Runs the step unless it has failed, and keeps what that throws.
   template <class Step>

@@ -137,7 +137,7 @@ class TallSigner::Run {
           if (work.is_settled && name != work.used.message) throw Error(Reason::message_changed);
           work.used.message = std::move(name);
         });
-    work.signature.resize(item.signature.size());
+    work.signature.resize(set_.signature_bytes());
     sign_tall(
         runtime_,
         {set_, signer_.file_ ? signer_.file_->tall_secret()->seed : key_.secret,
@@ -161,7 +161,7 @@ class TallSigner::Run {
       patient_->log_signatures(key_, used, client != nullptr ? *client : User::with_id(geteuid()));
     }
     for (Work& work : ready) {
-      if (!work.item->failure) std::ranges::copy(work.signature, work.item->signature.begin());
+      if (!work.item->failure) work.item->fill(work.signature);
       work.signature = {};
     }
     released_ = end;

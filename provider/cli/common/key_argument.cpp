@@ -12,6 +12,7 @@
 #include "provider/cli/common/printable.h"
 #include "provider/cli/common/private_library.h"
 #include "provider/cli/common/secrecy.h"
+#include "provider/keys/public_forms.h"
 
 namespace hashgrove::cli {
 namespace {
@@ -79,47 +80,96 @@ bool strip_editor_marks(Passphrase& passphrase) {
 }
 
 // Empty if the passphrase is wrong or missing.
-std::optional<Key> try_key(Bytes contents, KeyPart part, const Passphrase* passphrase) {
+std::optional<AnyKey> try_key(Bytes contents, KeyPart part, const Passphrase* passphrase) {
   const PrivateLibrary library(false);
   const AsDefault whatever_the_configuration_says(library);
   try {
-    if (passphrase == nullptr) return read_key_file(contents, part, std::nullopt);
-    return read_key_file(contents, part, std::span(passphrase->text.data(), passphrase->size));
+    if (passphrase == nullptr) return read_any_key_file(contents, part, std::nullopt);
+    return read_any_key_file(contents, part, std::span(passphrase->text.data(), passphrase->size));
   } catch (const Error& error) {
     if (error.reason() != Reason::wrong_password) throw;
     return std::nullopt;
   }
 }
 
-}  // namespace
-
-KeyArgument read_key_argument(const std::string& path, const std::string& passin, KeyPart part) {
-  forbid_dumps();
-  const SecretBytes contents = read_small_file(path, kMaxKeyFileBytes);
+KeyToImport open_key(const std::string& path, Bytes contents, const std::string& passin,
+                     KeyPart part) {
   Passphrase passphrase;
   bool given = !passin.empty();
   if (given) read_passphrase(passin, passphrase);
-  try {
-    std::optional<Key> key = try_key(contents, part, nullptr);
-    if (key) return {*key, false};
-    given = given || passphrase.ask(path);
-    if (given) key = try_key(contents, part, &passphrase);
-    if (!key && strip_editor_marks(passphrase)) key = try_key(contents, part, &passphrase);
-    if (key) return {*key, true};
-  } catch (const Error& error) {
-    throw Error(error.reason(), path + ": " + error.what());
-  }
+  std::optional<AnyKey> key = try_key(contents, part, nullptr);
+  if (key) return {*key, false};
+  given = given || passphrase.ask(path);
+  if (given) key = try_key(contents, part, &passphrase);
+  if (!key && strip_editor_marks(passphrase)) key = try_key(contents, part, &passphrase);
+  if (key) return {*key, true};
   throw Error(Reason::wrong_password, path + (given ? " does not open with that passphrase"
                                                     : " is encrypted; give --passin"));
 }
 
+template <class Parse>
+auto parse_key_file(const std::string& path, const Parse& parse) {
+  forbid_dumps();
+  const SecretBytes contents = read_small_file(path, kMaxKeyFileBytes);
+  try {
+    return parse(Bytes(contents));
+  } catch (const Error& error) {
+    if (error.reason() == Reason::wrong_password) throw;
+    throw Error(error.reason(), path + ": " + error.what());
+  }
+}
+
+}  // namespace
+
+Key read_key_argument(const std::string& path, const std::string& passin, KeyPart part) {
+  return parse_key_file(path, [&](Bytes contents) {
+    return own_key(open_key(path, contents, passin, part).key, part);
+  });
+}
+
+Key read_public_key_argument(const std::string& path, const std::string& passin,
+                             const std::string& algorithm) {
+  constexpr KeyPart kPart = KeyPart::public_key;
+  return parse_key_file(path, [&](Bytes contents) {
+    if (!algorithm.empty()) return raw_key(algorithm, kPart, contents);
+    if (is_raw_key(contents)) return raw_stateful_key(contents);
+    return own_key(open_key(path, contents, passin, kPart).key, kPart);
+  });
+}
+
+KeyToImport read_key_to_import(const std::string& path, const std::string& passin,
+                               const std::optional<Key>& public_key) {
+  return parse_key_file(path, [&](Bytes contents) {
+    if (is_raw_key(contents)) return KeyToImport{read_raw_foreign_key(contents, public_key), false};
+    return open_key(path, contents, passin, KeyPart::private_key);
+  });
+}
+
 bool is_reference(Bytes contents) {
   try {
-    const std::optional<Key> key = try_key(contents, KeyPart::private_key, nullptr);
-    return key && key->reference() != nullptr;
+    const std::optional<AnyKey> key = try_key(contents, KeyPart::private_key, nullptr);
+    return key && own_key(*key, KeyPart::private_key).reference() != nullptr;
   } catch (const Error&) {
     return false;
   }
+}
+
+void check_has_no_private_key(const std::string& path) {
+  if (std::error_code absent; is_stream(path) || !std::filesystem::is_regular_file(path, absent))
+    return;
+  const SecretBytes old = read_small_file(path, kMaxKeyFileBytes);
+  const std::string_view text(reinterpret_cast<const char*>(old.data()), old.size());
+  try {
+    if (is_raw_key(old)) {
+      raw_stateful_key(old);
+      return;
+    }
+    if (text.find("PRIVATE KEY-----") == std::string_view::npos)
+      try_key(old, KeyPart::private_key, nullptr);
+  } catch (const Error& error) {
+    if (error.reason() == Reason::not_a_private_key) return;
+  }
+  throw Error(Reason::invalid_parameter, path + " exists and may hold a private key, so it stays");
 }
 
 void write_encrypted_key(const std::string& path, const std::string& passout,

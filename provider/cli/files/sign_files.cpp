@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <nlohmann/json.hpp>
 
 #include "provider/cli/commands.h"
 #include "provider/cli/common/files.h"
@@ -10,6 +11,7 @@
 #include "provider/cli/common/private_library.h"
 #include "provider/cli/common/progress.h"
 #include "provider/cli/common/secrecy.h"
+#include "provider/cli/common/text.h"
 #include "provider/cli/files/digest_file.h"
 #include "provider/config/config_file.h"
 #include "provider/signing/batch.h"
@@ -23,15 +25,8 @@ constexpr size_t kFilesPerBatch = Signings::kMost;
 
 std::vector<uint8_t> context_of(const FileOptions& options) {
   std::vector<uint8_t> context(options.context.begin(), options.context.end());
-  if (options.hex_context && !options.hex_context->empty()) {
-    size_t size = 0;
-    context.resize(options.hex_context->size());
-    if (OPENSSL_hexstr2buf_ex(context.data(), context.size(), &size, options.hex_context->c_str(),
-                              ':') == 0) {
-      throw Error(Reason::invalid_parameter, "--hex-context takes pairs of hexadecimal digits");
-    }
-    context.resize(size);
-  }
+  if (options.hex_context && !options.hex_context->empty())
+    context = from_hex(*options.hex_context, "--hex-context");
   check_context(context.size());
   return context;
 }
@@ -58,9 +53,9 @@ class FileBatch final : public Batch {
         operation_(operation),
         context_(context_of(options)),
         runtime_(load_settings(), library_.get()),
-        key_(read_key_argument(options.key, options.passin,
-                               signing() ? KeyPart::private_key : KeyPart::public_key)
-                 .key) {}
+        key_(signing() ? read_key_argument(options.key, options.passin, KeyPart::private_key)
+                       : read_public_key_argument(options.key, options.passin, options.algorithm)),
+        verdicts_(options.json ? options.files.size() : 0) {}
 
   int run() {
     request().check(key_);
@@ -76,6 +71,7 @@ class FileBatch final : public Batch {
       signatures_.assign(std::min(kFilesPerBatch, options_.files.size() - first_), {});
       run_batch(runtime_, key_.algorithm(), operation_, signatures_.size(), *this);
     }
+    if (options_.json) print_json(verdicts_);
     if (errors_) return kExitError;
     return bad_signatures_ ? kExitNegative : 0;
   }
@@ -96,13 +92,14 @@ class FileBatch final : public Batch {
     std::vector<uint8_t>& signature = signatures_[index];
     if (!signing()) {
       signature = read_small_file(signature_path(index), key_.signature_bytes());
+      asked.bare_lms = is_bare(signature);
       return item.verify(key_, asked, signature);
     }
     // What can fail is tried first, since even a failed signature may spend an index.
     check_writable(signature_path(index));
     if (input && Request::reads_again(key_, operation_)) input->keep();
     if (input && key_.algorithm().tall()) input->close_between_readings();
-    signature.resize(key_.signature_bytes());
+    signature.resize(asked.signature_bytes(key_));
     item.sign(key_, asked, signature);
   }
 
@@ -110,7 +107,15 @@ class FileBatch final : public Batch {
     if (signing()) {
       write_atomically(signature_path(index), signatures_[index]);
     } else {
-      progress_.print(std::cout, path(index) + ": OK");
+      const Bytes signature = signatures_[index];
+      const std::optional<uint64_t> used =
+          Request{.bare_lms = is_bare(signature)}.index_of(key_, signature);
+      if (options_.json) {
+        note(index, "ok", used, "");
+      } else {
+        progress_.print(std::cout, path(index) + ": OK" +
+                                       (used ? " (index " + std::to_string(*used) + ")" : ""));
+      }
     }
     ++files_done_;
     show_progress();
@@ -119,10 +124,15 @@ class FileBatch final : public Batch {
   void fail(size_t index, Reason reason, const char* detail) noexcept override {
     const bool is_verdict = reason == Reason::bad_signature;
     (is_verdict ? bad_signatures_ : errors_) = true;
-    const std::string verdict =
-        *detail == '\0' ? "BAD SIGNATURE" : std::string("BAD SIGNATURE (") + detail + ")";
-    progress_.print(std::cerr, "hashgrove: " + path(index) + ": " +
-                                   (is_verdict ? verdict : Error(reason, detail).message()));
+    const std::string cause =
+        is_verdict ? detail + format_advice(index) : Error(reason, detail).message();
+    if (options_.json) {
+      note(index, is_verdict ? "bad" : "error", std::nullopt, cause);
+    } else {
+      const std::string verdict = cause.empty() ? "BAD SIGNATURE" : "BAD SIGNATURE (" + cause + ")";
+      progress_.print(std::cerr,
+                      "hashgrove: " + path(index) + ": " + (is_verdict ? verdict : cause));
+    }
     ++files_done_;
   }
 
@@ -141,6 +151,29 @@ class FileBatch final : public Batch {
   std::string signature_path(size_t index) const {
     if (!options_.signature.empty()) return options_.signature;
     return path(index) == "-" ? "-" : path(index) + ".sig";
+  }
+
+  // With --algorithm LMS and no --format, a signature may have either.
+  bool is_bare(Bytes signature) const {
+    if (!options_.format.empty()) return options_.format == "lms";
+    return lowercase(options_.algorithm).starts_with("lms") &&
+           Request::has_bare_size(key_, signature);
+  }
+
+  std::string format_advice(size_t index) const {
+    const Bytes signature = signatures_[index];
+    if (is_bare(signature))
+      return key_.index_of(signature) ? "; it is not bare LMS, so leave --format out" : "";
+    return Request::has_bare_size(key_, signature) ? "; for bare LMS give --format lms" : "";
+  }
+
+  void note(size_t index, const char* result, std::optional<uint64_t> used,
+            const std::string& cause) {
+    verdicts_[first_ + index] = {
+        {"file", path(index)},
+        {"result", result},
+        {"index", used ? nlohmann::ordered_json(*used) : nullptr},
+        {"cause", cause.empty() ? nullptr : nlohmann::ordered_json(cause)}};
   }
 
   void check_outputs() const {
@@ -166,7 +199,8 @@ class FileBatch final : public Batch {
     return {.form = options_.digest ? Request::Form::digest : Request::Form::message,
             .context = context_,
             .source = Message::Source::changeable,
-            .deterministic = options_.deterministic};
+            .deterministic = options_.deterministic,
+            .bare_lms = options_.format == "lms"};
   }
 
   void read(InputFile& input, const Message::Sink& sink) {
@@ -195,6 +229,7 @@ class FileBatch final : public Batch {
   PrivateLibrary library_{false};
   Runtime runtime_;
   const Key key_;
+  std::vector<nlohmann::ordered_json> verdicts_;
   size_t first_ = 0;
   std::vector<std::vector<uint8_t>> signatures_;
   Progress progress_;

@@ -36,18 +36,18 @@ uint64_t index_in(KeyCommand& context, const KeyId& id, const std::string& path)
   if (!key.record || !key.record->stateful())
     throw Error(Reason::invalid_parameter,
                 "only an XMSS or LMS signature has an index; give --count");
-  const KeyReference& reference = key.record->reference;
-  const SecretBytes signature = read_small_file(path, reference.signature_bytes());
-  std::optional<uint64_t> index = index_of_signature(*reference.tall_set(), signature);
+  const Key held = Key::of_reference(key.record->reference);
+  const SecretBytes signature = read_small_file(path, held.signature_bytes());
+  Request request{.bare_lms = Request::has_bare_size(held, signature)};
+  std::optional<uint64_t> index = request.index_of(held, signature);
   const std::string message = std::filesystem::path(path).replace_extension();
   if (std::error_code absent;
       path.ends_with(".sig") && std::filesystem::is_regular_file(message, absent)) {
     InputFile input(message);
     Workspace workspace(context.runtime());
     Task task;
-    Keyring::begin_verifying(workspace, Key::of_reference(reference),
-                             {.reader = [&](const Message::Sink& sink) { input.read(sink); }},
-                             signature, task);
+    request.reader = [&](const Message::Sink& sink) { input.read(sink); };
+    Keyring::begin_verifying(workspace, held, request, signature, task);
     if (task.status != Status::ok) index.reset();
   }
   if (!index)

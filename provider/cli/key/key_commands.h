@@ -25,6 +25,9 @@ struct KeyOptions {
   std::optional<uint64_t> end;
   std::optional<uint64_t> take;
   std::string after;
+  std::string public_key;  // a file
+  std::string format = "pem";
+  bool prehash = false;
 };
 
 int run_key_new(const KeyOptions& options);
@@ -32,6 +35,7 @@ int run_key_import(const KeyOptions& options);
 int run_key_export(const KeyOptions& options);
 int run_key_list(const KeyOptions& options);
 int run_key_show(const KeyOptions& options);
+int run_key_public(const KeyOptions& options);
 int run_key_seal();
 int run_key_allow(const KeyOptions& options);
 int run_key_deny(const KeyOptions& options);

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
+#include "provider/base/nearest.h"
 #include "provider/cli/common/key_argument.h"
 #include "provider/cli/common/printable.h"
 #include "provider/cli/common/secrecy.h"
@@ -35,11 +36,22 @@ void KeyCommand::check_store_is_served() {
     throw Error(Reason::invalid_setting, problem);
 }
 
+Inputs KeyCommand::inputs(const KeyOptions& options) const {
+  Inputs inputs(settings_);
+  if (std::error_code absent; options.key == "-" || std::filesystem::exists(options.key, absent))
+    inputs.add(options.key);
+  if (!options.public_key.empty()) inputs.add(options.public_key);
+  inputs.add_passphrase(options.passin);
+  inputs.add_passphrase(options.passout);
+  return inputs;
+}
+
 std::optional<Key> KeyCommand::file_of(const KeyOptions& options, KeyPart part) {
   std::error_code absent;
   const auto status = std::filesystem::status(options.key, absent);
   if (options.key != "-" && (!exists(status) || is_directory(status))) return std::nullopt;
-  return read_key_argument(options.key, options.passin, part).key;
+  if (part == KeyPart::public_key) return read_public_key_argument(options.key, options.passin, "");
+  return read_key_argument(options.key, options.passin, part);
 }
 
 KeyId KeyCommand::find_among(const KeyOptions& options,
@@ -52,10 +64,12 @@ KeyId KeyCommand::find_among(const KeyOptions& options,
   const bool may_be_id = start.size() >= kLeastIdDigits &&
                          start.find_first_not_of("0123456789abcdef") == std::string::npos;
   std::vector<std::string> ids;
+  std::vector<std::string> labels;
   std::string listed;
   for (const nlohmann::ordered_json& row : rows()) {
     const std::string id = row["id"];
     const std::string label = row["label"];
+    labels.push_back(label.ends_with(".ref") ? label.substr(0, label.size() - 4) : label);
     if (label != name && label != name + ".ref" && !(may_be_id && id.starts_with(start))) continue;
     listed += (ids.empty() ? "" : ", ") + id.substr(0, kShortIdDigits);
     ids.push_back(id);
@@ -64,9 +78,10 @@ KeyId KeyCommand::find_among(const KeyOptions& options,
   if (ids.size() > 1)
     throw Error(Reason::invalid_parameter, name + " names several keys: " + listed);
   if (may_be_id) throw Error(Reason::unknown_key, place + " has no key " + name);
-  throw Error(
-      Reason::invalid_parameter,
-      name + " is neither a file nor a key's label nor the first 8 or more digits of its ID");
+  throw Error(Reason::invalid_parameter,
+              name +
+                  " is neither a file nor a key's label nor the first 8 or more digits of its ID" +
+                  did_you_mean(name, labels));
 }
 
 KeyId KeyCommand::find(const KeyOptions& options) {

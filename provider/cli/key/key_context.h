@@ -3,6 +3,7 @@
 
 #include <nlohmann/json_fwd.hpp>
 
+#include "provider/cli/common/inputs.h"
 #include "provider/cli/common/private_library.h"
 #include "provider/cli/key/key_commands.h"
 #include "provider/keys/key_format.h"
@@ -20,6 +21,9 @@ class KeyCommand {
   Runtime& runtime() { return runtime_; }
   Keyring& keyring() { return runtime_.keyring(); }
   const KeyStore& store() { return keyring().keys().store(); }
+
+  // The files that the command reads.
+  Inputs inputs(const KeyOptions& options) const;
 
   // KEY is a file, a label, or the start of an ID.
   KeyId find(const KeyOptions& options);

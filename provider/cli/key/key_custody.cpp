@@ -1,5 +1,6 @@
 // hashgrove key new, import, export and reference: the commands that write a key's file.
 
+#include <algorithm>
 #include <filesystem>
 
 #include "provider/cli/common/files.h"
@@ -67,13 +68,33 @@ void hand_out(const Key& key, const std::string& path) {
   if (!is_stream(path)) std::cout << short_id(reference.id()) << '\n' << std::flush;
 }
 
-Inputs inputs_of(KeyCommand& context, const KeyOptions& options) {
-  Inputs inputs(context.settings());
-  if (std::error_code absent; options.key == "-" || std::filesystem::exists(options.key, absent))
-    inputs.add(options.key);
-  inputs.add_passphrase(options.passin);
-  inputs.add_passphrase(options.passout);
-  return inputs;
+// hash-sigs and pyhsslms keep NAME.pub beside NAME.prv.
+std::string public_key_file(const KeyOptions& options) {
+  if (!options.public_key.empty() || !options.key.ends_with(".prv")) return options.public_key;
+  const std::string beside = std::filesystem::path(options.key).replace_extension(".pub");
+  std::error_code absent;
+  return std::filesystem::is_regular_file(beside, absent) ? beside : "";
+}
+
+void check_is_its(Bytes own, const std::optional<Key>& given, const std::string& file) {
+  if (given && !own.empty() && !std::ranges::equal(own, given->public_key()))
+    throw Error(Reason::key_mismatch, file + " has another public key");
+}
+
+Key for_prehash_signing(const AnyKey& any) {
+  const Key* key = std::get_if<Key>(&any);
+  if (key == nullptr || key->algorithm().tall())
+    throw Error(Reason::invalid_parameter, "--prehash is for a key of FIPS 205");
+  return Key::of_private({kSetCount + key->algorithm().index % kSetCount}, key->private_key());
+}
+
+void warn_of_the_old_copy(const KeyOptions& options, const ForeignKey& key) {
+  std::cerr << "hashgrove: this key of " << key.maker << " goes on from index " << key.range.next
+            << ". " << printable(options.key)
+            << " and every copy of it must never sign again, or an index is used twice.\n";
+  if (key.public_key.empty())
+    std::cerr << "hashgrove: no public key was there to check it against; compare `hashgrove key "
+                 "public` with yours before you sign\n";
 }
 
 }  // namespace
@@ -91,7 +112,7 @@ int run_key_new(const KeyOptions& options) {
     return made;
   };
   if (key.held) {
-    check_reference_output(inputs_of(context, options), options.out);
+    check_reference_output(context.inputs(options), options.out);
     context.check_store_is_served();
     const Uninterrupted until_the_reference_is_written;
     hand_out(make(), options.out);
@@ -99,7 +120,7 @@ int run_key_new(const KeyOptions& options) {
   }
   if (!options.tls_users.empty())
     throw Error(Reason::invalid_parameter, "--allow-tls is for a held key, and excludes --passout");
-  inputs_of(context, options).check_output(options.out);
+  context.inputs(options).check_output(options.out);
   KeyId id{};
   write_encrypted_key(options.out, options.passout, [&] {
     Key made = make();
@@ -113,12 +134,20 @@ int run_key_new(const KeyOptions& options) {
 int run_key_import(const KeyOptions& options) {
   const Custody custody = custody_of(options);
   KeyCommand context;
-  check_reference_output(inputs_of(context, options), options.out);
+  check_reference_output(context.inputs(options), options.out);
   context.check_store_is_served();
-  const auto [key, was_encrypted] =
-      read_key_argument(options.key, options.passin, KeyPart::private_key);
-  if (key.is_held())
+  const std::string public_file = public_key_file(options);
+  std::optional<Key> given;
+  if (!public_file.empty()) given = read_public_key_argument(public_file, "", "");
+  auto [key, was_encrypted] = read_key_to_import(options.key, options.passin, given);
+  auto* foreign = std::get_if<ForeignKey>(&key);
+  if (foreign == nullptr && std::get<Key>(key).is_held())
     throw Error(Reason::not_a_private_key, options.key + " is a reference, and has no secret");
+  check_is_its(foreign != nullptr ? foreign->public_key : std::get<Key>(key).public_key(), given,
+               public_file);
+  if (foreign != nullptr && given)
+    foreign->public_key.assign(given->public_key().begin(), given->public_key().end());
+  if (options.prehash) key = for_prehash_signing(key);
   if (was_encrypted && !context.store().seals() && !options.unencrypted) {
     throw Error(Reason::invalid_parameter,
                 options.key +
@@ -127,8 +156,11 @@ int run_key_import(const KeyOptions& options) {
   }
   const Uninterrupted until_the_reference_is_written;
   Progress progress;
-  const Key held = context.keyring().import(key, custody, shown_on(progress));
+  const Key held = std::visit(
+      [&](const auto& any) { return context.keyring().import(any, custody, shown_on(progress)); },
+      key);
   progress.hide();
+  if (foreign != nullptr) warn_of_the_old_copy(options, *foreign);
   hand_out(held, options.out);
   if (context.store().describe_without_waiting(held.reference()->id()).needs_adopting)
     std::cerr
@@ -139,7 +171,7 @@ int run_key_import(const KeyOptions& options) {
 int run_key_export(const KeyOptions& options) {
   KeyCommand context;
   const KeyId id = context.find(options);
-  inputs_of(context, options).check_output(options.out);
+  context.inputs(options).check_output(options.out);
   std::optional<IndexRange> range;
   write_encrypted_key(options.out, options.passout, [&] {
     Key key = context.keyring().export_key(id, options.take);
@@ -164,7 +196,7 @@ int run_key_reference(const KeyOptions& options) {
     throw Error(Reason::not_a_private_key, "the store only counts for the key " + short_id(key.id) +
                                                ", whose secret is in its encrypted file");
   }
-  check_reference_output(inputs_of(context, options), options.out);
+  check_reference_output(context.inputs(options), options.out);
   write_reference(Key::of_reference(key.record->reference), options.out);
   return 0;
 }

@@ -1,4 +1,4 @@
-// hashgrove key list and show.
+// hashgrove key list, show and public.
 
 #include <algorithm>
 #include <iomanip>
@@ -6,8 +6,12 @@
 #include <nlohmann/json.hpp>
 
 #include "provider/cli/commands.h"
+#include "provider/cli/common/files.h"
+#include "provider/cli/common/key_argument.h"
 #include "provider/cli/common/printable.h"
+#include "provider/cli/common/text.h"
 #include "provider/cli/key/key_context.h"
+#include "provider/keys/public_forms.h"
 #include "provider/signing/served_keys.h"
 #include "provider/store/key_rows.h"
 
@@ -53,10 +57,6 @@ void print_table(const Json& keys) {
   }
 }
 
-void print_json(const Json& value) {
-  std::cout << value.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
-}
-
 // Whoever can open the service's store sees all of it, and anybody else asks the service.
 bool asks_the_service(KeyCommand& context) {
   if (context.settings().service.empty()) return false;
@@ -74,7 +74,36 @@ int report_problem(const ListedKey& key) {
   return key.problem.empty() || key.deleted ? 0 : kExitError;
 }
 
+Json served_row(const Settings& settings, const KeyOptions& options) {
+  return served_key(settings, KeyCommand::find_among(
+                                  options, [&] { return served_keys(settings); }, "the service"));
+}
+
+Key public_key_of(KeyCommand& context, const KeyOptions& options) {
+  if (const std::optional<Key> file = KeyCommand::file_of(options, KeyPart::public_key))
+    return *file;
+  if (asks_the_service(context)) {
+    const Json row = served_row(context.settings(), options);
+    return raw_key(row.value("algorithm", ""), KeyPart::public_key,
+                   from_hex(row.value("public_key", ""), "the service's answer"));
+  }
+  const ListedKey key = context.store().describe_without_waiting(context.find(options));
+  if (!key.record) throw Error(Reason::bad_key_store, key.problem);
+  return Key::of_reference(key.record->reference);
+}
+
 }  // namespace
+
+int run_key_public(const KeyOptions& options) {
+  KeyCommand context;
+  const auto form = static_cast<PublicForm>(std::ranges::find(kPublicFormNames, options.format) -
+                                            kPublicFormNames);
+  context.inputs(options).check_output(options.out);
+  const std::vector<uint8_t> bytes = public_key_as(public_key_of(context, options), form);
+  check_has_no_private_key(options.out);
+  write_atomically(options.out, bytes);
+  return 0;
+}
 
 int run_key_list(const KeyOptions& options) {
   KeyCommand context;
@@ -103,12 +132,10 @@ int run_key_list(const KeyOptions& options) {
 
 int run_key_show(const KeyOptions& options) {
   KeyCommand context;
-  const Settings& settings = context.settings();
   int status = 0;
   Json row;
   if (asks_the_service(context)) {
-    row = served_key(settings, KeyCommand::find_among(
-                                   options, [&] { return served_keys(settings); }, "the service"));
+    row = served_row(context.settings(), options);
   } else {
     const ListedKey key = context.store().describe(context.find(options));
     status = report_problem(key);

@@ -2,8 +2,6 @@
 
 #include <openssl/crypto.h>
 
-#include <iomanip>
-#include <iostream>
 #include <nlohmann/json.hpp>
 
 #include "cpu/core/contract/latch.h"
@@ -11,17 +9,13 @@
 #include "provider/base/handshake.h"
 #include "provider/cli/commands.h"
 #include "provider/cli/common/key_argument.h"
-#include "provider/cli/common/printable.h"
 #include "provider/cli/setup/handshake_probe.h"
+#include "provider/cli/setup/report.h"
 #include "provider/signing/runtime.h"
 #include "provider/wire/conversation.h"
 
 namespace hashgrove::cli {
 namespace {
-
-void row(const std::string& label, const std::string& value) {
-  std::cout << "  " << std::left << std::setw(16) << label << printable(value) << '\n';
-}
 
 // A back end takes its known-answer test before its first job.
 std::string try_out(Backend& backend, Family family) {
@@ -41,44 +35,45 @@ std::string health(Backend& backend) {
   return problem.empty() ? "passed" : "FAILED: " + problem;
 }
 
-void show_cpu(Engine& engine) {
+void show_cpu(Report& report, Engine& engine) {
   std::string names;
-  for (const std::string_view name : cpu::supported_isas()) names += std::string(name) + " ";
+  for (const std::string_view name : cpu::supported_isas())
+    names.append(names.empty() ? "" : " ").append(name);
   const auto describe = [](const cpu::UnitPair& units) {
     return std::string(units.bulk->name()) + " (serial steps: " + units.serial->name() + ")";
   };
-  std::cout << "CPU\n";
-  row("available", names);
-  row("SHA-256", describe(engine.cpu().isa().sha256));
-  row("SHA-512", describe(engine.cpu().isa().sha512));
-  row("Keccak", describe(engine.cpu().isa().keccak));
-  row("threads", std::to_string(engine.cpu().pool().threads()) + " of " +
-                     std::to_string(cpu::allowed_cpus()) + " allowed");
-  row("self-test", health(engine.cpu()));
+  report.section("CPU");
+  report.row("available", names);
+  report.row("SHA-256", describe(engine.cpu().isa().sha256));
+  report.row("SHA-512", describe(engine.cpu().isa().sha512));
+  report.row("Keccak", describe(engine.cpu().isa().keccak));
+  report.row("threads", std::to_string(engine.cpu().pool().threads()) + " of " +
+                            std::to_string(cpu::allowed_cpus()) + " allowed");
+  report.row("self-test", health(engine.cpu()));
 }
 
-void show_gpus(const Settings& settings, Engine& engine) {
-  std::cout << "GPU\n";
+void show_gpus(Report& report, const Settings& settings, Engine& engine) {
+  report.section("GPU");
   const GpuSurvey survey = survey_gpus(settings);
   Profile profile;
   if (survey.problem) {
-    row("none", survey.problem.text);
+    report.row("none", survey.problem.text);
   } else {
     for (const GpuInfo& gpu : survey.devices) {
-      row("device " + std::to_string(gpu.number),
-          std::string(gpu.name) + ", sm_" + std::to_string(10 * gpu.major + gpu.minor) + ", " +
-              std::to_string(gpu.multiprocessors) + " multiprocessors, " +
-              std::to_string(gpu.memory_bytes >> 20) + " MiB");
+      report.row("device " + std::to_string(gpu.number),
+                 std::string(gpu.name) + ", sm_" + std::to_string(10 * gpu.major + gpu.minor) +
+                     ", " + std::to_string(gpu.multiprocessors) + " multiprocessors, " +
+                     std::to_string(gpu.memory_bytes >> 20) + " MiB");
     }
-    row("self-test", health(engine.gpu()));
+    report.row("self-test", health(engine.gpu()));
     for (size_t i = 0; i < survey.devices.size(); ++i) {
       if (const char* problem = engine.gpu().card_problem(i))
-        row("device " + std::to_string(survey.devices[i].number),
-            std::string("out of service: ") + problem);
+        report.row("fault " + std::to_string(survey.devices[i].number),
+                   std::string("out of service: ") + problem);
     }
     profile = Profile::defaults(survey.devices, engine.cpu().pool().threads());
   }
-  row("profile", load_profile(profile_path(settings), profile));
+  report.row("profile", load_profile(profile_path(settings), profile));
 }
 
 struct ServiceState {
@@ -97,18 +92,18 @@ const char* remedy_for(const protocol::Problem* problem) {
   return "see the service's log, and restart it";
 }
 
-ServiceState show_service(const Settings& settings) {
+ServiceState show_service(Report& report, const Settings& settings) {
   if (settings.service.empty()) return {};
-  std::cout << "Service\n";
+  report.section("Service");
   try {
     const ServiceStatus status = query_service_status({settings.service, settings.service_users});
-    row("state", "answers on " + settings.service);
-    row("its GPU", nlohmann::json::parse(status.json).value("cuda", ""));
+    report.row("state", "answers on " + settings.service);
+    report.row("its GPU", nlohmann::json::parse(status.json).value("cuda", ""));
     if (!status.direct)
-      row("signs with", std::string("held keys only: ") + protocol::kNoSeeds.text);
+      report.row("signs with", std::string("held keys only: ") + protocol::kNoSeeds.text);
     return {"", status.direct};
   } catch (const ServiceFailure& failure) {
-    row("state", failure.what());
+    report.row("state", failure.what());
     return {failure.what(), true, remedy_for(failure.problem)};
   }
 }
@@ -136,7 +131,7 @@ const char* remedy_for(Reason reason, const ServiceState& service) {
 Verdict probe_key(const InfoOptions& options, const Settings& settings,
                   const ServiceState& service) {
   try {
-    const Key key = read_key_argument(options.key, options.passin, KeyPart::private_key).key;
+    const Key key = read_key_argument(options.key, options.passin, KeyPart::private_key);
     Runtime runtime(settings, nullptr);
     Keyring& keyring = runtime.keyring();
     keyring.check_user(key, geteuid());
@@ -160,7 +155,8 @@ Verdict probe_key(const InfoOptions& options, const Settings& settings,
 
 int run_info(const InfoOptions& options) {
   const ConfigFile file = ConfigFile::read();
-  std::cout << "Hashgrove " HASHGROVE_VERSION "\n";
+  Report report(options.json);
+  report.line("Hashgrove " HASHGROVE_VERSION, "version", HASHGROVE_VERSION);
   Settings settings;
   std::string settings_problem;
   try {
@@ -170,17 +166,16 @@ int run_info(const InfoOptions& options) {
   }
   {
     Engine engine(settings);
-    show_cpu(engine);
-    show_gpus(settings, engine);
+    show_cpu(report, engine);
+    show_gpus(report, settings, engine);
   }
-  const ServiceState service = show_service(settings);
-  std::cout << "Settings\n";
+  const ServiceState service = show_service(report, settings);
+  report.section("Settings");
   if (settings_problem.empty()) {
-    for (const auto& [name, value] : settings.describe())
-      row(name, value.empty() ? "(not set)" : value);
-    row("key store", open_key_store(settings)->location());
+    for (const auto& [name, value] : settings.describe()) report.row(name, value);
+    report.row("key store", open_key_store(settings)->location());
   } else {
-    row("error", settings_problem);
+    report.row("error", settings_problem);
   }
 
   Verdict verdict = probe(file);
@@ -200,19 +195,24 @@ int run_info(const InfoOptions& options) {
     partly = !further.problem.empty();
     if (partly) verdict = further;
   }
-  std::cout << "OpenSSL\n";
-  row("library", OpenSSL_version(OPENSSL_VERSION));
-  row("configuration",
-      file.path + (file.program.empty() ? "" : ", for " + file.program + " alone"));
-  row("TLS", tls_support(settings));
-  if (verdict.problem.empty()) {
-    std::cout << "\nOpenSSL signs through Hashgrove: yes, on the " << verdict.place
-              << " back end\n";
+  report.section("OpenSSL");
+  report.row("library", OpenSSL_version(OPENSSL_VERSION));
+  report.row("configuration",
+             file.path + (file.program.empty() ? "" : ", for " + file.program + " alone"));
+  report.row("TLS", tls_support(settings));
+  report.end_section();
+  const bool signs = verdict.problem.empty();
+  const std::string answer = signs    ? "yes, on the " + verdict.place + " back end"
+                             : partly ? "not as configured"
+                                      : "no";
+  report.line("\nOpenSSL signs through Hashgrove: " + answer, "signs", signs);
+  if (signs) {
+    report.line("", "backend", verdict.place);
   } else {
-    std::cout << "\nOpenSSL signs through Hashgrove: " << (partly ? "not as configured\n" : "no\n");
-    row("why", verdict.problem);
-    row("to mend it", verdict.remedy);
+    report.row("why", verdict.problem);
+    report.row("to mend it", verdict.remedy);
   }
+  report.finish();
   if (!settings_problem.empty()) return kExitError;
   return options.check && !verdict.problem.empty() ? kExitNegative : 0;
 }

@@ -36,6 +36,7 @@ struct Option {
 struct Command {
   const char* name;
   const char* summary;
+  const char* example;  // one or more lines
   std::vector<Option> options;
   int (*run)() = nullptr;
   std::vector<Command> subcommands;

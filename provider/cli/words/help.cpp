@@ -78,6 +78,9 @@ std::string help_text(const Command& command, const std::string& path) {
   if (!command.subcommands.empty()) text += "\nSubcommands:\n";
   for (const Command& subcommand : command.subcommands)
     text += help_row(subcommand.name, subcommand.summary);
+  text += "\nExample:\n";
+  std::istringstream lines(command.example);
+  for (std::string line; std::getline(lines, line);) text += "  " + line + '\n';
   return text;
 }
 

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <charconv>
 
+#include "provider/base/nearest.h"
+
 namespace hashgrove::cli {
 namespace {
 
@@ -53,7 +55,8 @@ struct Assignment {
       std::string choices;
       for (const std::string_view choice : option.choices)
         choices.append(choices.empty() ? "" : ", ").append(choice);
-      refuse(value, "one of " + choices);
+      refuse(value, "one of " + choices +
+                        did_you_mean(value, {option.choices.begin(), option.choices.end()}));
     }
     std::visit(*this, option.target);
   }
@@ -138,7 +141,11 @@ class WordReader {
       wants_help_ = true;
     } else if (index >= options_.size() ||
                !(is(options_[index].name) || is(options_[index].alias))) {
-      throw UsageError("there is no option '" + name + "'");
+      Words names = {"--help"};
+      for (const Option& option : options_) {
+        if (option.name != nullptr) names.emplace_back(option.name);
+      }
+      throw UsageError("there is no option '" + name + "'" + did_you_mean(name, names));
     } else if (failed) {
       throw UsageError(name + (code == ':' ? " needs a value" : " takes no value"));
     } else {
@@ -191,6 +198,17 @@ class WordReader {
   bool wants_help_ = false;
 };
 
+// It may belong to a group, as in `hashgrove list`.
+std::string nearest_command(const Command& group, const std::string& name) {
+  Words names;
+  for (const Command& command : group.subcommands) {
+    names.emplace_back(command.name);
+    if (std::ranges::count(command.subcommands, name, &Command::name) != 0)
+      return "; did you mean " + names.back() + " " + name + "?";
+  }
+  return did_you_mean(name, names);
+}
+
 }  // namespace
 
 void Invocation::parse(std::span<char*> words) {
@@ -203,7 +221,8 @@ void Invocation::parse(std::span<char*> words) {
     if (words.empty()) return;
     const std::string name = words[0];
     const auto named = std::ranges::find(command->subcommands, name, &Command::name);
-    if (named == command->subcommands.end()) throw UsageError("there is no command '" + name + "'");
+    if (named == command->subcommands.end())
+      throw UsageError("there is no command '" + name + "'" + nearest_command(*command, name));
     command = &*named;
     path += " " + name;
   }

@@ -2,7 +2,7 @@
 
 from cryptography.exceptions import InvalidSignature
 
-from hashgrove import x509
+from hashgrove import _library, x509
 from hashgrove._errors import (
     Error,
     FaultDetected,
@@ -29,6 +29,8 @@ from hashgrove._keys import (
 )
 from hashgrove._library import configure, counter
 
+__version__ = _library.version()
+
 __all__ = [
     "Error",
     "FaultDetected",
@@ -46,6 +48,7 @@ __all__ = [
     "WrongIssuer",
     "WrongKey",
     "WrongPassword",
+    "__version__",
     "configure",
     "counter",
     "generate_private_key",

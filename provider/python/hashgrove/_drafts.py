@@ -4,6 +4,7 @@ cryptography has no way to sign with a foreign key. So it encodes each builder u
 stand-in key, and the fields that name the signer are then replaced.
 """
 
+import base64
 import copy
 import datetime
 from collections.abc import Callable
@@ -66,6 +67,20 @@ class Signer:
             self._identifier = _extension(certificate, x509.SubjectKeyIdentifier)
 
     @cached_property
+    def _key_infos(self) -> list[bytes]:
+        """An XMSS or HSS key may be in a certificate as Botan and Bouncy Castle write it."""
+        if self.key.algorithm.startswith("SLH-DSA"):
+            return [self.key_info]
+        legacy = b"".join(self.key.export("legacy").splitlines()[1:-1])
+        return [self.key_info, base64.b64decode(legacy)]
+
+    @cached_property
+    def identifiers(self) -> set[bytes]:
+        """Those by which a signed object may name the key's algorithm."""
+        infos = (decode_der(_structures.SubjectPublicKeyInfo, each) for each in self._key_infos)
+        return {encode_der(info.algorithm) for info in infos}
+
+    @cached_property
     def _responder_by_key(self) -> TLV:
         key_hash = x509.SubjectKeyIdentifier.from_public_key(self.key).digest
         return decode_der(list[TLV], encode_der(_structures.ResponderByKey(key_hash=key_hash)))[0]
@@ -83,7 +98,7 @@ class Signer:
                 raise WrongIssuer("its authority key identifier is not the issuer's")
 
     def _check_key(self, certificate: x509.Certificate, role: str) -> None:
-        if key_info(certificate) != self.key_info:
+        if key_info(certificate) not in self._key_infos:
             name = certificate.subject.rfc4514_string()
             raise WrongKey(f"the key is not the one in the certificate of the {role} {name!r}")
 

@@ -2,7 +2,7 @@
 
 import mmap
 from collections.abc import Callable, Iterable, Iterator, Sized
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.x448 import X448PublicKey
@@ -21,6 +21,16 @@ from hashgrove._items import Buffer, Packer, as_bytes, as_bytes_or_failure
 from hashgrove._native import ffi, lib
 
 _PROGRESS_SECONDS = 0.2
+_HSS_PREFIX_BYTES = 4
+_PUBLIC_FORMATS = {
+    "pem": lib.HASHGROVE_PEM,
+    "der": lib.HASHGROVE_DER,
+    "raw": lib.HASHGROVE_RAW,
+    "lms": lib.HASHGROVE_LMS,
+    "c": lib.HASHGROVE_C_ARRAY,
+    "legacy": lib.HASHGROVE_LEGACY_PEM,
+}
+SignatureFormat = Literal["raw", "lms"]
 
 
 def _many(items: object, what: str) -> None:
@@ -62,6 +72,10 @@ class _Key:
     def __deepcopy__(self, memo: object) -> Self:
         return self
 
+    def _packer(self, context: Buffer | None, flags: int) -> Packer:
+        is_bare = flags & lib.HASHGROVE_BARE_LMS
+        return Packer(context, self.signature_size - (_HSS_PREFIX_BYTES if is_bare else 0))
+
     def _save(self, part: int, file_format: int, password: bytes | None = None) -> bytes:
         out = ffi.new("uint8_t[]", lib.HASHGROVE_MAX_SAVED_KEY)
         size = ffi.new("size_t*", len(out))
@@ -78,7 +92,7 @@ class _Key:
 class PublicKey(_Key, X448PublicKey):
     @classmethod
     def from_public_bytes(cls, data: Buffer, algorithm: str = "") -> "PublicKey":
-        """Takes what public_bytes_raw() gives, which does not say its algorithm."""
+        """Takes what public_bytes_raw() gives, which does not say its algorithm, or bare "LMS"."""
         return cls(_import(algorithm, lib.HASHGROVE_PUBLIC, data))
 
     def public_bytes(self, encoding: Encoding, format: PublicFormat) -> bytes:
@@ -87,6 +101,21 @@ class PublicKey(_Key, X448PublicKey):
 
     def public_bytes_raw(self) -> bytes:
         return self._save(lib.HASHGROVE_PUBLIC, lib.HASHGROVE_RAW)
+
+    def export(self, format: str = "pem") -> bytes:
+        """As `hashgrove key public` writes it: pem, der, raw, lms, c or legacy."""
+        if format not in _PUBLIC_FORMATS:
+            raise InvalidArgument(f"the format is one of {', '.join(_PUBLIC_FORMATS)}")
+        return self._save(lib.HASHGROVE_PUBLIC, _PUBLIC_FORMATS[format])
+
+    def signature_index(self, signature: Buffer, *, format: SignatureFormat = "raw") -> int:
+        """The index that an XMSS or LMS signature says it has used. This does not verify it."""
+        data, index = as_bytes(signature, "the signature"), ffi.new("uint64_t*")
+        flags = _flags(format=format)
+        _check_verdict(
+            lib.hashgrove_key_signature_index(self._handle, flags, data, len(data), index)
+        )
+        return int(index[0])
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, PublicKey):
@@ -107,14 +136,15 @@ class PublicKey(_Key, X448PublicKey):
         context: Buffer | None = None,
         *,
         prehashed: bool = False,
+        format: SignatureFormat = "raw",
     ) -> None:
         """Raises InvalidSignature unless the signature is valid."""
-        fields, _, _ = Packer(context, self.signature_size).claim(signature, data)
-        item, flags = ffi.new("hashgrove_verify_item*", fields), _flags(prehashed=prehashed)
-        result = lib.hashgrove_key_verify(_library.engine(), self._handle, flags, item, 1, ffi.NULL)
-        if result == lib.HASHGROVE_BAD_SIGNATURE:
-            raise InvalidSignature(_library.last_error())
-        _library.check(result)
+        flags = _flags(prehashed=prehashed, format=format)
+        fields, _, _ = self._packer(context, flags).claim(signature, data)
+        item = ffi.new("hashgrove_verify_item*", fields)
+        _check_verdict(
+            lib.hashgrove_key_verify(_library.engine(), self._handle, flags, item, 1, ffi.NULL)
+        )
 
     def verify_many(
         self,
@@ -123,6 +153,7 @@ class PublicKey(_Key, X448PublicKey):
         context: Buffer | None = None,
         *,
         prehashed: bool = False,
+        format: SignatureFormat = "raw",
     ) -> list[bool | ItemError]:
         """For each signature: True, False, or an ItemError if it could not be checked."""
         _many(signatures, "signatures")
@@ -132,18 +163,19 @@ class PublicKey(_Key, X448PublicKey):
             raise InvalidArgument(f"there are {sizes[0]} signatures for {sizes[1]} messages")
         # Drawing a message may overwrite its signature.
         copies = (as_bytes_or_failure(signature, "a signature") for signature in signatures)
-        return list(self._verify_each(zip(copies, messages, strict=True), context, prehashed))
+        flags = _flags(prehashed=prehashed, format=format)
+        return list(self._verify_each(zip(copies, messages, strict=True), context, flags))
 
     def _verify_each(
         self,
         claims: Iterable[tuple[object, object]],
         context: Buffer | None = None,
-        prehashed: bool = False,
+        flags: int = 0,
     ) -> Iterator[bool | ItemError]:
-        engine, flags = _library.engine(), _flags(prehashed=prehashed)
+        engine = _library.engine()
         return _batches.run(
             claims,
-            Packer(context, self.signature_size).claim,
+            self._packer(context, flags).claim,
             "hashgrove_verify_item",
             lambda items, watch: lib.hashgrove_key_verify(
                 engine, self._handle, flags, items, len(items), watch
@@ -233,17 +265,19 @@ class PrivateKey(_Key):
         *,
         deterministic: bool = False,
         prehashed: bool = False,
+        format: SignatureFormat = "raw",
     ) -> bytes:
         """With `prehashed`, a pre-hash key takes the message's digest."""
         if self.is_held:  # its holder may take long, and Ctrl-C should get through
             (result,) = self.sign_many(
-                [data], context, deterministic=deterministic, prehashed=prehashed
+                [data], context, deterministic=deterministic, prehashed=prehashed, format=format
             )
             if isinstance(result, ItemError):
                 raise result.cause
             return result
-        fields, signature, _ = Packer(context, self.signature_size).request(data)
-        item, flags = ffi.new("hashgrove_sign_item*", fields), _flags(deterministic, prehashed)
+        flags = _flags(deterministic, prehashed, format)
+        fields, signature, _ = self._packer(context, flags).request(data)
+        item = ffi.new("hashgrove_sign_item*", fields)
         _library.check(
             lib.hashgrove_key_sign(_library.engine(), self._handle, flags, item, 1, ffi.NULL)
         )
@@ -256,10 +290,13 @@ class PrivateKey(_Key):
         *,
         deterministic: bool = False,
         prehashed: bool = False,
+        format: SignatureFormat = "raw",
     ) -> list[bytes | ItemError]:
         """For each message: its signature, or an ItemError."""
         return list(
-            self.sign_each(messages, context, deterministic=deterministic, prehashed=prehashed)
+            self.sign_each(
+                messages, context, deterministic=deterministic, prehashed=prehashed, format=format
+            )
         )
 
     def sign_each(
@@ -269,10 +306,11 @@ class PrivateKey(_Key):
         *,
         deterministic: bool = False,
         prehashed: bool = False,
+        format: SignatureFormat = "raw",
     ) -> Iterator[bytes | ItemError]:
         """As sign_many(), but it yields each result in turn, and reads only a little ahead."""
         _many(messages, "messages")
-        return self._sign_each(zip(messages), context, _flags(deterministic, prehashed))
+        return self._sign_each(zip(messages), context, _flags(deterministic, prehashed, format))
 
     def _sign_each(
         self, requests: Iterable[tuple[object, ...]], context: Buffer | None = None, flags: int = 0
@@ -281,7 +319,7 @@ class PrivateKey(_Key):
         engine = _library.engine()
         return _batches.run(
             requests,
-            Packer(context, self.signature_size).request,
+            self._packer(context, flags).request,
             "hashgrove_sign_item",
             lambda items, watch: lib.hashgrove_key_sign(
                 engine, self._handle, flags, items, len(items), watch
@@ -291,10 +329,20 @@ class PrivateKey(_Key):
         )
 
 
-def _flags(deterministic: bool = False, prehashed: bool = False) -> int:
-    return (lib.HASHGROVE_DETERMINISTIC if deterministic else 0) | (
-        lib.HASHGROVE_DIGEST if prehashed else 0
+def _flags(deterministic: bool = False, prehashed: bool = False, format: str = "raw") -> int:
+    if format not in ("raw", "lms"):
+        raise InvalidArgument("a signature's format is raw or lms")
+    return int(
+        lib.HASHGROVE_DETERMINISTIC * bool(deterministic)
+        | lib.HASHGROVE_DIGEST * bool(prehashed)
+        | lib.HASHGROVE_BARE_LMS * (format == "lms")
     )
+
+
+def _check_verdict(result: int) -> None:
+    if result == lib.HASHGROVE_BAD_SIGNATURE:
+        raise InvalidSignature(_library.last_error())
+    _library.check(result)
 
 
 def _import(algorithm: str, part: int, data: Buffer) -> Any:

@@ -93,3 +93,7 @@ def counter(name: str) -> int:
     value = ffi.new("uint64_t*")
     check(lib.hashgrove_counter(engine(), c_string(name), value))
     return int(value[0])
+
+
+def version() -> str:
+    return text(lib.hashgrove_version())

@@ -216,7 +216,8 @@ def _claim(signed: object, signer: Signer) -> tuple[bytes, bytes]:
         content, fields = issued_fields(signed)
         signer.check_issuer(signed, content, fields.issuer)
         algorithms.append(fields.algorithm)
-    if any(encode_der(each) != encode_der(signer.algorithm) for each in algorithms):
+    named = {encode_der(each) for each in algorithms}
+    if len(named) > 1 or not named <= signer.identifiers:
         raise WrongIssuer(f"its signature's algorithm is not the issuer's {signer.key.algorithm}")
     whole_bytes = parts.signature.padding_bits() == 0
     return parts.signature.as_bytes() if whole_bytes else b"", encode_der(parts.content)
