@@ -59,7 +59,7 @@ class KnownAnswers : public OnEachBackend {
 };
 
 TEST_P(KnownAnswers, OfTheProject) {
-  const auto records = read_records(source_path("test/answers.jsonl"));
+  const auto records = read_records(source_path("test/data/answers.jsonl"));
   ASSERT_EQ(records.size(), 2 * kSetCount);
   check_all(records);
 }

@@ -64,7 +64,7 @@ TEST_F(CApi, GivesAResultForEachItem) {
 }
 
 TEST_F(CApi, MatchesTheProjectsKnownAnswers) {
-  for (const nlohmann::json& record : read_records(source_path("test/answers.jsonl"))) {
+  for (const nlohmann::json& record : read_records(source_path("test/data/answers.jsonl"))) {
     if (record["set"] != hashgrove_set_name(kSet)) continue;
     const Blob key = from_hex(record["sk"]);
     if (record["op"] == "keygen") {

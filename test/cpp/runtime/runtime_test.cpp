@@ -59,7 +59,7 @@ using Profiles = Scratch;
 
 TEST_F(Profiles, Version1StillOpens) {
   std::stringstream text;
-  text << std::ifstream(source_path("test/profile-v1.json")).rdbuf();
+  text << std::ifstream(source_path("test/data/profile-v1.json")).rdbuf();
   for (const std::string& saved : {text.str(), "\xef\xbb\xbf" + text.str() + "\r\n"}) {
     const Profile profile = Profile::parse(saved);
     EXPECT_EQ(profile.shape.batch_work, 512U);
