@@ -55,8 +55,7 @@ typedef enum hashgrove_result {
 #define HASHGROVE_DETERMINISTIC 1U /* no fresh randomness in the signature */
 #define HASHGROVE_RAW_MESSAGE 2U   /* the message is M' already; there is no context */
 #define HASHGROVE_DIGEST 4U        /* for a pre-hash key: the message is its digest already */
-#define HASHGROVE_BARE_LMS \
-  16U /* an LMS signature lacks HSS's first 4 bytes, and is that much shorter */
+#define HASHGROVE_BARE_LMS 16U     /* an LMS signature is without its first 4 bytes */
 /* The flag for hashgrove_key_generate(). */
 #define HASHGROVE_HELD 8U /* the key goes into the key store, and the caller gets a reference */
 

@@ -1,5 +1,6 @@
 #include "provider/base/line_log.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -48,6 +49,16 @@ void LineLog::append(std::string line) const {
 // A pipe or a socket cannot be synced, and its reader answers for it.
 void LineLog::sync() const {
   if (fdatasync(descriptor()) != 0 && errno != EINVAL) throw_system_error("writing " + name_);
+}
+
+void LineLog::make_room(size_t lines) const {
+  constexpr size_t kLineBytes = 512;
+  const off_t end = lseek(descriptor(), 0, SEEK_END);
+  if (fallocate(descriptor(), FALLOC_FL_KEEP_SIZE, end, static_cast<off_t>(lines * kLineBytes)) !=
+          0 &&
+      (errno == ENOSPC || errno == EDQUOT)) {
+    throw_system_error("writing " + name_);
+  }
 }
 
 std::string time_for_log() {

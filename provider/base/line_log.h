@@ -17,6 +17,8 @@ class LineLog {
   // Adds the line's end. If it throws, the file is as it was.
   void append(std::string line) const;
   void sync() const;
+  // Throws if the disk has no room for so many lines.
+  void make_room(size_t lines) const;
 
  private:
   Descriptor file_;

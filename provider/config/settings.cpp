@@ -15,6 +15,7 @@
 #include "cpu/lanes/isa.h"
 #include "provider/base/algorithm.h"
 #include "provider/base/error.h"
+#include "provider/base/nearest.h"
 
 namespace hashgrove {
 namespace {
@@ -273,8 +274,10 @@ void Settings::set(const std::string& name, const std::string& value, WrittenIn 
   const auto* field = std::find_if(std::begin(kFields), std::end(kFields),
                                    [&](const Field& f) { return name == f.name; });
   if (field == std::end(kFields)) {
-    throw Error(Reason::invalid_setting,
-                "unknown name '" + name + "'; the settings are " + join(names()));
+    const auto known = names();
+    throw Error(Reason::invalid_setting, "unknown name '" + name + "'; the settings are " +
+                                             join(known) +
+                                             did_you_mean(name, {known.begin(), known.end()}));
   }
   try {
     field->parse(*this, field->resolve != nullptr ? field->resolve(value, where) : value);

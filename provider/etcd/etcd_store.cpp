@@ -7,6 +7,7 @@
 #include "provider/store/folder_store.h"
 #include "provider/store/key_entry.h"
 #include "provider/store/key_rules.h"
+#include "provider/store/witness.h"
 
 namespace hashgrove::etcd {
 namespace {
@@ -192,6 +193,7 @@ bool EtcdStore::is_current(const Loaded& loaded) const {
 std::vector<uint64_t> EtcdStore::take_indices(const KeyRecord& key, Demand demand) const {
   if (const std::string problem = why_out_of_touch(); !problem.empty())
     throw Error(Reason::bad_key_store, "no index can be reserved: " + problem);
+  if (demand.most > 1) Witness::of(mirror().local().open(), true).make_room_in_log(demand.most);
   std::vector<uint64_t> indices;
   shared_->mirror.change_ranges(key, wanted_, Mirror::Damage::refuse,
                                 [&](Transaction& transaction, SharedRanges& shared) {

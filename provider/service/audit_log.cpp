@@ -71,6 +71,11 @@ void AuditLog::write(const User& user, std::span<const Subject> subjects, const 
   }
 }
 
+void AuditLog::make_room(size_t lines) {
+  const std::lock_guard lock(mutex_);
+  if (log_) log_->make_room(lines);
+}
+
 void AuditLog::check_works(const User& user) {
   if (failing_) write(user, std::array{Subject{.tall = true}}, "resumed", nullptr);
 }

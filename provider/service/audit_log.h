@@ -33,6 +33,7 @@ class AuditLog {
              const char* refusal);
   // After a failure, it throws unless a line can be written again.
   void check_works(const User& user);
+  void make_room(size_t lines);
   void reopen();
 
  private:

@@ -30,6 +30,7 @@ class HeldKeys {
   // For a client that is not served at all. It leaves a line a second for each user.
   void record_turned_away(const User& user, const char* cause) noexcept;
   void check_log_works(const User& user) { audit_.check_works(user); }
+  void make_room_in_log(size_t lines) { audit_.make_room(lines); }
   void reopen_log() { audit_.reopen(); }
 
   // As JSON, as many of the keys that the user may sign with as fit a response.

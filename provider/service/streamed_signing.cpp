@@ -34,6 +34,7 @@ void StreamedSigning::sign() {
   std::optional<Charge> charge;
   if (request_.message_bytes != 0) {
     if (!algorithm.tall()) throw Error(Reason::invalid_parameter, "only a tall key takes a list");
+    keys.make_room_in_log(count);
     wait_for_memory();
     charge.emplace(link_.memory, kMaxListBytes + count * (sizeof(Signing) + 2 * size));
   }

@@ -265,7 +265,7 @@ class TallItems final : BatchItem {
 size_t sign_in_groups(Run& run) {
   size_t next = 0;
   while (next < run.count && !run.system_failed && run.keep_going_at(static_cast<double>(next))) {
-    const size_t count = std::min(Signings::kMost, run.count - next);
+    const size_t count = std::min(run.batch.group_size(), run.count - next);
     TallItems(run, next, count).sign_all();
     next += count;
   }

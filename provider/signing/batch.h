@@ -30,7 +30,9 @@ class Batch {
 
   // Whether an item may take long to read, so that each should have a thread to itself.
   virtual bool reads_slowly() const { return false; }
-  // Whether a key with too few signatures left makes none. It holds for each Signings::kMost.
+  // For a tall key: how many items take their indices at once, all of which one failure can waste,
+  // and whether such a group gets no signature if the key has too few left.
+  virtual size_t group_size() const { return Signings::kMost; }
   virtual bool all_or_none() const { return false; }
   // Each item ends in succeed(), or else in fail(), as it does if either of the others throws. A
   // signature that does not verify fails as Reason::bad_signature.

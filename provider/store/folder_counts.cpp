@@ -110,6 +110,7 @@ std::vector<uint64_t> FolderStore::take_indices(const KeyRecord& key, Demand dem
   TallCount count(folder, key, &change);
   Ranges ranges = count.usable_ranges();
   std::vector<uint64_t> indices = take_from(ranges, key, demand);
+  if (indices.size() > 1) Witness::of(folder, true).make_room_in_log(indices.size());
   // Its caller may have left while it waited for the locks.
   if (wanted_ && !wanted_()) throw Error(Reason::cancelled);
   count.write(ranges);

@@ -6,8 +6,6 @@
 
 #include <filesystem>
 
-#include "provider/base/line_log.h"
-
 namespace hashgrove {
 namespace {
 
@@ -100,9 +98,9 @@ void Witness::commit(const Descriptor& subject) const {
   if (fsync(subject.get()) != 0) fail();
 }
 
-void Witness::log(const std::string& line) const {
+// Under the lock.
+LineLog Witness::open_log() const {
   const std::string name = path_ + "/" + kLogFile;
-  std::optional<FileLock> lock(std::in_place, folder_, LOCK_EX, path_, store_->wanted());
   Descriptor file(
       openat(folder_.get(), kLogFile, O_RDWR | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
   if (!file && errno != ENOENT) throw_system_error("opening " + name);
@@ -111,7 +109,17 @@ void Witness::log(const std::string& line) const {
     if (renameat(folder_.get(), "unfinished", folder_.get(), kLogFile) != 0) fail();
     commit(folder_);
   }
-  const LineLog lines(std::move(file), name);
+  return {std::move(file), name};
+}
+
+void Witness::make_room_in_log(size_t lines) const {
+  const FileLock lock(folder_, LOCK_EX, path_, store_->wanted());
+  open_log().make_room(lines);
+}
+
+void Witness::log(const std::string& line) const {
+  std::optional<FileLock> lock(std::in_place, folder_, LOCK_EX, path_, store_->wanted());
+  const LineLog lines = open_log();
   lines.append(line);
   lock.reset();  // so that one sync can serve several writers
   lines.sync();

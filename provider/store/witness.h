@@ -3,6 +3,7 @@
 // unpacking an archive adds names and removes none. It has the store's log too.
 #pragma once
 
+#include "provider/base/line_log.h"
 #include "provider/store/store_folder.h"
 
 namespace hashgrove {
@@ -28,8 +29,11 @@ class Witness {
 
   // Appends a line to the log, and syncs it.
   void log(const std::string& line) const;
+  // Before many indices are taken, which a log that fails would all waste.
+  void make_room_in_log(size_t lines) const;
 
  private:
+  LineLog open_log() const;
   Witness(const StoreFolder& store, std::string path, Descriptor folder)
       : store_(&store), path_(std::move(path)), folder_(std::move(folder)) {}
 

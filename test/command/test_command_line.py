@@ -1,6 +1,10 @@
 """How `hashgrove` reads its words."""
 
-from key_tool import FAST
+import json
+import re
+
+from key_tool import FAST, LMS, XMSS
+from python_package import hashgrove
 
 
 def test_a_wrong_command_line_names_its_fault(tool):
@@ -58,3 +62,64 @@ def test_a_list_may_be_spelt_in_several_ways(tool):
         assert "7001," not in tool("key list").stdout
     config = tool("config --set threads=3 cache_mib=4 --set profile=/a,b").stdout
     assert "threads = 3\ncache_mib = 4\nprofile = /a,b\n" in config
+
+
+def test_an_unknown_word_is_named_with_the_nearest(tool):
+    tool.new(FAST, "release.ref")
+    for words, nearest in {
+        "sing": "sign",
+        "verfy": "verify",
+        "algo": "algorithms",
+        "list": "key list",
+        "key lsit": "list",
+        "sign --kye a b": "--key",
+        "info --che": "--check",
+        "key public release --format lsm": "lms",
+        "key show relase": "release",
+        "key new --out a --algorithm SLH-DSA-SHA2-128": "SLH-DSA-SHA2-128s",
+        "key new --out a --algorithm shake-256g": "SLH-DSA-SHAKE-256s",
+        "key new --out a --algorithm XMSS_SHA2_10_256": "XMSS-SHA2_10_256",
+        "config --set treads=1": "threads",
+    }.items():
+        assert f"did you mean {nearest}?" in tool.error(words), words
+    assert "did you mean" not in tool.error("xylophone")
+
+
+def test_each_help_has_an_example_that_the_command_understands(tool):
+    paths, examples = [""], []
+    for path in paths:
+        before, example = tool(f"{path} --help").stdout.split("\nExample:\n")
+        assert f"hashgrove {path}".strip() in example
+        subcommands = before.partition("Subcommands:")[2]
+        paths += [f"{path} {name}".strip() for name in re.findall(r"(?m)^  (\w+)", subcommands)]
+        examples += [(path, line) for line in example.splitlines() if not subcommands]
+    assert len(paths) > 25
+    for path, line in examples:
+        known = tool(f"{path} --help").stdout.partition("Example:")[0]
+        assert all(
+            f"{option} " in known or f"{option}]" in known
+            for option in re.findall(r"--[a-z-]+", line)
+        ), line
+
+
+def test_algorithms_lists_what_key_new_makes(tool):
+    rows = {row["name"]: row for row in json.loads(tool("algorithms --json").stdout)}
+    assert [line.split()[0] for line in tool("algorithms").stdout.splitlines()[1:123]] == list(rows)
+    for name, tls in ((FAST, True), (f"{FAST}-WITH-SHA256", False), (LMS, False), (XMSS, False)):
+        tool.new(name)
+        key = json.loads(tool("key show key.ref --json").stdout)
+        assert rows[name]["public_key_bytes"] == len(key["public_key"]) // 2
+        assert rows[name]["signature_bytes"] == len(tool.sign())
+        assert (rows[name]["signatures"], rows[name]["tls"]) == (key["left"], tls)
+
+
+def test_info_in_json(tool, system):
+    report = json.loads(tool("info --json --check", env=system.env).stdout)
+    assert report["signs"] and report["cpu"]["self_test"] == "passed"
+    assert (report["settings"]["fault_check"], report["settings"]["service"]) == ("on", None)
+    assert tool("--version").stdout == f"hashgrove {report['version']}\n"
+    assert report["version"] == hashgrove.__version__
+    report = json.loads(
+        tool("info --json --check", env={"OPENSSL_CONF": "/dev/null"}, status=1).stdout
+    )
+    assert not report["signs"] and "hashgrove enable" in report["to_mend_it"]

@@ -8,8 +8,9 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.error import HTTPError
 from urllib.request import ProxyHandler, build_opener
 
 import pytest
@@ -18,6 +19,8 @@ from etcd_bench import add_fillers
 from etcd_lab import Etcd, Signer, etcdctl
 from key_tool import FAST, LMS, KeyTool
 from lab import ROOT, frozen, run, wait_for
+from service_site import Site
+from wire import CHANGED, PIECE, SIGN_STREAMED, held, pieces
 
 LARGER = "LMS_SHA256_M24_H10/LMOTS_SHA256_N24_W2"
 SIGN = "sign --key key.ref file"
@@ -189,6 +192,42 @@ def test_a_signer_that_is_rolled_back_repeats_nothing(one, tmp_path):
     assert one.index() == 1
 
 
+def test_a_signer_keeps_no_index_that_its_memory_could_use_again(one, two):
+    one.new("LMS_SHA256_M24_H10/LMOTS_SHA256_N24_W1")
+    two.reference("key")
+    with one.serving():
+        for _ in range(40):
+            one(SIGN, env=one.client)
+        assert [two.index(), one.index(env=one.client), two.index()] == [40, 41, 42]
+
+
+def test_a_message_is_settled_before_its_index_is_taken(lab, etcd):
+    """A signer that is resumed twice from one snapshot can then only repeat a signature."""
+    signer = Signer(etcd, "signer")
+    signer.new(LMS)
+    key, site = bytes.fromhex(signer.only_key()["id"]), Site(lab)
+    lab.socket = signer.socket
+    with signer.serving(), site.conversation() as exchange:
+        assert exchange(held(SIGN_STREAMED, key))[0] == PIECE
+        assert signer.only_key()["signatures"] == 0
+        assert exchange(pieces(b"one"))[0] == PIECE
+        assert signer.only_key()["signatures"] == 1
+        assert exchange(pieces(b"another"))[2][0] == CHANGED
+
+
+@pytest.mark.full
+def test_a_real_sp_800_230_key_shares_its_count(one, two, tmp_path):
+    shutil.copytree(ROOT / "test/data/store-v1/keys", tmp_path / "keys")
+    run("chmod", "-R", "go=", tmp_path / "keys")
+    old = KeyTool(tmp_path)
+    old("key export --take 1 --passout pass:a --out one.pem", ROOT / "test/data/store-v1/draft.ref")
+    one("key import --key ../one.pem --passin pass:a --out key.ref", timeout=3000)
+    two.reference("key")
+    with one.serving():
+        one.sign(env=one.client)
+    assert "is spent" in two.error(SIGN)
+
+
 @contextmanager
 def gateway(answer):
     """`answer` takes a request's body, and gives one back or None to hang up."""
@@ -202,6 +241,32 @@ def gateway(answer):
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield f"http://127.0.0.1:{server.server_port}"
         server.shutdown()
+
+
+@pytest.mark.parametrize("compacted", [False, True])
+def test_a_restore_is_noticed_with_no_gap_in_time_or_revision(etcd, one, two, compacted):
+    cluster = etcd
+
+    def forward(request):
+        with suppress(HTTPError):
+            return build_opener(ProxyHandler({})).open(f"{cluster.url}/v3/kv/txn", request).read()
+
+    one.new(LMS)
+    etcd.snapshot()
+    with gateway(forward) as url, closing(Etcd(two.folder)) as copy:
+        one.env["HASHGROVE_KEYS"] = f"etcd:{url},{copy.url}"
+        with one.serving():
+            one.new(FAST, "later.ref")
+            shutil.copy(etcd.folder / "snapshot", copy.folder)
+            copy.data.mkdir()
+            copy.restore()
+            while copy.revision() < etcd.revision() + compacted:
+                copy.call("put", key=b"other", value=b"a")
+            if compacted:
+                etcdctl("--endpoints", copy.url, "compact", copy.revision())
+            cluster = copy
+            wait_for(lambda: len(copy.entries("hashgrove/store/key/")) == 2, "the later key")
+            assert "hashgrove key adopt" in one.error(SIGN, env=one.client)
 
 
 def test_a_transaction_whose_answer_is_lost(etcd, one):

@@ -28,7 +28,7 @@ void run(Bytes input) {
                            0, 0, 0, small(2, 26),
                            0, 0, 0, small(3, 18)};
   const Bytes rest = input.subspan(4);
-  for (const size_t key_size : {52, 60, 68}) {
+  for (const size_t key_size : {52, 60, 68, 132}) {
     const std::vector<uint8_t> key = padded(start, key_size);
     const KeySet named = set_of_public_key(scheme, key);
     insist(named.set.has_value() != (named.problem != nullptr));

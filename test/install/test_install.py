@@ -72,7 +72,7 @@ def test_only_public_symbols_are_exported_and_binaries_are_hardened(installed):
         assert "RWE" not in headers
 
 
-def test_the_manual_and_completion_know_every_command_and_option(installed):
+def test_the_manual_and_completion_know_every_command_and_option(installed, tool):
     command = installed / "bin/hashgrove"
     manual = (installed / "share/man/man1/hashgrove.1").read_text().replace("\\-", "-")
 
@@ -82,11 +82,23 @@ def test_the_manual_and_completion_know_every_command_and_option(installed):
             '"$1"; echo "${COMPREPLY[@]}"'
         )
         completion = installed / "share/bash-completion/completions/hashgrove"
-        return run("bash", "-c", script, "-", completion, command, *words).stdout.split()
+        return run(
+            "bash", "-c", script, "-", completion, command, *words, env=tool.env, cwd=tool.folder
+        ).stdout.split()
 
     released = {"bench", "config", "info", "serve", "sign", "status", "tune", "verify"}
     assert set(complete("")) >= released | {"enable", "disable", "key"}
     assert complete("status", "--p") == ["--prometheus"]
+    assert complete("key", "new", "--algorithm", "XMSS-SHA2_20") == [
+        "XMSS-SHA2_20_256",
+        "XMSS-SHA2_20_192",
+    ]
+    for label in ("release", "$(touch${IFS}ran)"):
+        tool("key new --algorithm SLH-DSA-SHA2-128f --out a.ref --label", label)
+    assert complete("key", "show", "re") == ["release"]
+    assert len(complete("key", "public", "")) == 2 and not (tool.folder / "ran").exists()
+    for name in complete("key", ""):
+        assert [word for word in complete("key", name, "--") if word not in manual] == ["--help"]
     for name in complete(""):
         assert [word for word in [name, *complete(name, "--")] if word not in manual] == ["--help"]
 

@@ -333,11 +333,11 @@ def test_clients_that_give_up_during_a_backup_waste_no_index(lab):
 def test_a_full_disk_wastes_one_index_at_most(lab):
     tool = KeyTool(lab.folder)
     tool.new(LMS)
-    names = [f"file{number}" for number in range(40)]
+    names = [f"file{number}" for number in range(30)]
     for name in names:
         (lab.folder / name).touch()
         (lab.folder / f"{name}.sig").symlink_to("/dev/full")
-    assert tool.error("sign --key key.ref", *names).count("not tried") == 39
+    assert tool.error("sign --key key.ref", *names).count("not tried") == 29
     assert tool.only_key()["signatures"] == 1
     tool.env["HASHGROVE_SERVICE"] = str(lab.socket)
     with lab.service(lab.environment(backend="cpu", keys=tool.store), "--audit", "/dev/full"):

@@ -9,8 +9,8 @@ from fnmatch import fnmatch
 import pytest
 
 from lab import BUILD, HASHGROVE, ROOT, TOOLS, run
-from machine import need, other_build
-from wire import field, proxy_header
+from machine import VECTORS, need, other_build
+from wire import SIGN_STREAMED, field, held, pieces, proxy_header
 
 QUICK = {"HG_TEST_QUICK": "1"}
 # Emulating the architecture's own pointer authentication would take most of the time.
@@ -138,6 +138,7 @@ def test_fuzz(target, system):
         + b"".join(bytes([0, 0, 0, 0, kind]) + bytes(39) for kind in (7, 8))
         + bytes([0, 0, 0, 0, 6, 0, 0, 0])
     )
+    (corpus / "list").write_bytes(hello + held(SIGN_STREAMED, bytes(32), length=2) + pieces(b"a"))
     (corpus / "response").write_bytes(hello + bytes(8) + b"\x10" + bytes(19))
     if target == "fleet":
         (corpus / "header").write_bytes(proxy_header(more=field(5, b"300102030405Z")))
@@ -146,6 +147,12 @@ def test_fuzz(target, system):
         (corpus / "answer").write_text(
             json.dumps({"header": {"revision": "2"}, "responses": ranges})
         )
+    if target == "foreign_keys":
+        for sample in need(VECTORS / "foreign-keys").iterdir():
+            shutil.copy(sample, corpus)
+            if sample.suffix == ".pem":
+                system(f"asn1parse -noout -out corpus/{sample.stem} -in", sample)
+        (corpus / "wolfssl").write_bytes(bytes(200))
     if target == "store":
         shutil.copytree(ROOT / "test/data/store-v1/keys", corpus, dirs_exist_ok=True)
         system.shell(
@@ -156,7 +163,11 @@ def test_fuzz(target, system):
             "ls state/hashgrove/keys.witness/*/ | tr -d '\\n' > corpus/mark"
         )
     seconds = os.environ.get("HG_TEST_FUZZ_SECONDS")
-    runs = 20_000 if target in ("keys", "settings", "profile", "store", "fleet") else 600
+    runs = (
+        20_000
+        if target in ("keys", "settings", "profile", "store", "fleet", "foreign_keys")
+        else 600
+    )
     length = f"-max_total_time={seconds}" if seconds else f"-runs={runs}"
     program = need(other_build("asan") / f"test/fuzz/fuzz_{target}")
     result = run(

@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 import threading
-import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pyhsslms
 import pytest
@@ -215,15 +215,21 @@ def test_settings_come_from_the_environment_and_from_configure(key):
 
 
 def test_other_threads_run_while_one_signs():
-    hashgrove.configure(backend="cpu", threads=1)
-    key = hashgrove.generate_private_key("SLH-DSA-SHAKE-128s")
-    signer = threading.Thread(target=key.sign, args=(b"text",))
-    signer.start()
-    turns = 0
-    while signer.is_alive():
-        turns += 1
-        time.sleep(0.001)
-    assert turns > 3
+    """Threads change places only where one lets go of the GIL, as a signature must."""
+    key = hashgrove.generate_private_key(FAST)
+    ran, interval = threading.Event(), sys.getswitchinterval()
+
+    def sign_until_another_has_run():
+        return any(key.sign(b"text") and ran.is_set() for _ in range(2000))
+
+    sys.setswitchinterval(1000)
+    try:
+        with ThreadPoolExecutor(1) as pool:
+            signing = pool.submit(sign_until_another_has_run)
+            ran.set()
+            assert signing.result()
+    finally:
+        sys.setswitchinterval(interval)
 
 
 @pytest.mark.parametrize(

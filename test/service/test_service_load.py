@@ -64,12 +64,19 @@ def test_its_memory_is_bounded_over_all_clients(lab):
         for client in unsent:
             client.setblocking(False)
         most = 0
-        for _ in range(60):
+
+        def push():
+            nonlocal most
             for client, data in unsent.items():
                 with suppress(BlockingIOError):
                     unsent[client] = data[client.send(data) :]
             most = max(most, resident_kib(service.pid) - before)
-            time.sleep(0.01)
+            return most
+
+        wait_for(lambda: push() > 128 << 10, "the service to fill up")
+        for _ in range(60):
+            lab.status()
+            push()
         assert 128 << 10 < most < 512 << 10
 
 

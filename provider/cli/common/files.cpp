@@ -1,6 +1,7 @@
 #include "provider/cli/common/files.h"
 
 #include <fcntl.h>
+#include <sys/statvfs.h>
 
 #include <filesystem>
 #include <map>
@@ -92,6 +93,15 @@ void check_writable(const std::string& path) {
     return;
   }
   throw_system_error("writing " + path);
+}
+
+bool has_room(const std::string& path, size_t files, size_t bytes_each) {
+  struct statvfs disk {};
+  if (is_stream(path)) return false;
+  // A folder that is not there is reported for its own file, which then takes no index.
+  if (statvfs((fs::path(path).parent_path() / ".").c_str(), &disk) != 0) return true;
+  return disk.f_bavail * disk.f_frsize >= files * (bytes_each + disk.f_frsize) &&
+         (disk.f_files == 0 || disk.f_favail >= files);
 }
 
 void write_atomically(const std::string& path, Bytes contents) {

@@ -30,6 +30,8 @@ SecretBytes read_small_file(const std::string& path, size_t limit);
 bool is_stream(const std::string& path);
 // For work that should not start if its result has nowhere to go.
 void check_writable(const std::string& path);
+// Whether that many such files are sure to fit there. Of a stream nobody can tell.
+bool has_room(const std::string& path, size_t files, size_t bytes_each);
 void write_atomically(const std::string& path, Bytes contents);
 // A file for its owner alone. `make` is called once there is room for `most`
 // bytes, since what it gives may be had only once.

@@ -154,10 +154,11 @@ bool is_reference(Bytes contents) {
   }
 }
 
-void check_has_no_private_key(const std::string& path) {
+void check_has_no_private_key(const std::string& path, Bytes replacement) {
   if (std::error_code absent; is_stream(path) || !std::filesystem::is_regular_file(path, absent))
     return;
   const SecretBytes old = read_small_file(path, kMaxKeyFileBytes);
+  if (std::ranges::equal(old, replacement)) return;
   const std::string_view text(reinterpret_cast<const char*>(old.data()), old.size());
   try {
     if (is_raw_key(old)) {

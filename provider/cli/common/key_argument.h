@@ -22,7 +22,7 @@ KeyToImport read_key_to_import(const std::string& path, const std::string& passi
 
 bool is_reference(Bytes contents);
 // For a file that is to be replaced, and may be the only copy of a key.
-void check_has_no_private_key(const std::string& path);
+void check_has_no_private_key(const std::string& path, Bytes replacement);
 
 // Writes the key that `make` gives to a new file, under the passphrase of `passout`. All that can
 // be checked is checked before `make` is called.

@@ -60,7 +60,7 @@ class FileBatch final : public Batch {
   int run() {
     request().check(key_);
     if (signing()) check_outputs();
-    if (signing() && options_.files.size() > kFilesPerBatch) check_enough_are_left();
+    if (signing() && key_.algorithm().tall()) plan_indices();
     const uint64_t readings = Request::readings(key_, operation_);
     for (const std::string& path : options_.files) {
       std::error_code unknown;
@@ -77,6 +77,7 @@ class FileBatch final : public Batch {
   }
 
   bool reads_slowly() const override { return true; }
+  size_t group_size() const override { return group_size_; }
   bool all_or_none() const override { return true; }
 
   void begin(size_t index, BatchItem& item) override {
@@ -185,13 +186,15 @@ class FileBatch final : public Batch {
       inputs.check_output(signature_path(index));
   }
 
-  // Each batch takes its indices at once, so only several need this.
-  void check_enough_are_left() {
-    const std::optional<uint64_t> left = runtime_.keyring().signatures_left(key_);
-    if (left && *left < options_.files.size()) {
-      throw too_few_error(KeyReference(key_.algorithm(), key_.public_key()).id(), *left,
-                          options_.files.size());
+  // Where writing may fail, one index is put at stake at a time.
+  void plan_indices() {
+    const size_t count = options_.files.size();
+    for (size_t index = 0; index < count && group_size_ > 1; ++index) {
+      if (!has_room(signature_path(index), count, key_.signature_bytes())) group_size_ = 1;
     }
+    if (count <= group_size_) return;
+    if (const uint64_t left = runtime_.keyring().signatures_left(key_).value(); left < count)
+      throw too_few_error(KeyReference(key_.algorithm(), key_.public_key()).id(), left, count);
   }
 
   // Without its content.
@@ -230,6 +233,7 @@ class FileBatch final : public Batch {
   Runtime runtime_;
   const Key key_;
   std::vector<nlohmann::ordered_json> verdicts_;
+  size_t group_size_ = kFilesPerBatch;
   size_t first_ = 0;
   std::vector<std::vector<uint8_t>> signatures_;
   Progress progress_;

@@ -100,7 +100,7 @@ int run_key_public(const KeyOptions& options) {
                                             kPublicFormNames);
   context.inputs(options).check_output(options.out);
   const std::vector<uint8_t> bytes = public_key_as(public_key_of(context, options), form);
-  check_has_no_private_key(options.out);
+  check_has_no_private_key(options.out, bytes);
   write_atomically(options.out, bytes);
   return 0;
 }

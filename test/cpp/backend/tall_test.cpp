@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <future>
 
+#include "cpu/stateful/stateful.h"
 #include "cpu/tall/stored_tree.h"
+#include "provider/signing/library_hasher.h"
 #include "test/cpp/support/fips205.h"
 #include "test/cpp/support/records.h"
 #include "test/cpp/support/tall_support.h"
@@ -118,6 +120,66 @@ TEST_P(Tall, MakesTheSameNodesAsPortableCodeForRangesOfAnySize) {
   }
 }
 
+// Digests of all zeros and all ones leave no chain, or every chain, to walk.
+TEST_P(Tall, WalksChainsInTheLanesAsThePlainCodeDoes) {
+  Runtime runtime(settings(), nullptr);
+  LibraryHasher plain(runtime.primitives());
+  LibraryHasher lanes(runtime.primitives(), runtime.engine().cpu().isa());
+  std::mt19937_64 random(233);
+  for (const TallSet& set : tall_sets()) {
+    if (!set.stateful() || set.height != 20 || (quick() && set.lg_w == 8)) continue;
+    SCOPED_TRACE(set.name());
+    const Blob seed = random_bytes(random, set.seed_bytes());
+    const Blob public_key = tall::encode_public_key(set, seed, Blob(set.n));
+    const auto sign = set.scheme == Scheme::hss ? tall::hss_sign : tall::xmss_sign;
+    for (const Blob& digest : {Blob(set.n), Blob(set.n, 0xff), random_bytes(random, set.n)}) {
+      tall::MessageHashes hashes{};
+      std::ranges::copy(digest, hashes[0].digest.begin());
+      const auto index = static_cast<uint32_t>(random() % set.max_signatures());
+      Blob expected(set.signature_bytes());
+      Blob made = expected;
+      sign(plain, {set, seed, public_key}, index, hashes, expected);
+      sign(lanes, {set, seed, public_key}, index, hashes, made);
+      EXPECT_EQ(made, expected);
+    }
+  }
+}
+
+TEST_P(Tall, SignsOnAcrossTheEdgesOfItsKeptPaths) {
+  Runtime runtime(settings(), nullptr);
+  LibraryHasher plain(runtime.primitives());
+  const TallSet set = *find_tall_set("LMS_SHA256_M24_H10/LMOTS_SHA256_N24_W2");
+  KeyInMemory key(runtime, set, Blob(set.seed_bytes(), 3));
+  for (const uint64_t index : {62, 63, 64, 65, 1023, 0, 63}) {
+    const Blob signature = key.sign(Message::raw(key.seed), index);
+    const auto feed = [&](tall::Hasher& hasher) { hasher.add(key.seed); };
+    EXPECT_EQ(tall::hss_verify(plain, set, key.made.public_key, feed, signature), nullptr);
+    EXPECT_EQ(tall::hss_index(set, key.made.public_key, signature), index);
+  }
+  EXPECT_EQ(key.repairs, 0U);
+}
+
+TEST_P(Tall, GivesThePublishedVerdicts) {
+  const auto records = read_records(vectors_path("stateful-answers.jsonl"));
+  if (records.empty()) GTEST_SKIP() << "no shared vectors";
+  Runtime runtime(settings(), nullptr);
+  size_t checked = 0;
+  for (const auto& record : records) {
+    const Blob key = from_hex(record["pk"]);
+    const KeySet named =
+        set_of_public_key(record["scheme"] == "HSS" ? Scheme::hss : Scheme::xmss, key);
+    ASSERT_TRUE(named.set) << named.problem;
+    EXPECT_EQ(named.set->name(), record["set"].get<std::string>());
+    if (record["op"] != "verify" || (quick() && named.set->lg_w == 8)) continue;
+    const Blob message = from_hex(record["message"]);
+    const char* problem = tall_signature_problem(runtime, *named.set, key, Message::raw(message),
+                                                 from_hex(record["signature"]));
+    EXPECT_EQ(problem == nullptr, record["valid"]) << record["set"];
+    ++checked;
+  }
+  EXPECT_GE(checked, 90U);
+}
+
 ON_EACH_BACKEND(Tall);
 
 class TallOnGpu : public testing::Test {
@@ -188,27 +250,6 @@ TEST(StoredTree, KeepsTheReleasedLayoutOfEverySet) {
     const tall::CpuTree cpu = runtime.engine().tall().on_cpu(tree);
     EXPECT_EQ(tall::StoredTree(cpu).bytes(), bytes) << sets[i].name();
   }
-}
-
-TEST(TallVerification, GivesThePublishedVerdicts) {
-  const auto records = read_records(vectors_path("stateful-answers.jsonl"));
-  if (records.empty()) GTEST_SKIP() << "no shared vectors";
-  Runtime runtime(settings_with({}), nullptr);
-  size_t checked = 0;
-  for (const auto& record : records) {
-    const Blob key = from_hex(record["pk"]);
-    const KeySet named =
-        set_of_public_key(record["scheme"] == "HSS" ? Scheme::hss : Scheme::xmss, key);
-    ASSERT_TRUE(named.set) << named.problem;
-    EXPECT_EQ(named.set->name(), record["set"].get<std::string>());
-    if (record["op"] != "verify" || (quick() && named.set->lg_w == 8)) continue;
-    const Blob message = from_hex(record["message"]);
-    const char* problem = tall_signature_problem(runtime, *named.set, key, Message::raw(message),
-                                                 from_hex(record["signature"]));
-    EXPECT_EQ(problem == nullptr, record["valid"]) << record["set"];
-    ++checked;
-  }
-  EXPECT_GE(checked, 90U);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 
 #include "cpu/core/contract/fault_injection.h"
 #include "cpu/core/contract/latch.h"
+#include "cpu/tall/cpu_trees.h"
 #include "provider/base/events.h"
 #include "test/cpp/support/tall_support.h"
 
@@ -347,10 +348,23 @@ TEST_P(TallRetry, MendsASignature) {
 TEST_P(TallRetry, MendsARepair) {
   const Blob expected = again();
   const Blob nodes = std::exchange(key_.made.nodes, {});
+  Runtime without_paths(one_thread(), nullptr);
+  without_paths.engine().tall().on_cpu(tall::key_tree(set_, key_.seed));
+  key_.runtime = &without_paths;
   const Flips flips(FaultSite::tree, 0, 3);
   EXPECT_EQ(again(), expected);
   EXPECT_EQ(key_.made.nodes, nodes);
+  EXPECT_EQ(counter(without_paths, "faults"), 1U);
+}
+
+TEST_P(TallRetry, MendsAPathThatWasDamagedInTheCache) {
+  const Blob expected = again();
+  for (uint32_t first = 0; first < 32; first += 16) {
+    for (uint8_t& byte : runtime_.paths().entry(key_.made.public_key, first)->paths) byte ^= 1;
+  }
+  EXPECT_EQ(again(), expected);
   EXPECT_EQ(faults(), 1U);
+  EXPECT_EQ(key_.repairs, 0U);
 }
 
 TEST_P(TallRetry, GivesUpOnALastingFault) {

@@ -84,7 +84,7 @@ TEST_F(Routing, AForcedGpuHoldsJobsUntilItHasStarted) {
   machine_.driver_hangs = true;
   Runtime runtime(stand_in_settings("cuda"), nullptr);
   const std::jthread driver([&] {
-    std::this_thread::sleep_for(100ms);
+    EXPECT_TRUE(eventually([&] { return runtime.engine().in_flight() != 0; }));
     machine_.driver_hangs = false;
   });
   expect_signs(runtime);
@@ -162,9 +162,9 @@ TEST_F(Routing, AProcessExitsWhileTheDriverHangs) {
     Runtime runtime(stand_in_settings("auto"), nullptr);
     machine_.driver_hangs = hangs;
     const auto start_and_exit = [&] {
+      machine_.driver_was_asked = false;
       runtime.engine().gpu().start();
-      std::this_thread::sleep_for(hangs ? 200ms : 5ms);
-      std::exit(7);
+      std::exit(eventually([&] { return machine_.driver_was_asked.load(); }) ? 7 : 1);
     };
     EXPECT_EXIT(start_and_exit(), testing::ExitedWithCode(7), "");
   }

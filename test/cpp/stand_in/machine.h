@@ -44,6 +44,7 @@ struct Machine {
   Card cards[3];
   std::atomic<bool> can_pin{true};
   std::atomic<bool> driver_hangs{false};  // as it starts
+  std::atomic<bool> driver_was_asked{false};
   std::atomic<bool> booting{false};
   std::atomic<bool> tall_pieces_hang{false};
 

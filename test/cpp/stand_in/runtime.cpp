@@ -81,6 +81,7 @@ const char* cudaGetErrorString(cudaError_t error) {
 cudaError_t cudaGetLastError() { return cudaSuccess; }
 
 cudaError_t cudaGetDeviceCount(int* count) {
+  machine.driver_was_asked = true;
   while (machine.driver_hangs) std::this_thread::sleep_for(std::chrono::milliseconds(1));
   *count = machine.card_count;
   return machine.booting ? cudaErrorSystemNotReady : cudaSuccess;
