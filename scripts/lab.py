@@ -48,7 +48,8 @@ def wait_for(condition: Callable[[], object], what: str, seconds: float = 30) ->
 
 def example(page: str, name: str) -> str:
     """The code blocks of a page of the manual that are marked with this name."""
-    text = (ROOT / "docs" / page).read_text()
+    (path,) = ROOT.glob(f"docs/*/{page}")
+    text = path.read_text()
     blocks = re.findall(rf"<!-- example: {name} -->\n```\w+\n(.*?)```", text, re.DOTALL)
     if not blocks:
         raise LookupError(f"{page} has no example {name}")

@@ -35,15 +35,15 @@ install_packages() {
   return "$status"
 }
 
-# Fails quietly if there is no client for conda-forge.
-install_openssl() {
-  local release=$1 client
-  shift
-  [[ ! -e $tools/openssl-$release/bin/openssl ]] || return 0
+# Usage: install_from_conda NAME RELEASE [PACKAGE...]. Fails quietly without a client for conda-forge.
+install_from_conda() {
+  local name=$1 release=$2 client
+  shift 2
+  ! compgen -G "$tools/$name-$release/conda-meta/$name-*" >/dev/null || return 0
   client=$(command -v micromamba || command -v mamba || command -v conda) || return 1
-  echo "Installing OpenSSL $release in $tools"
-  "$client" create -q -y -p "$tools/openssl-$release" --override-channels -c conda-forge \
-    "openssl=$release" "$@" >/dev/null
+  echo "Installing $name $release in $tools"
+  "$client" create -q -y -p "$tools/$name-$release" --override-channels -c conda-forge \
+    "$name=$release" "$@" >/dev/null
 }
 
 install_python_tools() {

@@ -3,9 +3,11 @@
     python issue.py --key ca.key --issuer ca.crt requests issued
 
 The policy is in builder_for(): it believes each request's names. Put your own there.
+A request that has its certificate already is passed over, so an interrupted run can be repeated.
 """
 
 import argparse
+import fcntl
 import os
 import sys
 from collections.abc import Iterator
@@ -13,9 +15,13 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from cryptography import x509
-from cryptography.hazmat.primitives.serialization import Encoding
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 import hashgrove
+
+
+class AlreadyIssued(Exception):
+    pass
 
 
 def read_request(path: Path) -> x509.CertificateSigningRequest:
@@ -37,6 +43,30 @@ def authority_identifier(issuer: x509.Certificate) -> x509.AuthorityKeyIdentifie
     return x509.AuthorityKeyIdentifier.from_issuer_subject_key_identifier(own)
 
 
+def alternative_names(
+    holder: x509.Certificate | x509.CertificateSigningRequest,
+) -> x509.SubjectAlternativeName | None:
+    values = (extension.value for extension in holder.extensions)
+    return next((each for each in values if isinstance(each, x509.SubjectAlternativeName)), None)
+
+
+def identity(holder: x509.Certificate | x509.CertificateSigningRequest) -> object:
+    key = hashgrove.x509.public_key(holder)
+    key_info = key.public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)
+    return holder.subject, alternative_names(holder), key_info
+
+
+def check_not_issued(
+    request: x509.CertificateSigningRequest, target: Path, issuer: x509.Name
+) -> None:
+    if not target.exists():
+        return
+    earlier = x509.load_pem_x509_certificate(target.read_bytes())
+    if earlier.issuer == issuer and identity(earlier) == identity(request):
+        raise AlreadyIssued
+    raise ValueError(f"{target.name!r} is another request's certificate: move it away first")
+
+
 def builder_for(
     request: x509.CertificateSigningRequest, template: x509.CertificateBuilder
 ) -> x509.CertificateBuilder:
@@ -47,23 +77,22 @@ def builder_for(
         .serial_number(x509.random_serial_number())
         .add_extension(x509.SubjectKeyIdentifier.from_public_key(key), critical=False)
     )
-    for extension in request.extensions:
-        if isinstance(extension.value, x509.SubjectAlternativeName):
-            return builder.add_extension(extension.value, critical=not request.subject)
+    if names := alternative_names(request):
+        return builder.add_extension(names, critical=not request.subject)
     if not request.subject:
         raise ValueError("the request names nobody")
     return builder
 
 
 def builders(
-    paths: list[Path], issuer: x509.Certificate, days: int
+    paths: list[Path], issuer: x509.Certificate, options: argparse.Namespace
 ) -> Iterator[x509.CertificateBuilder | Exception]:
     now = datetime.now(UTC)
     template = (
         x509.CertificateBuilder()
         .issuer_name(issuer.subject)
         .not_valid_before(now)
-        .not_valid_after(now + timedelta(days))
+        .not_valid_after(now + timedelta(options.days))
         .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
         .add_extension(authority_identifier(issuer), critical=False)
     )
@@ -72,7 +101,9 @@ def builders(
         try:
             if (owner := owners.setdefault(path.stem, path)) != path:
                 raise ValueError(f"its certificate would replace that of {owner.name!r}")
-            yield builder_for(read_request(path), template)
+            request = read_request(path)
+            check_not_issued(request, options.out / f"{path.stem}.crt", issuer.subject)
+            yield builder_for(request, template)
         except Exception as error:  # it comes back as this item's result
             yield error
 
@@ -94,21 +125,26 @@ def issue(options: argparse.Namespace) -> int:
     key = hashgrove.load_pem_private_key(options.key.read_bytes(), password)
     issuer = x509.load_pem_x509_certificate(options.issuer.read_bytes())
     paths = find_requests(options.requests)
-    results = hashgrove.x509.sign_each(builders(paths, issuer, options.days), key, issuer)
+    # Two runs at once take turns. The lock ends with the process.
+    fcntl.flock(os.open(options.requests, os.O_RDONLY), fcntl.LOCK_EX)
+    results = hashgrove.x509.sign_each(builders(paths, issuer, options), key, issuer)
     options.out.mkdir(parents=True, exist_ok=True)
 
-    failed = 0
+    issued = earlier = failed = 0
     for done, (path, result) in enumerate(zip(paths, results, strict=True), 1):
-        if isinstance(result, hashgrove.ItemError):
-            failed += 1
-            print(f"\r{path.name!r}: {result.cause}", file=sys.stderr)
-        else:
+        if not isinstance(result, hashgrove.ItemError):
+            issued += 1
             partial = options.out / f"{path.stem}.partial"
             partial.write_bytes(result.public_bytes(Encoding.PEM))
             partial.replace(options.out / f"{path.stem}.crt")
+        elif isinstance(result.cause, AlreadyIssued):
+            earlier += 1
+        else:
+            failed += 1
+            print(f"\r{path.name!r}: {result.cause}", file=sys.stderr)
         if done % (len(paths) // 1000 + 1) == 0:
             print(f"\r{done} of {len(paths)}", end="", file=sys.stderr, flush=True)
-    print(f"\r{len(paths) - failed} issued, {failed} failed".ljust(24), file=sys.stderr)
+    print(f"\r{issued} issued, {failed} failed, {earlier} issued before", file=sys.stderr)
     return 1 if failed else 0
 
 

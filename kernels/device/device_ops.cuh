@@ -47,6 +47,7 @@ struct Ops32 : PlainOps<uint32_t> {
   static HG_INLINE Word majority(Word a, Word b, Word c) { return logic<kMajority>(a, b, c); }
 };
 
+// These stay on the integer pipe: as multiplications, rotations and 64-bit additions are slower.
 struct Ops64 : PlainOps<uint64_t> {
   template <uint8_t Table>
   static HG_INLINE Word logic64(Word a, Word b, Word c) {

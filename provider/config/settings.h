@@ -1,4 +1,4 @@
-// The settings of docs/configuration.md.
+// The settings of docs/reference/settings.md.
 #pragma once
 
 #include <sys/types.h>

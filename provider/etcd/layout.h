@@ -1,5 +1,5 @@
-// A store's entries in etcd, as docs/fleet.md lists them. None is ever removed, so that asking for
-// what has changed finds deletions too. Reading throws Reason::bad_key_store.
+// A store's entries in etcd, as docs/reference/formats.md lists them. None is ever removed, so that
+// asking for what has changed finds deletions too. Reading throws Reason::bad_key_store.
 #pragma once
 
 #include "provider/etcd/messages.h"

@@ -1,4 +1,4 @@
-// One line of JSON for each signature and each refusal, as docs/keys.md describes it.
+// One line of JSON for each signature and each refusal, as docs/reference/service.md says.
 #pragma once
 
 #include <sys/stat.h>

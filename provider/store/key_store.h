@@ -1,4 +1,4 @@
-// The key store of docs/keys.md: a folder, or etcd. Any number of threads and processes may make
+// The key store: a folder, or etcd. Any number of threads and processes may make
 // calls at once. Each change is atomic and durable, and is logged no later than it is made.
 #pragma once
 

@@ -1,6 +1,6 @@
-// The contents of a key store's files. docs/keys.md has their layout. Version 1 of each is read,
-// and becomes version 2 when it is next written. Decoding throws Reason::bad_key_store, with what
-// is wrong but without the file's name.
+// The contents of a key store's files. docs/reference/formats.md has their layout. Version 1 of
+// each is read, and becomes version 2 when it is next written. Decoding throws
+// Reason::bad_key_store, with what is wrong but without the file's name.
 #pragma once
 
 #include <set>

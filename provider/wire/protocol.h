@@ -1,4 +1,4 @@
-// The frames of the service protocol, as docs/service-protocol.md describes them.
+// The frames of the service protocol, as docs/reference/protocol.md describes them.
 #pragma once
 
 #include <array>

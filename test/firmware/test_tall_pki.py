@@ -44,7 +44,7 @@ def test_the_certificates_of_rfc_9802(openssl, name):
 @pytest.mark.parametrize(("algorithm", "name"), [("XMSS", XMSS), ("HSS", LMS)])
 def test_a_ca_with_a_stateful_key(openssl, algorithm, name):
     """The manual's CA, with such keys as the root and the intermediate."""
-    script = example("pki.md", "ca")
+    script = example("ca.md", "ca")
     for option, old in (("-algorithm", "SLH-DSA-SHA2-128s"), ("-newkey", "SLH-DSA-SHAKE-128f")):
         assert f"{option} {old}" in script
         script = script.replace(f"{option} {old}", f"{option} {algorithm} -pkeyopt set:{name}")

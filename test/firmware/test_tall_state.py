@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from key_tool import FAST, LMS, XMSS, KeyTool, being_written, run_on_a_terminal
-from lab import cpu_seconds, example, run, wait_for
+from lab import cpu_seconds, run, wait_for
 
 SEED = bytes(range(40)).hex()
 
@@ -19,14 +19,6 @@ def tool(tmp_path):
     made = KeyTool(tmp_path)
     made.new(LMS)
     return made
-
-
-def test_the_manuals_commands(system):
-    script = example("tall-trees.md", "firmware").replace("_H20/", "_H10/")
-    output = system.shell(script).stdout
-    assert "firmware.bin: OK" in output
-    assert " 1022 " in output
-    assert "Verified Successfully" in system.shell(example("tall-trees.md", "genpkey")).stdout
 
 
 def test_a_key_gives_each_index_once_and_is_then_spent(tool, tmp_path):

@@ -193,15 +193,34 @@ def assert_a_reload_keeps_what_works(debian):
     debian.assert_signs(HTTP2)
 
 
+def assert_a_container_signs(debian):
+    debian.write("/in-container", example("operate.md", "container"))
+    inside = "mount -t tmpfs none /var/lib/hashgrove; runuser -u www-data -- sh -e /in-container"
+    before = debian.signatures_for("www-data")
+    debian(f"unshare --net --pid --mount --fork sh -ec '{inside}'")
+    assert debian.signatures_for("www-data") > before
+
+
+def assert_a_key_rotates_and_an_intruder_is_cut_off(debian):
+    debian.renew_nginx(example("operate.md", "rotate"))
+    debian("cd /etc/nginx/tls\n" + example("operate.md", "retire"))
+    assert [key["label"] for key in json.loads(debian("hashgrove key list --json"))] == ["second"]
+    debian.assert_signs(HTTP2, HTTP3)
+    assert '"label":"second"' in debian(example("operate.md", "break-in"))
+    debian("! curl -4s --cacert /etc/nginx/tls/server.crt https://localhost/")
+    debian(
+        "cd /etc/nginx/tls; cat server.crt server.key > /etc/haproxy/server.pem\n"
+        "hashgrove key allow second --allow-tls www-data,haproxy; systemctl restart haproxy"
+    )
+
+
 def test_three_commands_and_all_that_follows(tmp_path):
     everyone = (HTTP2, HTTP3, HAPROXY)
     with booted(tmp_path, NGINX_MODULES) as debian:
         configuration = debian("cat /etc/ssl/openssl.cnf")
         debian.write("/usr/bin/nvidia-modprobe", HELPER)
         debian("chmod +x /usr/bin/nvidia-modprobe")
-        debian(
-            "cd /packages\n" + example("operations.md", "install").replace("install", "install -y")
-        )
+        debian("cd /packages\n" + example("tls.md", "install").replace("install", "install -y"))
         debian("hashgrove info --check; runuser -u www-data -- hashgrove info --check")
         debian("! runuser -u nobody -- hashgrove info --check")
         assert debian("stat -c %U /proc/$(systemctl show -P MainPID hashgrove)") == "hashgrove"
@@ -209,11 +228,11 @@ def test_three_commands_and_all_that_follows(tmp_path):
         debian("! runuser -u www-data -- rm -f /run/hashgrove/sign.sock")
         wait_for(lambda: "without a GPU: " in debian("journalctl -u hashgrove"), "the reason")
 
-        debian(example("operations.md", "key") + example("operations.md", "haproxy"))
-        debian("runuser -u www-data -- hashgrove info --check --key /etc/nginx/tls/server.key")
+        debian(example("tls.md", "key") + example("tls.md", "haproxy"))
+        debian(example("tls.md", "check"))
         debian.write("/etc/nginx/conf.d/site.conf", SITE)
         debian("cd /etc/nginx/tls; cat server.crt server.key > /etc/haproxy/server.pem")
-        https = replaced(example("tls.md", "haproxy"), {":443": "127.0.0.1:8443"})
+        https = replaced(example("tls.md", "haproxy-cfg"), {":443": "127.0.0.1:8443"})
         debian.write("/etc/haproxy/haproxy.cfg", https, "a")
         debian("nginx -t; systemctl restart nginx haproxy")
         debian.assert_signs(*everyone)
@@ -250,21 +269,22 @@ def test_three_commands_and_all_that_follows(tmp_path):
         assert 'user="haproxy"} 1' in debian("curl -sS http://127.0.0.1:9464/metrics")
         assert '"user":"haproxy"' in debian("cat /var/log/hashgrove/audit.log")
 
-        debian(example("keys.md", "backup") + "rm -r /var/lib/hashgrove/keys")
-        debian(example("keys.md", "restore"))
+        assert_a_container_signs(debian)
+        assert_a_key_rotates_and_an_intruder_is_cut_off(debian)
+
+        debian(example("operate.md", "backup") + "rm -r /var/lib/hashgrove/keys")
+        debian(example("operate.md", "restore"))
         debian.assert_signs(HAPROXY)
 
-        debian(example("keys.md", "credential"))
+        debian(example("operate.md", "credential"))
         debian.write(
-            "/etc/systemd/system/hashgrove.service.d/seal.conf", example("keys.md", "unit")
+            "/etc/systemd/system/hashgrove.service.d/seal.conf", example("operate.md", "unit")
         )
-        debian(example("keys.md", "seal"))
+        debian(example("operate.md", "seal"))
         assert '"secret": "sealed"' in debian("hashgrove key list --json")
-        assert "is sealed" in debian(
-            "! hashgrove key export server.key --passout pass:a --out /a 2>&1"
-        )
+        assert "is sealed" in debian("! hashgrove key export second --passout pass:a --out /a 2>&1")
         debian.assert_signs(HAPROXY)
-        assert "server.key" in debian("runuser -u www-data -- hashgrove key list")
+        assert "second" in debian("runuser -u www-data -- hashgrove key list")
         debian("test -f /etc/logrotate.d/hashgrove")
 
         debian("hashgrove enable --only nginx; ! openssl list -providers | grep hashgrove")

@@ -18,9 +18,10 @@ needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can be othe
 
 
 def test_the_manuals_first_key(system):
-    output = system.shell(example("keys.md", "first")).stdout
+    output = system.shell(example("files.md", "first")).stdout
     assert "release.tar: OK" in output
-    assert re.search(rf"[0-9a-f]{{16}} +{FAST} +2 +- +ready", output)
+    assert re.search(r"[0-9a-f]{16} +SLH-DSA-SHA2-128s +1 +- +ready", output)
+    assert "nightly.tar: OK" in system.shell(example("files.md", "key-file")).stdout
     assert (system.folder / "state/hashgrove/keys/format").exists()
 
 
@@ -271,9 +272,9 @@ def test_a_store_and_references_of_version_1_open_whole(tool, tmp_path):
 
 def test_the_manuals_backup_restores(system, tmp_path):
     system.shell(f"hashgrove key new --algorithm {FAST} --out key.ref")
-    system.shell(example("keys.md", "backup"))
+    system.shell(example("operate.md", "backup"))
     shutil.rmtree(tmp_path / "state")
-    system.shell(example("keys.md", "restore"))
+    system.shell(example("operate.md", "restore"))
     system.shell("echo > file; hashgrove sign --key key.ref file")
     assert stat.S_IMODE((tmp_path / "keys.tar").stat().st_mode) == 0o600
     assert "OK" in run(system.hashgrove, "verify", "--key", "key.ref", "file", cwd=tmp_path).stdout

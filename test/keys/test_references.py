@@ -48,7 +48,7 @@ def test_nothing_exports_a_held_key(openssl):
 
 
 def test_the_manuals_ca_runs_on_references(openssl, stock):
-    script = example("pki.md", "ca").replace(
+    script = example("ca.md", "ca").replace(
         "mkdir issued",
         "hashgrove key import --key issuer.key --out held.key && mv held.key issuer.key\n"
         "mkdir issued",

@@ -150,11 +150,11 @@ def test_adopting_needs_force_to_spend_a_key_or_to_skip_on_a_ready_one(tool):
 
 def test_the_manuals_second_site(system):
     system.shell(f"hashgrove key new --algorithm {XMSS} --out firmware.ref; echo word > passphrase")
-    system.shell(example("tall-trees.md", "export"))
+    system.shell(example("firmware.md", "export"))
     system.env["HASHGROVE_KEYS"] = str(system.folder / "second")
     system.env["HASHGROVE_STORE_KEY"] = str(system.folder / "store.key")
     system.shell("umask 077; openssl rand 32 > store.key")
-    assert "824-1023" in system.shell(example("tall-trees.md", "import")).stdout
+    assert "824-1023" in system.shell(example("firmware.md", "import")).stdout
 
 
 def test_ranges_go_to_a_second_site_once_and_come_back(tool):

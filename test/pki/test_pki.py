@@ -1,4 +1,4 @@
-"""The commands of docs/pki.md, and other people's files."""
+"""The commands of the guide to a CA, and other people's files."""
 
 import re
 import shutil
@@ -23,7 +23,7 @@ def assert_stock_verifies(stock, issuer, signed, signature):
 
 def test_a_digest_made_elsewhere(openssl):
     (openssl.folder / "image").write_text("hello")
-    assert "Verified Successfully" in openssl.shell(example("pki.md", "digest")).stdout
+    assert "Verified Successfully" in openssl.shell(example("files.md", "digest")).stdout
 
 
 @pytest.mark.parametrize("openssl", RELEASES[1:], indirect=True)
@@ -46,7 +46,7 @@ def test_the_digests_for_cms(openssl, stock, name, older, digest):
 
 def test_a_ca_from_nothing(openssl, stock):
     folder = openssl.folder
-    output = openssl.shell(example("pki.md", "ca") + example("pki.md", "files"))
+    output = openssl.shell(example("ca.md", "ca") + example("ca.md", "ceremony"))
     assert "rsa.crt: revoked" in output.stdout
     assert "Response verify OK" in output.stderr
     openssl.assert_hashgrove_runs("ca -config ca.cnf -gencrl")
@@ -92,13 +92,32 @@ def test_cms(openssl, stock, attributes):
         assert stock(verify).stdout == "hello"
 
 
+@pytest.mark.parametrize("protection", ["-secret pass:a -ref a", "-cert ca.crt -key ca.key"])
+def test_cmp(openssl, protection):
+    """OpenSSL's own server checks the request's signatures, and signs its answers."""
+    new = "req -x509 -newkey SLH-DSA-SHA2-128f -noenc"
+    openssl(f"{new} -keyout ca.key -subj /CN=ca -out ca.crt")
+    openssl(f"{new} -keyout a.key -subj /CN=a -CA ca.crt -CAkey ca.key -out issued.crt")
+    server = protection.replace(" -", " -srv_").replace("-", "-srv_", 1)
+    enrol = (
+        f"cmp -cmd ir -use_mock_srv {server} -srv_trusted ca.crt -rsp_cert issued.crt {protection}"
+        " -recipient /CN=ca -trusted ca.crt -newkey a.key -subject /CN=a -certout a.crt"
+    )
+    if openssl.version < (3, 2) and "-key" in protection:
+        assert "unsupported key type" in openssl.error(enrol)  # as for Ed25519
+        return
+    openssl(enrol)
+    assert (openssl.folder / "a.crt").read_text() == (openssl.folder / "issued.crt").read_text()
+    openssl.assert_hashgrove_runs(enrol)
+
+
 # easy-rsa 3.1 itself refuses OpenSSL 4.
 @pytest.mark.parametrize("openssl", RELEASES[:-1], indirect=True)
 def test_easy_rsa(openssl, stock):
     easy_rsa = need(Path("/usr/share/easy-rsa"))
     shutil.copytree(easy_rsa, openssl.folder, dirs_exist_ok=True)
     openssl.env["PATH"] += f":{openssl.folder}"
-    openssl.shell(example("pki.md", "easy-rsa"))
+    openssl.shell(example("ca.md", "easy-rsa"))
     stock("verify -crl_check -CRLfile pki/crl.pem -CAfile pki/ca.crt pki/issued/localhost.crt")
     with pytest.raises(RuntimeError):
         openssl.shell("HASHGROVE_BACKEND=wrong easyrsa --batch gen-crl")

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from authority import check_the_example
-from lab import BUILD, ROOT, run
+from lab import BUILD, ROOT, example, run
 
 pytestmark = pytest.mark.full
 
@@ -58,7 +58,8 @@ def test_a_wheel(tmp_path, repository):
     python = Environment(tmp_path, CUDAARCHS=cards[1] if cards else "75")
     python.pip("wheel", "--no-deps", "--wheel-dir", tmp_path, repository)
     shutil.rmtree(repository)
-    python.pip("install", *tmp_path.glob("hashgrove-*-cp311-abi3-linux_*.whl"))
+    (wheel,) = tmp_path.glob("hashgrove-*-cp311-abi3-linux_*.whl")
+    python.pip("install", wheel)
     module = "lib/hashgrove/hashgrove-cuda.so"
     assert python.has(module) == (BUILD / module).exists()
     check_the_example(python, tmp_path)
@@ -66,6 +67,15 @@ def test_a_wheel(tmp_path, repository):
     # With the type hints that were installed.
     mypy = (sys.executable, "-m", "mypy", "--strict", "--python-executable")
     run(*mypy, python.folder / "bin/python", ROOT / "docs/examples/issue.py", cwd=tmp_path)
+
+    python.pip(
+        *example("ca.md", "acme-install").replace("/path/to/hashgrove", str(wheel)).split()[1:]
+    )
+    python(
+        "-c",
+        "import acme_handler, certbot, waitress",
+        env={"PYTHONPATH": ROOT / "docs/examples", "PYTHONDONTWRITEBYTECODE": "1"},
+    )
 
 
 def test_a_git_url(tmp_path, repository):

@@ -62,7 +62,7 @@ def haproxy(lab, text, env=None):
 def https_haproxy(lab, certificate, env=None):
     port = free_port()
     changes = {":443": f"127.0.0.1:{port}", "/etc/haproxy/server.pem": bundle(certificate)}
-    with haproxy(lab, replaced(example("tls.md", "haproxy"), changes), env) as process:
+    with haproxy(lab, replaced(example("tls.md", "haproxy-cfg"), changes), env) as process:
         yield process, port
 
 

@@ -74,13 +74,13 @@ def test_mutual_tls_and_the_choice_of_schemes(release, mode, tmp_path):
 
 def test_migrating_with_two_certificates(tls):
     new, old = tls.certificate("SHA2-128f"), tls.certificate("ECDSA")
-    both = example("operations.md", "migrate")
+    both = example("tls.md", "migrate")
     both = both.replace("/etc/nginx/tls/ecdsa", str(old.with_suffix("")))
 
     def edit(text):
         text = text.replace("location /", both + "location /").rstrip()[:-1]
         server = text[text.index("server {") :]
-        prefer = example("operations.md", "prefer")
+        prefer = example("tls.md", "prefer")
         return text + server.replace("location /", prefer + "location /") + "}"
 
     with tls.nginx(new, edit=edit) as nginx:

@@ -115,7 +115,7 @@ class TwoCertificates:
 
     @contextmanager
     def serve(self, **settings):
-        lines = example("operations.md", "migrate") + example("operations.md", "prefer")
+        lines = example("tls.md", "migrate") + example("tls.md", "prefer")
         lines = replaced(lines, {"/etc/nginx/tls/ecdsa": self.other.with_suffix("")})
         lines += 'location / { return 200 "<$hashgrove_backend,$hashgrove_fallback>"; }'
         env = self.lab.environment(**{"service": self.lab.socket, **settings})

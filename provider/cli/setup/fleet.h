@@ -1,4 +1,4 @@
-// hashgrove fleet: setting up a signer or a web host, as docs/fleet.md describes them.
+// hashgrove fleet: setting up a signer or a web host, as docs/guides/fleet.md describes them.
 #pragma once
 
 #include <string>
