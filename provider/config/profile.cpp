@@ -12,7 +12,7 @@
 namespace hashgrove {
 namespace {
 
-using Json = nlohmann::json;
+using Json = nlohmann::ordered_json;
 
 constexpr uint32_t kFormatVersion = 1;
 constexpr int kMaxDepth = 8;

@@ -68,7 +68,7 @@ std::string HeldKeys::list(const User& user, const KeyId& from) {
         key.record->allows_only_tls(user) ? row["users"] : nlohmann::ordered_json::array();
     if (row["ranges"].size() > kMostRanges) row["ranges"] = nullptr;
     rows += (rows.empty() ? "" : ",") +
-            row.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+            row.dump(-1, ' ', false, nlohmann::ordered_json::error_handler_t::replace);
     return rows.size() < protocol::kMaxPayloadBytes / 2;
   });
   return "[" + rows + "]";

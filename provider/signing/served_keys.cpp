@@ -22,7 +22,8 @@ std::string why_not_served(const Settings& settings, const KeyStore& store) {
                               ", and the key would be in " + store.location();
   try {
     const ServiceStatus status = query_service_status({settings.service, settings.service_users});
-    const std::string theirs = nlohmann::json::parse(status.json).value("store", store.location());
+    const std::string theirs =
+        nlohmann::ordered_json::parse(status.json).value("store", store.location());
     std::error_code absent;
     if (!status.direct) return problem + "; make it on the service's own host";
     if (theirs == store.location() || std::filesystem::equivalent(theirs, store.location(), absent))

@@ -85,7 +85,7 @@ std::string line_for_log(const char* event, const KeyId& id, const std::string& 
                                  {"uid", nullptr},         {"key", to_hex(id)}, {"label", label}};
   if (user.id) line["uid"] = *user.id;
   for (const auto& [name, value] : details.items()) line[name] = value;
-  return line.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  return line.dump(-1, ' ', false, nlohmann::ordered_json::error_handler_t::replace);
 }
 
 Ranges within(Ranges ranges, const TallSet& set) {

@@ -98,7 +98,7 @@ ServiceState show_service(Report& report, const Settings& settings) {
   try {
     const ServiceStatus status = query_service_status({settings.service, settings.service_users});
     report.row("state", "answers on " + settings.service);
-    report.row("its GPU", nlohmann::json::parse(status.json).value("cuda", ""));
+    report.row("its GPU", nlohmann::ordered_json::parse(status.json).value("cuda", ""));
     if (!status.direct)
       report.row("signs with", std::string("held keys only: ") + protocol::kNoSeeds.text);
     return {"", status.direct};
