@@ -20,12 +20,13 @@ endfunction()
 
 # Early, because it is slow to compile, and Ninja keeps this order.
 if(HASHGROVE_COMMAND)
-  hashgrove_sources(sources provider/cli provider/cli/*)
+  # As one unit these compile sooner. Their libraries below are built only for the tests.
+  hashgrove_sources(sources provider/cli provider/cli/* provider/etcd provider/service)
   add_executable(hashgrove_command ${sources})
   find_package(OpenSSL REQUIRED COMPONENTS SSL)
   target_link_libraries(hashgrove_command PRIVATE OpenSSL::SSL)
   set_target_properties(hashgrove_command PROPERTIES OUTPUT_NAME hashgrove)
-  target_link_libraries(hashgrove_command PRIVATE hashgrove_api hashgrove_etcd hashgrove_service)
+  target_link_libraries(hashgrove_command PRIVATE hashgrove_api)
   hashgrove_link_runtime(hashgrove_command "${HASHGROVE_BIN}" hashgrove_cpu)
   hashgrove_place(hashgrove_command "${HASHGROVE_BIN}" runtime)
 endif()
@@ -39,7 +40,7 @@ add_library(hashgrove_etcd STATIC EXCLUDE_FROM_ALL ${sources})
 target_link_libraries(hashgrove_etcd PUBLIC hashgrove_runtime)
 
 hashgrove_sources(sources provider/service)
-add_library(hashgrove_service STATIC ${sources})
+add_library(hashgrove_service STATIC EXCLUDE_FROM_ALL ${sources})
 target_link_libraries(hashgrove_service PUBLIC hashgrove_runtime)
 
 hashgrove_sources(sources provider/openssl)
