@@ -52,10 +52,10 @@ void LineLog::sync() const {
 }
 
 void LineLog::make_room(size_t lines) const {
-  constexpr size_t kLineBytes = 512;
+  constexpr size_t kRoomForALine = 512;
   const off_t end = lseek(descriptor(), 0, SEEK_END);
-  if (fallocate(descriptor(), FALLOC_FL_KEEP_SIZE, end, static_cast<off_t>(lines * kLineBytes)) !=
-          0 &&
+  if (fallocate(descriptor(), FALLOC_FL_KEEP_SIZE, end,
+                static_cast<off_t>(lines * kRoomForALine)) != 0 &&
       (errno == ENOSPC || errno == EDQUOT)) {
     throw_system_error("writing " + name_);
   }

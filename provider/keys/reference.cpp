@@ -65,10 +65,10 @@ std::string KeyReference::pem_comment() const {
 }
 
 std::vector<KeyKind> KeyKind::all() {
-  std::vector<KeyKind> kinds;
-  for (size_t index = 0; index < Algorithm::kFips205Count; ++index) kinds.push_back({{index}, {}});
-  for (const TallSet& set : tall_sets()) kinds.push_back(of(set));
-  return kinds;
+  std::vector<KeyKind> known;
+  for (size_t index = 0; index < Algorithm::kFips205Count; ++index) known.push_back({{index}, {}});
+  for (const TallSet& set : tall_sets()) known.push_back(of(set));
+  return known;
 }
 
 KeyKind KeyKind::named(std::string_view name) {

@@ -4,7 +4,7 @@ import json
 import os
 import struct
 import subprocess
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from key_tool import FAST
 from lab import HASHGROVE, run, running, wait_for
@@ -60,7 +60,8 @@ class Site:
             assert stream.read(16) == HELLO
 
             def exchange(data):
-                client.sendall(data)
+                with suppress(BrokenPipeError):  # it may have answered, and closed
+                    client.sendall(data)
                 while (header := struct.unpack("<IBBHI", stream.read(12)))[1] == 5:
                     pass
                 return header[1], header[2], stream.read(header[4])
