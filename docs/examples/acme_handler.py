@@ -13,10 +13,11 @@ from typing import Self
 from acme2certifier.acme_srv.helper import csr_load, load_config
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding
+from cryptography.x509.oid import ExtendedKeyUsageOID
 
 import hashgrove
 
-TLS_SERVER = x509.ExtendedKeyUsage([x509.ExtendedKeyUsageOID.SERVER_AUTH])
+TLS_SERVER = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH])
 
 
 def proven_names(request: x509.CertificateSigningRequest) -> x509.SubjectAlternativeName:

@@ -66,6 +66,7 @@ std::string KeyReference::pem_comment() const {
 
 std::vector<KeyKind> KeyKind::all() {
   std::vector<KeyKind> known;
+  known.reserve(Algorithm::kFips205Count);
   for (size_t index = 0; index < Algorithm::kFips205Count; ++index) known.push_back({{index}, {}});
   for (const TallSet& set : tall_sets()) known.push_back(of(set));
   return known;

@@ -8,7 +8,7 @@ namespace hashgrove {
 
 std::vector<uint64_t> IndexQueue::take(const KeyStore& store, const KeyRecord& key, Demand demand,
                                        const StillWanted& wanted) {
-  constexpr std::chrono::milliseconds kPatience{100};
+  constexpr std::chrono::milliseconds kAskAgainAfter{100};
   const std::shared_ptr<Ticket> own(new Ticket{key.reference.id(), demand});
   std::unique_lock lock(mutex_);
   const auto place = tickets_.insert(tickets_.end(), own);
@@ -16,13 +16,13 @@ std::vector<uint64_t> IndexQueue::take(const KeyStore& store, const KeyRecord& k
     return other->is_writing && other->key == own->key;
   };
   try {
-    for (Clock::time_point question = Clock::now() + kPatience; !own->is_served();) {
+    for (Clock::time_point question = Clock::now() + kAskAgainAfter; !own->is_served();) {
       if (std::ranges::none_of(tickets_, is_in_the_way)) {
         write(lock, store, key, *own, wanted);
       } else if (written_.wait_until(lock, question) == std::cv_status::timeout) {
         lock.unlock();
         if (wanted && !wanted()) throw Error(Reason::cancelled);
-        question = Clock::now() + kPatience;
+        question = Clock::now() + kAskAgainAfter;
         lock.lock();
       }
     }

@@ -46,6 +46,12 @@ void check_usage(const FileOptions& options, Operation operation) {
   check_read_once(inputs);
 }
 
+struct Verdict {
+  const char* result = "error";
+  std::optional<uint64_t> index;
+  std::string cause;
+};
+
 class FileBatch final : public Batch {
  public:
   FileBatch(const FileOptions& options, Operation operation)
@@ -71,7 +77,7 @@ class FileBatch final : public Batch {
       signatures_.assign(std::min(kFilesPerBatch, options_.files.size() - first_), {});
       run_batch(runtime_, key_.algorithm(), operation_, signatures_.size(), *this);
     }
-    if (options_.json) print_json(verdicts_);
+    if (options_.json) print_verdicts();
     if (errors_) return kExitError;
     return bad_signatures_ ? kExitNegative : 0;
   }
@@ -112,7 +118,7 @@ class FileBatch final : public Batch {
       const std::optional<uint64_t> used =
           Request{.bare_lms = is_bare(signature)}.index_of(key_, signature);
       if (options_.json) {
-        note(index, "ok", used, "");
+        verdicts_[first_ + index] = {"ok", used, ""};
       } else {
         progress_.print(std::cout, path(index) + ": OK" +
                                        (used ? " (index " + std::to_string(*used) + ")" : ""));
@@ -128,7 +134,7 @@ class FileBatch final : public Batch {
     const std::string cause =
         is_verdict ? detail + format_advice(index) : Error(reason, detail).message();
     if (options_.json) {
-      note(index, is_verdict ? "bad" : "error", std::nullopt, cause);
+      verdicts_[first_ + index] = {is_verdict ? "bad" : "error", std::nullopt, cause};
     } else {
       const std::string verdict = cause.empty() ? "BAD SIGNATURE" : "BAD SIGNATURE (" + cause + ")";
       progress_.print(std::cerr,
@@ -168,13 +174,16 @@ class FileBatch final : public Batch {
     return Request::has_bare_size(key_, signature) ? "; for bare LMS give --format lms" : "";
   }
 
-  void note(size_t index, const char* result, std::optional<uint64_t> used,
-            const std::string& cause) {
-    verdicts_[first_ + index] = {
-        {"file", path(index)},
-        {"result", result},
-        {"index", used ? nlohmann::ordered_json(*used) : nullptr},
-        {"cause", cause.empty() ? nullptr : nlohmann::ordered_json(cause)}};
+  void print_verdicts() const {
+    using Json = nlohmann::ordered_json;
+    Json rows = Json::array();
+    for (const Verdict& verdict : verdicts_) {
+      rows.push_back({{"file", options_.files[rows.size()]},
+                      {"result", verdict.result},
+                      {"index", verdict.index ? Json(*verdict.index) : nullptr},
+                      {"cause", verdict.cause.empty() ? nullptr : Json(verdict.cause)}});
+    }
+    print_json(rows);
   }
 
   void check_outputs() const {
@@ -232,7 +241,7 @@ class FileBatch final : public Batch {
   PrivateLibrary library_{false};
   Runtime runtime_;
   const Key key_;
-  std::vector<nlohmann::ordered_json> verdicts_;
+  std::vector<Verdict> verdicts_;
   size_t group_size_ = kFilesPerBatch;
   size_t first_ = 0;
   std::vector<std::vector<uint8_t>> signatures_;

@@ -20,7 +20,8 @@ fips205::SlhDsa with_private_key(const Params& params, const Blob& private_key) 
 TEST(Reference, GivesThePublishedAnswers) {
   std::set<std::string> seen;
   auto records = read_records(vectors_path("known-answers.jsonl"));
-  std::ranges::copy(read_records(source_path("test/data/answers.jsonl")), std::back_inserter(records));
+  std::ranges::copy(read_records(source_path("test/data/answers.jsonl")),
+                    std::back_inserter(records));
   for (const nlohmann::json& record : records) {
     const Params& params = set(record["set"].get<std::string>().c_str());
     if (record["op"] != "sign" || params.tree_height > 4) continue;
