@@ -46,7 +46,7 @@ void check_usage(const FileOptions& options, Operation operation) {
   check_read_once(inputs);
 }
 
-struct Verdict {
+struct FileVerdict {
   const char* result = "error";
   std::optional<uint64_t> index;
   std::string cause;
@@ -175,13 +175,13 @@ class FileBatch final : public Batch {
   }
 
   void print_verdicts() const {
-    using Json = nlohmann::ordered_json;
-    Json rows = Json::array();
-    for (const Verdict& verdict : verdicts_) {
-      rows.push_back({{"file", options_.files[rows.size()]},
-                      {"result", verdict.result},
-                      {"index", verdict.index ? Json(*verdict.index) : nullptr},
-                      {"cause", verdict.cause.empty() ? nullptr : Json(verdict.cause)}});
+    nlohmann::ordered_json rows = nlohmann::ordered_json::array();
+    for (const FileVerdict& verdict : verdicts_) {
+      rows.push_back(
+          {{"file", options_.files[rows.size()]},
+           {"result", verdict.result},
+           {"index", verdict.index ? nlohmann::ordered_json(*verdict.index) : nullptr},
+           {"cause", verdict.cause.empty() ? nullptr : nlohmann::ordered_json(verdict.cause)}});
     }
     print_json(rows);
   }
@@ -241,7 +241,7 @@ class FileBatch final : public Batch {
   PrivateLibrary library_{false};
   Runtime runtime_;
   const Key key_;
-  std::vector<Verdict> verdicts_;
+  std::vector<FileVerdict> verdicts_;
   size_t group_size_ = kFilesPerBatch;
   size_t first_ = 0;
   std::vector<std::vector<uint8_t>> signatures_;
