@@ -133,11 +133,12 @@ class Trial:
             }
             try:
                 env = {**self.env, **flip}
-                status = run(*self.command(), cwd=self.folder, env=env, check=False).returncode
+                result = run(*self.command(), cwd=self.folder, env=env, check=False)
+                status, said = result.returncode, result.stderr
             except subprocess.TimeoutExpired:
-                status = -1
+                status, said = -1, ""
             if "flipped" in log.read_text():
-                return self.outcome(status, log.read_text())
+                return self.outcome(status, log.read_text() + said)
         raise RuntimeError(f"no flip struck {self.case.name}")
 
     def outcome(self, status: int, log: str) -> str:

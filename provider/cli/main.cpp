@@ -17,11 +17,10 @@
 namespace hashgrove::cli {
 namespace {
 
-// Someone is waiting for the command, and should hear what it waits for.
+// Someone is waiting for the command, and should hear what it waits for, and of failing hardware.
 int show_notice(int priority, const char* line) {
-  if (priority != LOG_NOTICE) return 0;
-  std::fprintf(stderr, "%s\n", line);
-  return 1;
+  if (priority == LOG_NOTICE || priority == LOG_CRIT) std::fprintf(stderr, "%s\n", line);
+  return priority == LOG_NOTICE ? 1 : 0;
 }
 
 int run_command_line(std::span<char*> words) {

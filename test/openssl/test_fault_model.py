@@ -18,7 +18,8 @@ def test_no_flip_changes_a_byte_by_default():
     # Too few to reach SP 800-230, whose key takes many seconds.
     counts, table = model("--faults", 45)
     assert counts["wrong"] == 0, table
-    assert counts["mended"] > 0, table
+    signing = [line.split() for line in table.splitlines() if line.startswith("sign")]
+    assert sum(int(row[-3]) for row in signing) > 0, f"none was mended:\n{table}"
 
 
 def test_flips_change_signatures_without_the_check():
