@@ -10,7 +10,11 @@ from machine import need
 from openssl_tool import RELEASES, OpenSsl
 
 
-@pytest.fixture(params=RELEASES)
+# Without --full, the releases on either side stand for these.
+BETWEEN = {"3.4": pytest.mark.full, "3.5": pytest.mark.full}
+
+
+@pytest.fixture(params=[pytest.param(each, marks=BETWEEN.get(each, ())) for each in RELEASES])
 def openssl(request, tmp_path):
     return OpenSsl(request.param, tmp_path)
 

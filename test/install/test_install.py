@@ -103,6 +103,7 @@ def test_the_manual_and_completion_know_every_command_and_option(installed, tool
         assert [word for word in [name, *complete(name, "--")] if word not in manual] == ["--help"]
 
 
+@pytest.mark.full
 def test_a_fresh_clone_builds_and_installs(tmp_path):
     if not (ROOT / ".git").exists():
         pytest.skip("this is not a git checkout")

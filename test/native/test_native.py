@@ -49,7 +49,9 @@ WAYS = {
         ["*cuda", "Gpu.*", "Cpu*", "Threads.*"],
     ),
 }
-FULL_ONLY = ("asan", "tsan", "arm")
+FULL_ONLY = ("valgrind", "asan", "tsan", "arm")
+# Without --full, shorter tests cover these instruction sets.
+SLOW = r"(OfNistAndBouncyCastle|AgreeWithADifferentKeyInEveryLane)/(portable|sha_ni|avx2)"
 
 
 def cases():
@@ -66,7 +68,8 @@ def cases():
                 elif not any(
                     fnmatch(test := suite + line.split()[0], pattern) for pattern in left_out
                 ):
-                    yield pytest.param(way, program, test, id=f"{way}-{test}", marks=marks)
+                    own = [pytest.mark.full] if re.search(SLOW, test) else marks
+                    yield pytest.param(way, program, test, id=f"{way}-{test}", marks=own)
 
 
 @pytest.mark.parametrize(("way", "program", "test"), list(cases()))

@@ -2,7 +2,11 @@
 
 import sys
 
+import pytest
+
 from lab import ROOT, run
+
+pytestmark = pytest.mark.full
 
 
 def model(*options):
