@@ -9,7 +9,6 @@ from lab import SYSTEM_NGINX, TOOLS, Lab
 from machine import need
 from openssl_tool import RELEASES, OpenSsl
 
-
 # Without --full, the releases on either side stand for these.
 BETWEEN = {"3.4": pytest.mark.full, "3.5": pytest.mark.full}
 
