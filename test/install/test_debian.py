@@ -1,5 +1,6 @@
 """Debian 13 under systemd, on loopback alone, with the packages that were built there."""
 
+import fcntl
 import json
 import os
 import re
@@ -130,6 +131,14 @@ class Machine:
         old = [f"/proc/{pid}" for pid in self("pgrep -P $(cat /run/nginx.pid)").split()]
         self(command)
         wait_for(lambda: not self(f"ls -d {' '.join(old)} 2>/dev/null || :"), "the old workers")
+
+
+@pytest.fixture(autouse=True)
+def one_machine_at_a_time():
+    """They would share our control group, where each one's systemd removes the other's units."""
+    with Path(__file__).open() as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
 
 
 @contextmanager
