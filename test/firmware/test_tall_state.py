@@ -15,10 +15,9 @@ SEED = bytes(range(40)).hex()
 
 
 @pytest.fixture
-def tool(tmp_path):
-    made = KeyTool(tmp_path)
-    made.new(LMS)
-    return made
+def tool(tool):
+    tool.new(LMS)
+    return tool
 
 
 def test_a_key_gives_each_index_once_and_is_then_spent(tool, tmp_path):

@@ -18,10 +18,9 @@ IMPORT = "key import --passin pass:word --unencrypted --out key.ref --key"
 
 
 @pytest.fixture
-def tool(tmp_path):
-    made = KeyTool(tmp_path)
-    made.new(LMS)
-    return made
+def tool(tool):
+    tool.new(LMS)
+    return tool
 
 
 def shell(tool, script):
