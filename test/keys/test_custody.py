@@ -162,6 +162,9 @@ def test_delete_says_what_it_destroys_and_asks_on_a_terminal(tool):
 
 def test_deny_says_whom_it_cannot_reach(tool):
     tool.new(FAST)
+    for words in ("--allow-tls nobody", "nobody"):
+        assert tool(f"key allow key.ref {words}").stderr == ""
+    assert "loaded the reference as root" in tool("key allow key.ref --allow-tls nobody").stderr
     assert "loaded the reference as root" in tool("key deny key.ref nobody").stderr
     assert "loaded the reference as root" in tool("key delete key.ref").stderr
 

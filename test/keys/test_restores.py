@@ -147,6 +147,19 @@ def test_adopting_needs_force_to_spend_a_key_or_to_skip_on_a_ready_one(tool):
     assert tool.index() == 2
 
 
+@pytest.mark.parametrize(
+    ("scheme", "name", "size"),
+    [("HSS", LMS, 40), ("HSS", LMS.replace("SHA256", "SHAKE"), 40), ("XMSS", XMSS, 96)],
+)
+def test_one_seed_in_two_stores_signs_in_neither_until_it_is_adopted(system, scheme, name, size):
+    generate = f"genpkey -algorithm {scheme} -pkeyopt set:{name} -pkeyopt hexseed:{'ab' * size}"
+    for store in ("first", "second"):
+        tool = KeyTool(system.folder, store)
+        system(f"{generate} -out key.ref", env=tool.env)
+        assert "key adopt" in tool.error("sign --key key.ref file")
+        assert "no living record" in tool.error("key adopt key.ref --skip 0")
+
+
 def test_the_manuals_second_site(system):
     system.shell(f"hashgrove key new --algorithm {XMSS} --out firmware.ref; echo word > passphrase")
     system.shell(example("firmware.md", "export"))
@@ -264,12 +277,16 @@ def test_the_default_store_is_refused_where_a_key_would_be_lost_or_given_away(tm
     tool = KeyTool(tmp_path)
     (home := tmp_path / "home").mkdir()
     tool.env = {"HOME": str(home), "PATH": os.environ["PATH"]}
+    tool(f"key new --algorithm {FAST} --passout pass:word --out key.pem")
     new = f"key new --algorithm {FAST} --out key.ref"
-    for magic, cause in {0x01021994: "in memory", 0x794C7630: "container's layer"}.items():
-        assert cause in (error := tool.error(new, under=as_file_system(magic)))
-        assert "`keys`" in error
-    os.chown(home, 70000, 70000)
-    assert "another user's folder" in tool.error(new, under=as_file_system(0xEF53))
+    causes = {0x01021994: "in memory", 0x858458F6: "in memory", 0x794C7630: "container's layer"}
+    for words in (new, f"{IMPORT} key.pem", f"key new --algorithm {LMS} {PASS} --out lms.pem"):
+        os.chown(home, 0, 0)
+        for magic, cause in causes.items():
+            assert cause in (error := tool.error(words, under=as_file_system(magic)))
+            assert "`keys`" in error
+        os.chown(home, 70000, 70000)
+        assert "another user's folder" in tool.error(words, under=as_file_system(0xEF53))
     assert list(home.iterdir()) == []
     tool(new, under=as_file_system(0x01021994), env={"HASHGROVE_KEYS": str(tmp_path / "chosen")})
 
@@ -291,7 +308,13 @@ def test_a_store_that_others_can_reach_is_refused(tool):
 
 @pytest.mark.parametrize(
     "words",
-    [f"key new --algorithm {FAST} --out new.ref", "key deny key.ref 0", "sign --key key.ref file"],
+    [
+        f"key new --algorithm {FAST} --out new.ref",
+        "key deny key.ref 0",
+        "key delete key.ref",
+        "key adopt key.ref --skip 1 --force",
+        "sign --key key.ref file",
+    ],
 )
 def test_a_command_says_that_it_waits_for_the_lock_and_can_be_stopped(tool, words):
     before = tool.contents()
@@ -345,11 +368,12 @@ def test_a_full_disk_wastes_one_index_at_most(lab):
     assert tool.only_key()["signatures"] == 2
 
 
-def test_making_a_key_reads_no_other(tool):
+@pytest.mark.parametrize("algorithm", [LMS, XMSS, FAST])
+def test_making_a_key_reads_no_other(tool, algorithm):
     for number in range(5):
-        tool.new(LMS, f"{number}.ref")
+        tool.new(algorithm, f"{number}.ref")
     tracer = ["strace", "-fo", "calls", "-etrace=openat,getdents64"]
-    tool(f"key new --algorithm {LMS} --out last.ref", under=tracer)
+    tool(f"key new --algorithm {algorithm} --out last.ref", under=tracer)
     calls = (tool.folder / "calls").read_text()
     assert calls.count("openat") > 10
     assert calls.count('.key"') <= 1

@@ -54,26 +54,42 @@ def test_info_spends_no_index(site):
     assert site.listed()[0]["left"] == 32
 
 
-def test_a_system_wide_list_of_schemes_is_named_with_its_cure(tls):
-    policy = """openssl_conf = init
-[init]
-ssl_conf = ssl
-[ssl]
-system_default = policy
-[policy]
-SignatureAlgorithms = ECDSA+SHA256:RSA-PSS+SHA256
-"""
-    config = tls.folder / "fedora.cnf"
-    config.write_text(policy)
-    env = {**tls.env, "OPENSSL_CONF": str(config)}
+def under_policy(tls, line, included=False):
+    """An environment whose configuration has this line for all TLS, and the file that holds it."""
+    config, policy = tls.folder / "system.cnf", tls.folder / "policy.cnf"
+    policy.write_text(line + "\n")
+    sections = "[init]\nssl_conf = ssl\n[ssl]\nsystem_default = policy\n[policy]\n"
+    config.write_text(
+        f"openssl_conf = init\n{sections}{f'.include {policy}' if included else line}\n"
+    )
+    return {**tls.env, "OPENSSL_CONF": str(config)}, policy if included else config
+
+
+@pytest.mark.parametrize(
+    ("schemes", "included"),
+    [
+        ("ECDSA+SHA256:RSA-PSS+SHA256", False),
+        ("ECDSA+SHA384:ed25519:rsa_pss_rsae_sha256", True),  # as Fedora has it
+        ("?mldsa65:ed448", False),
+    ],
+)
+def test_a_system_wide_list_of_schemes_is_named_with_its_cure(tls, schemes, included):
+    env, policy = under_policy(tls, f"SignatureAlgorithms = {schemes}", included)
     cause = "SignatureAlgorithms has no SLH-DSA scheme"
     assert cause in run(HASHGROVE, "enable", env=env).stderr
     result = run(HASHGROVE, "info", "--check", env=env, check=False)
     assert result.returncode == 1
     assert cause in result.stdout
     cure = result.stdout.split("as in ")[1].strip()
-    config.write_text(config.read_text().replace("RSA-PSS+SHA256", "RSA-PSS+SHA256" + cure))
+    policy.write_text(policy.read_text().replace(schemes, schemes + cure))
     run(HASHGROVE, "info", "--check", env=env)
+
+
+def test_so_is_a_policy_without_tls_1_3(tls):
+    env, _ = under_policy(tls, "MaxProtocol = TLSv1.2")
+    assert "no TLS handshake works" in run(HASHGROVE, "enable", env=env).stderr
+    result = run(HASHGROVE, "info", "--check", env=env, check=False)
+    assert (result.returncode, "allow TLS 1.3" in result.stdout) == (1, True)
 
 
 @pytest.mark.parametrize(
@@ -82,6 +98,7 @@ SignatureAlgorithms = ECDSA+SHA256:RSA-PSS+SHA256
         ("--allow-tls nobody", 0, "are sound"),
         ("", 1, "allows nobody, and the service does not"),
         ("--allow postfx", 2, "postfx"),
+        ("--allow-tls nobody,www-dta", 2, "www-dta"),
         ("--allow nobody --metrics 9464", 2, "expected ADDRESS:PORT"),
         ("--allow nobody --audit /absent/audit.log", 2, "/absent"),
     ],
@@ -115,13 +132,30 @@ def test_the_service_does_not_start_with_roots_store(site, mode):
     assert "does not belong to the service's user, nobody" in result.stderr
 
 
-def test_a_read_only_store_signs_with_fips_205_keys(site):
+def test_nor_with_one_whose_files_are_links_as_in_a_kubernetes_secret(site):
+    site.new_key()
+    keys = site.lab.keys
+    files = list(keys.iterdir())
+    (keys / "..data").mkdir(0o700)
+    for file in files:
+        file.rename(keys / "..data" / file.name)
+        file.symlink_to(f"..data/{file.name}")
+    words = ("serve", "--socket", site.lab.socket)
+    result = site.command(*words, env=site.holder, check=False, timeout=20)
+    assert (result.returncode, "is not a plain file" in result.stderr) == (2, True), result
+
+
+def test_a_read_only_store_signs_with_fips_205_keys_alone(site):
+    site.new_key(LMS)
+    (site.lab.folder / "key.pem").rename(site.lab.folder / "lms.pem")
     site.new_key()
     keys = site.lab.keys
     script = f"mount --bind -o ro {keys} {keys}; mount --bind -o ro {keys}.witness {keys}.witness"
     site.lab.server_wrapper = ("unshare", "--mount", "sh", "-ec", f'{script}; exec "$@"', "sh")
     with site.serving():
         site.expect_signs()
+        refusal = site.command("sign", "--key", "lms.pem", "message", check=False)
+        assert (refusal.returncode, "Read-only file system" in refusal.stderr) == (2, True), refusal
         site.expect_signs()
 
 

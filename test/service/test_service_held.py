@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from key_tool import LMS
+from key_tool import LMS, XMSS
 from lab import BUILD, HASHGROVE, resident_kib, run, running, wait_for
 from openssl_tool import prehash_name
 from service_site import AS_NOBODY, Site
@@ -229,7 +229,9 @@ def test_nothing_is_signed_that_the_log_cannot_take(site):
     assert not site.message.with_suffix(".sig").exists()
 
 
-@pytest.mark.parametrize(("algorithm", "size"), [(FAST, 100_000), (LMS, 10)])
+@pytest.mark.parametrize(
+    ("algorithm", "size"), [(FAST, 100_000), (LMS, 10), (FAST, 10), (XMSS, 100_000)]
+)
 def test_an_outage_is_waited_for_once_and_not_for_each_file(site, algorithm, size):
     site.new_key(algorithm)
     names = [f"file{number}" for number in range(12)]

@@ -1,6 +1,7 @@
 """Debian's daemons with their own configurations, users and chroots, moved into a lab's folder."""
 
 import os
+import shutil
 import socket
 import subprocess
 import threading
@@ -119,6 +120,32 @@ def postfix(lab, certificate, env):
     with running(*command, env=env, start_new_session=True, stdout=subprocess.DEVNULL) as master:
         wait_for(lambda: is_listening(port), "Postfix")
         yield master, port
+
+
+@contextmanager
+def dovecot(lab, certificate, env):
+    """IMAP over TLS, as far as the login."""
+    need_root()
+    folder, port = lab.folder / "etc", free_port()
+    shutil.copytree(need(Path("/etc/dovecot")), folder, symlinks=True)
+    snakeoil, tls = lab.certificate("RSA"), folder / "conf.d/10-ssl.conf"
+    changes = {
+        "/etc/dovecot/server": certificate.with_suffix(""),
+        "/etc/dovecot/private/dovecot.pem": snakeoil,
+        "/etc/dovecot/private/dovecot.key": snakeoil.with_suffix(".key"),
+    }
+    tls.write_text(replaced(tls.read_text() + example("tls.md", "dovecot"), changes))
+    (folder / "local.conf").write_text(
+        f"base_dir = {lab.folder}/dovecot\nstate_dir = {lab.folder}/dovecot-state\n"
+        + f"log_path = {lab.folder}/mail.log\nlisten = 127.0.0.1\n"
+        + "import_environment = $import_environment OPENSSL_CONF LD_LIBRARY_PATH\n"
+        + "service imap-login {\ninet_listener imap {\nport = 0\n}\n"
+        + f"inet_listener imaps {{\nport = {port}\n}}\n}}\n"
+    )
+    command = ("/usr/sbin/dovecot", "-F", "-c", folder / "dovecot.conf")
+    with running(*command, env=env, start_new_session=True):
+        wait_for(lambda: is_listening(port), "Dovecot")
+        yield port
 
 
 @contextmanager

@@ -103,6 +103,22 @@ def test_postfix_in_its_chroot(tls, backend):
         assert backend == "cpu" or tls.status()["signatures"] == 3
 
 
+@pytest.mark.parametrize("backend", ["cpu", "service"])
+def test_dovecot_in_its_chroot(tls, backend):
+    certificate = tls.certificate(SET)
+    served = tls.held(certificate, "dovenull") if backend == "service" else certificate
+    with signer(tls, backend, "dovenull") as env, daemons.dovecot(tls, served, env) as port:
+        client = f"s_client -connect 127.0.0.1:{port} -verify_return_error -ign_eof"
+        ours = [(certificate, f"-sigalgs SLH-DSA-{SET}")] * 3
+        others = [(tls.certificate("RSA"), only) for only in ("-tls1_2", "-sigalgs RSA-PSS+SHA256")]
+        for root, options in ours + others:
+            words = (*client.split(), *options.split(), "-CAfile", root)
+            assert "a OK Logout" in tls.openssl(*words, input="a LOGOUT\r\n").stdout
+        if backend == "service":
+            signed = {row["user"]: row["signatures"] for row in tls.status()["held_keys"]}
+            assert signed == {"dovenull": 3}
+
+
 @contextmanager
 def packaged_nginx(lab, certificate, env):
     """Debian's nginx.conf, with the manual's server as its site."""

@@ -66,6 +66,20 @@ class Cards : public SigningOnStandIn {
     return eventually([&] { return counter(runtime, "cache-unfilled") == 0; });
   }
 
+  void expect_a_start_after(const GpuProblem& problem, const std::function<void()>& its_end) {
+    Runtime runtime(stand_in_settings("auto"), nullptr);
+    GpuLauncher& gpu = runtime.engine().gpu();
+    start_and_settle(runtime);
+    EXPECT_STREQ(gpu.describe(), problem.text);
+    its_end();
+    EXPECT_TRUE(eventually([&] {
+      gpu.start();
+      return gpu.ready();
+    }));
+    expect_signs(runtime);
+    EXPECT_EQ(counter(runtime, "cuda-sign"), cases_.size());
+  }
+
   static inline const NamedValues kCached = {{"gpu_cache_mib", "1"}};
 };
 
@@ -259,32 +273,17 @@ TEST_F(Cards, OneThatMiscountsOnlyTallTreesReleasesNone) {
 
 TEST_F(Cards, AFullOneStartsOnceItHasRoom) {
   machine_.cards[0].memory = 1 << 20;
-  Runtime runtime(stand_in_settings("auto"), nullptr);
-  GpuLauncher& gpu = runtime.engine().gpu();
-  start_and_settle(runtime);
-  EXPECT_STREQ(gpu.describe(), kGpuOutOfMemory.text);
-  machine_.cards[0].memory = kRoomForOneSlot;
-  EXPECT_TRUE(eventually([&] {
-    gpu.start();
-    return gpu.ready();
-  }));
-  expect_signs(runtime);
-  EXPECT_EQ(counter(runtime, "cuda-sign"), cases_.size());
+  expect_a_start_after(kGpuOutOfMemory, [&] { machine_.cards[0].memory = kRoomForOneSlot; });
 }
 
 TEST_F(Cards, TheyAreTriedAgainAfterABoot) {
   machine_.booting = true;
-  Runtime runtime(stand_in_settings("auto"), nullptr);
-  GpuLauncher& gpu = runtime.engine().gpu();
-  start_and_settle(runtime);
-  EXPECT_STREQ(gpu.describe(), kGpuNotReady.text);
-  machine_.booting = false;
-  EXPECT_TRUE(eventually([&] {
-    gpu.start();
-    return gpu.ready();
-  }));
-  expect_signs(runtime);
-  EXPECT_EQ(counter(runtime, "cuda-sign"), cases_.size());
+  expect_a_start_after(kGpuNotReady, [&] { machine_.booting = false; });
+}
+
+TEST_F(Cards, OneThatAnotherProcessHasStartsOnceItIsFree) {
+  machine_.cards[0].taken = true;
+  expect_a_start_after(kGpuTaken, [&] { machine_.cards[0].taken = false; });
 }
 
 TEST_F(Cards, AFullOneJoinsTheOthersOnceItHasRoom) {
