@@ -233,9 +233,7 @@ class TallItems final : BatchItem {
  private:
   void sign(const Key& key, const Request& request, std::span<uint8_t> signature) override {
     if (!signer_) signer_ = run_.runtime.keyring().signer(key);
-    indices_.resize(items_.size());
-    indices_.push_back(index_);
-    items_.push_back({request, signature});
+    items_.push_back({.request = request, .signature = signature, .number = index_});
   }
   void verify(const Key&, const Request&, Bytes) override {
     throw Error(Reason::invalid_parameter);
@@ -244,12 +242,12 @@ class TallItems final : BatchItem {
 
   void end(std::span<Signing> some) noexcept {
     for (const Signing& item : some) {
-      const size_t index = indices_[ended_++];
-      run_.try_step(index, [&] {
+      run_.try_step(item.number, [&] {
         if (item.failure) std::rethrow_exception(item.failure);
-        run_.batch.succeed(index);
+        run_.batch.succeed(item.number);
       });
     }
+    ended_ += some.size();
   }
 
   Run& run_;
@@ -257,7 +255,6 @@ class TallItems final : BatchItem {
   size_t index_ = 0;
   SignerPointer signer_;
   std::vector<Signing> items_;
-  std::vector<size_t> indices_;
   size_t ended_ = 0;
 };
 

@@ -149,4 +149,8 @@ bool Request::reads_again(const Key& key, Operation operation) {
   return operation == Operation::sign && !key.algorithm().prehash();
 }
 
+bool Request::takes_index(const Key& key, Operation operation) {
+  return operation == Operation::sign && key.algorithm().tall();
+}
+
 }  // namespace hashgrove

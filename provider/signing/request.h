@@ -42,6 +42,9 @@ struct Request {
   static unsigned readings(const Key& key, Operation operation);
   // Whether it must be able to start again, as it does when the service restarts.
   static bool reads_again(const Key& key, Operation operation);
+  // Whether it uses up one of the key's signatures. A batch gathers such requests before it reads
+  // any of them, and takes their indices together.
+  static bool takes_index(const Key& key, Operation operation);
 };
 
 }  // namespace hashgrove

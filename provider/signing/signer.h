@@ -15,6 +15,7 @@ struct Signing {
   std::span<uint8_t> signature;
   std::exception_ptr failure = {};
   std::optional<Message> message = {};  // the signer's
+  size_t number = 0;                    // the caller's
 
   // From a signature in the key's own format, of which a bare one is the end.
   void fill(Bytes whole) const {

@@ -66,7 +66,7 @@ class FileBatch final : public Batch {
   int run() {
     request().check(key_);
     if (signing()) check_outputs();
-    if (signing() && key_.algorithm().tall()) plan_indices();
+    if (Request::takes_index(key_, operation_)) plan_indices();
     const uint64_t readings = Request::readings(key_, operation_);
     for (const std::string& path : options_.files) {
       std::error_code unknown;
@@ -105,7 +105,7 @@ class FileBatch final : public Batch {
     // What can fail is tried first, since even a failed signature may spend an index.
     check_writable(signature_path(index));
     if (input && Request::reads_again(key_, operation_)) input->keep();
-    if (input && key_.algorithm().tall()) input->close_between_readings();
+    if (input && Request::takes_index(key_, operation_)) input->close_between_readings();
     signature.resize(asked.signature_bytes(key_));
     item.sign(key_, asked, signature);
   }

@@ -23,6 +23,10 @@ void name_who_is_out_of_reach(const KeyCommand& context, const ListedKey& key) {
                "the service; restart any such server\n";
 }
 
+size_t unlimited_users(const ListedKey& key) {
+  return key.record ? key.record->allowed.size() - key.record->tls_only.size() : 0;
+}
+
 void set_right(KeyCommand& context, const KeyId& id, const std::vector<std::string>& names,
                KeyStore::Right right) {
   std::vector<User> users(names.size());
@@ -86,7 +90,10 @@ int run_key_allow(const KeyOptions& options) {
   KeyCommand context;
   const KeyId id = context.find(options);
   set_right(context, id, options.users, KeyStore::Right::all);
+  const ListedKey before = context.store().describe_without_waiting(id);
   set_right(context, id, options.tls_users, KeyStore::Right::tls);
+  if (unlimited_users(context.store().describe_without_waiting(id)) < unlimited_users(before))
+    name_who_is_out_of_reach(context, before);
   return 0;
 }
 
