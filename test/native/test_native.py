@@ -37,16 +37,16 @@ WAYS = {
         ["*Thousand*"],
     ),
     "valgrind": ("", ["hooked"], ["valgrind", "-q", "--error-exitcode=1"], {}, ["Fault*"]),
-    "asan": ("asan", PROGRAMS, SANITIZED, QUICK, [NEEDS_STOCK, "*cuda", "Gpu.*"]),
+    "asan": ("asan", PROGRAMS, SANITIZED, QUICK, [NEEDS_STOCK, "*cuda", "*Gpu.*"]),
     # ThreadSanitizer does not follow a threaded process through a fork, and the
     # instruction sets differ in nothing that it looks at.
-    "tsan": ("tsan", PROGRAMS, SANITIZED, TSAN, [NEEDS_STOCK, "On/*", "Gpu.*", "*Fork*"]),
+    "tsan": ("tsan", PROGRAMS, SANITIZED, TSAN, [NEEDS_STOCK, "On/*", "*Gpu.*", "*Fork*"]),
     "arm": (
         "arm",
         ["backend"],
         ARM + ARM_LIBRARIES,
         QUICK,
-        ["*cuda", "Gpu.*", "Cpu*", "Threads.*"],
+        ["*cuda", "*Gpu.*", "Cpu*", "Threads.*"],
     ),
 }
 FULL_ONLY = ("valgrind", "asan", "tsan", "arm")
