@@ -18,7 +18,7 @@ void log_change(Transaction& transaction, const char* event, const KeyId& id,
   char host[HOST_NAME_MAX + 1] = "";
   gethostname(host, HOST_NAME_MAX);
   details["host"] = host;
-  transaction.log(line_for_log(event, id, label, details, User::with_id(geteuid())));
+  transaction.log(as_line(entry_for_log(event, id, label, details, User::with_id(geteuid()))));
 }
 
 KeyRecord read_key(Transaction& transaction, const KeyId& id) {

@@ -18,7 +18,7 @@ void Outbox::add(const Response& response, Frame frame, std::optional<KeyId> sig
 
 void Outbox::add(Response response, Bytes payload, std::optional<KeyId> signed_with) {
   Frame frame(account_, payload.size());
-  std::ranges::copy(payload, frame.payload());
+  std::copy_n(payload.data(), payload.size(), frame.payload());
   response.payload_bytes = static_cast<uint32_t>(payload.size());
   add(response, std::move(frame), signed_with);
 }

@@ -19,7 +19,7 @@ struct Signing {
 
   // From a signature in the key's own format, of which a bare one is the end.
   void fill(Bytes whole) const {
-    std::ranges::copy(whole.last(signature.size()), signature.begin());
+    std::copy_n(whole.last(signature.size()).data(), signature.size(), signature.data());
   }
 
   // Runs the step unless it has failed, and keeps what that throws.

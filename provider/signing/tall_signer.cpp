@@ -85,22 +85,22 @@ class TallSigner::Run {
     last_release_ = Clock::now();
   }
 
-  // A thread takes neighbours, which share their leaves. What turns out to be long work, such as
-  // rebuilding nodes, is left for the calling thread.
+  // Neighbours share their leaves, so the first of each goes ahead, and the others need not wait.
+  // What turns out to be long work, such as rebuilding nodes, is left for the calling thread.
   void sign_side_by_side(std::span<Work> slice) {
     constexpr uint64_t kNeighbours = 16;
     if (!set_.stateful() || slice.size() == 1) return;
-    std::vector<std::vector<Work*>> tasks;
+    std::vector<Work*> tasks;
     for (Work& work : slice) {
-      if (work.item->request.reader && !signings_.any_thread_may_read) continue;
-      if (tasks.empty() || work.used.index % kNeighbours == 0) tasks.emplace_back();
-      tasks.back().push_back(&work);
+      if (!work.item->request.reader || signings_.any_thread_may_read) tasks.push_back(&work);
     }
+    std::ranges::stable_partition(tasks, [&](Work* work) {
+      return work == &slice[0] || work->used.index % kNeighbours == 0;
+    });
     const TallProgress never = [](double) { return false; };
     cpu::on_large_stack([&] {
-      runtime_.engine().cpu().pool().parallel_for(tasks.size(), [&](size_t task) {
-        for (Work* work : tasks[task]) sign(*work, never);
-      });
+      runtime_.engine().cpu().pool().parallel_for(tasks.size(),
+                                                  [&](size_t i) { sign(*tasks[i], never); });
     });
   }
 

@@ -86,16 +86,19 @@ void KeyEntry::write(const StoreFolder::Change& change, KeyRecord record) const 
 
 void log_event(const StoreFolder& folder, const char* event, const KeyId& id,
                const std::string& label, const nlohmann::ordered_json& details, const User& user) {
-  Witness::of(folder, true).log(line_for_log(event, id, label, details, user));
+  Witness::of(folder, true).log(as_line(entry_for_log(event, id, label, details, user)));
 }
 
 void log_used(const StoreFolder& folder, const KeyRecord& key, std::span<const UsedIndex> used,
               const User& user) {
+  nlohmann::ordered_json entry =
+      entry_for_log("sign", key.reference.id(), key.label, nlohmann::ordered_json::object(), user);
   std::string lines;
   for (const UsedIndex& each : used) {
+    entry["index"] = each.index;
+    entry["message"] = each.message;
     if (!lines.empty()) lines += '\n';
-    lines += line_for_log("sign", key.reference.id(), key.label,
-                          {{"index", each.index}, {"message", each.message}}, user);
+    lines += as_line(entry);
   }
   Witness::of(folder, true).log(lines);
 }

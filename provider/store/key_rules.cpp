@@ -79,13 +79,17 @@ nlohmann::ordered_json details_of(const KeyRecord& key, const Ranges& adopted) {
           {"left", within(adopted, *key.reference.tall_set()).left()}};
 }
 
-std::string line_for_log(const char* event, const KeyId& id, const std::string& label,
-                         const nlohmann::ordered_json& details, const User& user) {
+nlohmann::ordered_json entry_for_log(const char* event, const KeyId& id, const std::string& label,
+                                     const nlohmann::ordered_json& details, const User& user) {
   nlohmann::ordered_json line = {{"time", time_for_log()}, {"event", event},    {"user", user.name},
                                  {"uid", nullptr},         {"key", to_hex(id)}, {"label", label}};
   if (user.id) line["uid"] = *user.id;
   for (const auto& [name, value] : details.items()) line[name] = value;
-  return line.dump(-1, ' ', false, nlohmann::ordered_json::error_handler_t::replace);
+  return line;
+}
+
+std::string as_line(const nlohmann::ordered_json& entry) {
+  return entry.dump(-1, ' ', false, nlohmann::ordered_json::error_handler_t::replace);
 }
 
 Ranges within(Ranges ranges, const TallSet& set) {

@@ -29,8 +29,9 @@ nlohmann::ordered_json details_of(const KeyRecord& record, const Arrival& arriva
 nlohmann::ordered_json details_of(const std::vector<User>& users, KeyStore::Right right);
 nlohmann::ordered_json details_of(const IndexRange& exported);
 nlohmann::ordered_json details_of(const KeyRecord& key, const Ranges& adopted);
-std::string line_for_log(const char* event, const KeyId& id, const std::string& label,
-                         const nlohmann::ordered_json& details, const User& user);
+nlohmann::ordered_json entry_for_log(const char* event, const KeyId& id, const std::string& label,
+                                     const nlohmann::ordered_json& details, const User& user);
+std::string as_line(const nlohmann::ordered_json& entry);
 
 inline uint64_t saturated_sum(uint64_t a, uint64_t b) { return a + std::min(b, UINT64_MAX - a); }
 

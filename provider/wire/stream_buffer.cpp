@@ -50,7 +50,7 @@ void StreamBuffer::reserve(size_t extra) {
   } else {
     const size_t capacity = std::max(held + extra, 2 * capacity_);
     auto larger = std::make_unique_for_overwrite<uint8_t[]>(capacity);
-    std::ranges::copy(bytes(), larger.get());
+    std::copy_n(bytes().data(), size(), larger.get());
     forget(start_, held);
     storage_ = std::move(larger);
     capacity_ = capacity;

@@ -76,8 +76,9 @@ TEST_P(Gpu, WaitsForEveryForsRootOnABusyCard) {
   }
 }
 
+// Under a sanitizer the card would forget the seed before it had filled a large cache.
 TEST_P(Gpu, CacheChangesNoByteColdWarmOrFilledAhead) {
-  Runtime gpu(settings({{"backend", "cuda"}, {"gpu_cache_mib", "256"}}), nullptr);
+  Runtime gpu(settings({{"backend", "cuda"}, {"gpu_cache_mib", quick() ? "4" : "256"}}), nullptr);
   for (const Params& params : kSets) {
     const auto cases = random_cases(cpu_, params, quick() ? 3 : 40, quick() ? 1 : 2, 3);
     const auto expected = run_all(cpu_, cases, Operation::sign);
