@@ -34,7 +34,10 @@ class Randomizer {
     } else if (masking) {
       Wiped<cpu::MaskSource> masks{};
       if (!cpu::seed_masks(masks)) throw Error(Reason::no_entropy, "no entropy for masks");
-      cpu::on_large_stack([&] { masked_.emplace(masks).absorb(prf_key_); });
+      cpu::on_large_stack([&] {
+        masked_ = std::make_unique<cpu::MaskedShake256>(masks);
+        masked_->absorb(prf_key_);
+      });
     } else {
       digest_.start(HashId::shake256).add(prf_key_);
     }
@@ -78,7 +81,7 @@ class Randomizer {
   Digest& digest_;
   const Params& params_;
   Bytes prf_key_;
-  std::optional<cpu::MaskedShake256> masked_;
+  std::unique_ptr<cpu::MaskedShake256> masked_;  // large, and an async job's stack is cold
 };
 
 // H_msg.

@@ -56,6 +56,7 @@ class Channel final : DetachedTask::Listener {
     // also come early.
     for (unsigned futile_pauses = 0;;) {
       futile_pauses = pause() ? 0 : futile_pauses + 1;
+      fetch_stack();
       if (futile_pauses >= kFutilePausesBeforeSleep) sleep();
       if (!task_->inherited()) {
         set_alarm(task);
@@ -121,6 +122,15 @@ class Channel final : DetachedTask::Listener {
   static bool pause() {
     const Clock::time_point start = Clock::now();
     return NoCancellation::lifted(ASYNC_pause_job) != 0 && Clock::now() - start > 5us;
+  }
+
+  // Among many jobs, one that resumes has lost its stack from the caches. Fetching the lines all at
+  // once is far quicker than missing each in turn.
+  static void fetch_stack() {
+    constexpr ptrdiff_t kLine = 64, kBelow = 4096, kAbove = 2048;
+    const auto* frame = static_cast<const char*>(__builtin_frame_address(0));
+    for (ptrdiff_t offset = kAbove; offset > -kBelow; offset -= kLine)
+      __builtin_prefetch(frame + offset, 1);
   }
 
   // Briefly, since this may also be a host that resumes a few jobs in a tight loop.

@@ -50,6 +50,14 @@ void feed_content(const Request& request, const Message::Sink& sink) {
   request.reader ? request.reader(sink) : sink(request.content);
 }
 
+// A function of its own, so that the result is made in place.
+Message as_it_is(const Request& request, bool with_prefix) {
+  Message message =
+      with_prefix ? Message::pure(request.context, request.content) : Message::raw(request.content);
+  if (request.reader) message.read_from(request.source, std::cref(request.reader));
+  return message;
+}
+
 Message in_checked_form(const Request& request, Algorithm algorithm) {
   Message message = Message::raw({});
   message.read_from(request.source, [&request, algorithm](const Message::Sink& sink) {
@@ -129,10 +137,7 @@ Message Request::encode(const Key& key, Operation operation, Runtime& runtime) c
   const bool has_encoding = algorithm.scheme() == Scheme::slh_dsa;
   if (has_encoding && form != Form::message && signing && key.reference() != nullptr)
     return in_checked_form(*this, algorithm);
-  Message message = has_encoding && form == Form::message ? Message::pure(context, content)
-                                                          : Message::raw(content);
-  if (reader) message.read_from(source, std::cref(reader));
-  return message;
+  return as_it_is(*this, has_encoding && form == Form::message);
 }
 
 const uint8_t* Request::randomness(const Key& key, Workspace& workspace) const {
