@@ -94,7 +94,7 @@ class TallSigner::Run {
     for (Work& work : slice) {
       if (!work.item->request.reader || signings_.any_thread_may_read) tasks.push_back(&work);
     }
-    std::ranges::stable_partition(tasks, [&](Work* work) {
+    std::stable_partition(tasks.begin(), tasks.end(), [&](Work* work) {
       return work == &slice[0] || work->used.index % kNeighbours == 0;
     });
     const TallProgress never = [](double) { return false; };
