@@ -90,6 +90,7 @@ int run_key_allow(const KeyOptions& options) {
   KeyCommand context;
   const KeyId id = context.find(options);
   set_right(context, id, options.users, KeyStore::Right::all);
+  if (options.tls_users.empty()) return 0;
   const ListedKey before = context.store().describe_without_waiting(id);
   set_right(context, id, options.tls_users, KeyStore::Right::tls);
   if (unlimited_users(context.store().describe_without_waiting(id)) < unlimited_users(before))
