@@ -83,18 +83,24 @@ def test_stunnel_with_its_small_stacks(release, backend):
             assert_serves(lab, port, certificate, backend)
 
 
+def greetings(lab, certificate, server, command):
+    """What a mail server says to three clients of our certificate, and two of its RSA one."""
+    ours = [(certificate, f"-sigalgs SLH-DSA-{SET}")] * 3
+    others = [(lab.certificate("RSA"), only) for only in ("-tls1_2", "-sigalgs RSA-PSS+SHA256")]
+    for root, options in ours + others:
+        words = f"s_client {server} -verify_return_error -ign_eof {options}".split()
+        yield lab.openssl(*words, "-CAfile", root, input=f"{command}\r\n").stdout
+
+
 @pytest.mark.parametrize("backend", ["cpu", "service"])
 def test_postfix_in_its_chroot(tls, backend):
     certificate = tls.certificate(SET)
     served = tls.held(certificate, "postfix") if backend == "service" else certificate
     with signer(tls, backend, "postfix") as env, daemons.postfix(tls, served, env) as started:
         master, port = started
-        client = f"s_client -starttls smtp -connect 127.0.0.1:{port} -verify_return_error -ign_eof"
-        ours = [(certificate, f"-sigalgs SLH-DSA-{SET}")] * 3
-        others = [(tls.certificate("RSA"), only) for only in ("-tls1_2", "-sigalgs RSA-PSS+SHA256")]
-        for root, options in ours + others:
-            words = (*client.split(), *options.split(), "-CAfile", root)
-            said = tls.openssl(*words, input="QUIT\r\n").stdout
+        for said in greetings(
+            tls, certificate, f"-starttls smtp -connect 127.0.0.1:{port}", "QUIT"
+        ):
             assert "221 2.0.0 Bye" in said
         servers = [
             pid for pid in family(master.pid) if Path(f"/proc/{pid}/comm").read_text() == "smtpd\n"
@@ -108,12 +114,8 @@ def test_dovecot_in_its_chroot(tls, backend):
     certificate = tls.certificate(SET)
     served = tls.held(certificate, "dovenull") if backend == "service" else certificate
     with signer(tls, backend, "dovenull") as env, daemons.dovecot(tls, served, env) as port:
-        client = f"s_client -connect 127.0.0.1:{port} -verify_return_error -ign_eof"
-        ours = [(certificate, f"-sigalgs SLH-DSA-{SET}")] * 3
-        others = [(tls.certificate("RSA"), only) for only in ("-tls1_2", "-sigalgs RSA-PSS+SHA256")]
-        for root, options in ours + others:
-            words = (*client.split(), *options.split(), "-CAfile", root)
-            assert "a OK Logout" in tls.openssl(*words, input="a LOGOUT\r\n").stdout
+        for said in greetings(tls, certificate, f"-connect 127.0.0.1:{port}", "a LOGOUT"):
+            assert "a OK Logout" in said
         if backend == "service":
             signed = {row["user"]: row["signatures"] for row in tls.status()["held_keys"]}
             assert signed == {"dovenull": 3}
