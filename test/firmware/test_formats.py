@@ -87,9 +87,9 @@ def test_bare_lms(tool, lab, through_the_service):
         "--key key.ref --format lms",
         "--key rom --format lms",
     ):
-        assert (
-            tool(f"verify {words} file other").stdout == "file: OK (index 0)\nother: OK (index 1)\n"
-        )
+        # Several threads would print each file's line as it ends.
+        said = tool(f"verify {words} file other", env={"HASHGROVE_THREADS": "1"}).stdout
+        assert said == "file: OK (index 0)\nother: OK (index 1)\n"
     assert "give --format lms" in tool("verify --key key.ref other", status=1).stderr
     tool("key adopt key --after other.sig")
     (tool.folder / "other.sig").write_bytes(bytes(4) + bare)

@@ -72,7 +72,8 @@ def test_a_job_signs_with_nothing_but_the_reference(maker, lab):
         lab.socket = names["@firmware"]
         wait_for(lab.status, "the service")
         script = replaced(guide("job"), names)
-        output = run("sh", "-ec", script, cwd=job, env={"PATH": f"{job}:/bin"}, **AS_NOBODY).stdout
+        env = {"PATH": f"{job}:/bin", "HASHGROVE_THREADS": "1"}  # which keeps the lines in order
+        output = run("sh", "-ec", script, cwd=job, env=env, **AS_NOBODY).stdout
     assert "boot.bin: OK (index 0)\napp.bin: OK (index 1)" in output and " 1022 " in output
     assert (maker.folder / "audit.log").read_text().count('"user":"nobody"') == 2
 
